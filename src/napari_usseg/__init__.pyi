@@ -1,0 +1,15 @@
+from .base.errors import InputError as InputError
+from .geometry.masks import dice as dice
+from .io.reading import read as read
+from .measure.volume import lv_volume as lv_volume
+from .prior.file import load_prior as load_prior
+from .prior.model import Prior as Prior
+from .prior.training import train_prior as train_prior
+from .prior.ventricle import ventricle_prior as ventricle_prior
+from .snake.options import SnakeOptions as SnakeOptions
+from .speckle.ice import estimate_mixture as estimate_mixture
+from .variational.options import VariationalOptions as VariationalOptions
+from .workflow.editing import refit as refit
+from .workflow.result import Segmentation as Segmentation
+from .workflow.segmentation import segment as segment
+from .workflow.tracking import track as track

@@ -1,0 +1,1 @@
+"""Contours, masks, prompts and resampling."""

@@ -1,0 +1,145 @@
+"""Closed polygons: (n, 2) float (row, column) vertices, the first not repeated at the end."""
+
+import numpy as np
+
+from napari_usseg.base.jit import kernel
+from napari_usseg.base.types import Array
+
+
+def following(values: Array) -> Array:
+    """Each vertex's successor. Much cheaper than `np.roll` on arrays this small."""
+    return np.concatenate((values[1:], values[:1]))
+
+
+def preceding(values: Array) -> Array:
+    """Each vertex's predecessor."""
+    return np.concatenate((values[-1:], values[:-1]))
+
+
+def signed_area(contour: Array) -> float:
+    """The enclosed area: positive when the contour runs anticlockwise on screen."""
+    here = contour - contour[0]
+    after = following(here)
+    return 0.5 * float(here[:, 0] @ after[:, 1] - here[:, 1] @ after[:, 0])
+
+
+def anticlockwise(contour: Array) -> Array:
+    """The contour with a positive signed area."""
+    return contour if signed_area(contour) >= 0 else contour[::-1].copy()
+
+
+def centroid(contour: Array) -> Array:
+    """The centre of the enclosed area."""
+    here = contour - contour[0]
+    after = following(here)
+    cross = here[:, 0] * after[:, 1] - here[:, 1] * after[:, 0]
+    return contour[0] + cross @ (here + after) / (3 * cross.sum())
+
+
+def edge_lengths(contour: Array) -> Array:
+    """The distance from each vertex to the next."""
+    return np.hypot(*(following(contour) - contour).T)
+
+
+def normals(contour: Array) -> Array:
+    """Unit normals at the vertices: outward for an anticlockwise contour."""
+    tangent = following(contour) - preceding(contour)
+    length = np.maximum(np.hypot(*tangent.T), 1e-12)
+    return tangent[:, ::-1] * (1, -1) / length[:, None]
+
+
+def along(path: Array, fractions: Array) -> Array:
+    """Points at `fractions` (0 to 1) of the length of an open path."""
+    arc = np.concatenate(([0.0], np.cumsum(np.hypot(*np.diff(path, axis=0).T))))
+    at = fractions * arc[-1]
+    return np.stack([np.interp(at, arc, path[:, 0]), np.interp(at, arc, path[:, 1])], axis=1)
+
+
+def resample(contour: Array, count: int) -> Array:
+    """`count` points at equal distances along the contour, from its first vertex."""
+    return along(np.concatenate((contour, contour[:1])), np.arange(count) / count)
+
+
+def ellipse_in(corners: Array, count: int = 64) -> Array:
+    """The ellipse inside the box with these two opposite corners."""
+    angle = np.arange(count) * (2 * np.pi / count)
+    circle = np.stack([np.cos(angle), np.sin(angle)], axis=1)
+    return corners.mean(axis=0) + circle * np.abs(corners[1] - corners[0]) / 2
+
+
+def bspline(control: Array, samples_per_span: int = 4) -> Array:
+    """The closed uniform cubic B-spline with these control points."""
+    t = np.arange(samples_per_span)[:, None] / samples_per_span
+    basis = np.hstack([(1 - t) ** 3, 3 * t**3 - 6 * t**2 + 4, 1 + 3 * (t + t**2 - t**3), t**3]) / 6
+    spans = control[(np.arange(len(control))[:, None] + np.arange(-1, 3)) % len(control)]
+    return (basis @ spans).reshape(-1, 2)
+
+
+def first_crossing(contour: Array) -> tuple[int, int] | None:
+    """The first two edges that cross each other, or None for a simple contour."""
+    first, second = _first_crossing(np.ascontiguousarray(contour, dtype=np.float64))
+    return None if first < 0 else (first, second)
+
+
+def untangle(contour: Array) -> Array:
+    """Cut off loops, the smaller side of each crossing, until the contour is simple."""
+    while (edges := first_crossing(contour)) is not None:
+        i, j = edges
+        start, direction = contour[i], contour[i + 1] - contour[i]
+        other = contour[(j + 1) % len(contour)] - contour[j]
+        across = np.array([other[1], -other[0]])
+        crossing = start + direction * ((contour[j] - start) @ across) / (direction @ across)
+        loop = np.vstack([crossing, contour[i + 1 : j + 1]])
+        rest = np.vstack([contour[: i + 1], crossing, contour[j + 1 :]])
+        contour = max(loop, rest, key=lambda part: abs(signed_area(part)))
+    return contour
+
+
+def nearest_on(contour: Array, points: Array) -> tuple[Array, Array]:
+    """For each point: its distance to the contour, and where that is (edge index + fraction)."""
+    return _nearest_on(
+        np.ascontiguousarray(contour, dtype=np.float64),
+        np.ascontiguousarray(points, dtype=np.float64),
+    )
+
+
+@kernel
+def _side(contour: Array, a: int, b: int, c: int) -> float:
+    return (contour[b, 0] - contour[a, 0]) * (contour[c, 1] - contour[a, 1]) - (
+        contour[b, 1] - contour[a, 1]
+    ) * (contour[c, 0] - contour[a, 0])
+
+
+@kernel
+def _first_crossing(contour: Array) -> tuple[int, int]:
+    count = len(contour)
+    rounding = -1e-12  # collinear edges give products of either sign at this size
+    for i in range(count - 2):
+        for j in range(i + 2, count - (i == 0)):
+            k = j + 1 if j + 1 < count else 0
+            if (
+                _side(contour, i, i + 1, j) * _side(contour, i, i + 1, k) < rounding
+                and _side(contour, j, k, i) * _side(contour, j, k, i + 1) < rounding
+            ):
+                return i, j
+    return -1, -1
+
+
+@kernel
+def _nearest_on(contour: Array, points: Array) -> tuple[Array, Array]:
+    distance = np.empty(len(points))
+    position = np.empty(len(points))
+    for p in range(len(points)):
+        best, where = np.inf, 0.0
+        for i in range(len(contour)):
+            k = i + 1 if i + 1 < len(contour) else 0
+            edge_row, edge_col = contour[k, 0] - contour[i, 0], contour[k, 1] - contour[i, 1]
+            row, col = points[p, 0] - contour[i, 0], points[p, 1] - contour[i, 1]
+            t = (row * edge_row + col * edge_col) / (edge_row**2 + edge_col**2 + 1e-300)
+            t = min(max(t, 0.0), 1.0)
+            squared = (row - t * edge_row) ** 2 + (col - t * edge_col) ** 2
+            if squared < best:
+                best, where = squared, i + t
+        distance[p] = np.sqrt(best)
+        position[p] = where
+    return distance, position

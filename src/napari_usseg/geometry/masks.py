@@ -1,0 +1,131 @@
+"""Between contours and boolean masks. A pixel belongs to a contour when its centre does."""
+
+from typing import Any
+
+import numpy as np
+
+from napari_usseg.base.checks import check_mask
+from napari_usseg.base.errors import InputError
+from napari_usseg.base.jit import kernel
+from napari_usseg.base.types import Array, Shape
+from napari_usseg.geometry.contours import anticlockwise
+
+
+def rasterise(contour: Array, shape: Shape) -> Array:
+    """The mask of the pixels inside `contour`, by the even-odd rule."""
+    mask = np.zeros(shape, dtype=bool)
+    _fill(np.ascontiguousarray(contour, dtype=np.float64), mask)
+    return mask
+
+
+def bounds(mask: Array) -> tuple[slice, slice]:
+    """The smallest slices that hold every set pixel of a mask that is not empty."""
+    rows = np.flatnonzero(mask.any(axis=1))
+    if len(rows) == 0:
+        raise InputError("The mask is empty.")
+    cols = np.flatnonzero(mask[rows[0] : rows[-1] + 1].any(axis=0))
+    return slice(rows[0], rows[-1] + 1), slice(cols[0], cols[-1] + 1)
+
+
+def components(mask: Array) -> tuple[Array, Array]:
+    """Number the 4-connected pieces from 1; also their sizes, with 0 for the background."""
+    labels = np.zeros(mask.shape, dtype=np.int32)
+    count = _label(np.ascontiguousarray(mask, dtype=bool), labels)
+    sizes = np.bincount(labels.ravel(), minlength=count + 1)
+    sizes[0] = 0
+    return labels, sizes
+
+
+def main_component(mask: Array, near: Array | None = None) -> Array:
+    """The piece that overlaps the mask `near` most, or else the largest one."""
+    labels, sizes = components(mask)
+    if near is not None and (overlap := labels[near & mask]).size:
+        sizes = np.bincount(overlap)
+    return (labels == sizes.argmax()) & mask
+
+
+def trace(mask: Array) -> Array:
+    """The outer contour of the mask's largest piece, through the midpoints of pixel edges.
+
+    It is simple and anticlockwise, and rasterises back to that piece with its holes filled.
+    """
+    rows, cols = bounds(mask)
+    piece = np.pad(main_component(mask[rows, cols]), 1)
+    row, col = divmod(int(piece.argmax()), piece.shape[1])
+    contour = _follow_edges(piece, row, col, np.empty((2 * piece.size, 2)))
+    return anticlockwise(contour + np.array([rows.start - 1, cols.start - 1]))
+
+
+def dice(first: Any, second: Any) -> float:
+    """The Dice overlap of two masks of one shape; 1 when both are empty."""
+    first = check_mask(first)
+    second = check_mask(second, first.shape)
+    total = np.count_nonzero(first) + np.count_nonzero(second)
+    return 2 * np.count_nonzero(first & second) / total if total else 1.0
+
+
+@kernel
+def _fill(contour: Array, mask: Array) -> None:
+    rows, cols = mask.shape
+    top, bottom, left, right = rows, 0, cols, 0
+    # Mark where each edge crosses each row, then sweep the marks along the rows.
+    for i in range(len(contour)):
+        k = i + 1 if i + 1 < len(contour) else 0
+        row0, col0, row1, col1 = contour[i, 0], contour[i, 1], contour[k, 0], contour[k, 1]
+        first = int(np.ceil(min(max(min(row0, row1), 0.0), rows)))
+        last = int(np.ceil(min(max(max(row0, row1), 0.0), rows)))
+        for row in range(first, last):
+            crossing = col0 + (row - row0) * (col1 - col0) / (row1 - row0)
+            col = int(np.ceil(min(max(crossing, 0.0), cols)))
+            if col < cols:
+                mask[row, col] = not mask[row, col]
+            top, bottom = min(top, row), max(bottom, row + 1)
+            left, right = min(left, col), max(right, min(col + 1, cols))
+    for row in range(top, bottom):
+        inside = False
+        for col in range(left, right):
+            inside ^= mask[row, col]
+            mask[row, col] = inside
+
+
+@kernel
+def _label(mask: Array, labels: Array) -> int:
+    rows, cols = mask.shape
+    pending = np.empty((rows * cols, 2), dtype=np.int32)
+    count = 0
+    for seed_row in range(rows):
+        for seed_col in range(cols):
+            if not mask[seed_row, seed_col] or labels[seed_row, seed_col]:
+                continue
+            count += 1
+            labels[seed_row, seed_col] = count
+            pending[0, 0], pending[0, 1], size = seed_row, seed_col, 1
+            while size:
+                size -= 1
+                row, col = np.int64(pending[size, 0]), np.int64(pending[size, 1])
+                for r, c in ((row - 1, col), (row + 1, col), (row, col - 1), (row, col + 1)):
+                    if 0 <= r < rows and 0 <= c < cols and mask[r, c] and not labels[r, c]:
+                        labels[r, c] = count
+                        pending[size, 0], pending[size, 1] = r, c
+                        size += 1
+    return count
+
+
+@kernel
+def _follow_edges(piece: Array, first_row: int, first_col: int, points: Array) -> Array:
+    """Walk round a padded piece from the upper edge of its first pixel."""
+    row, col, out_row, out_col = first_row, first_col, -1, 0
+    count = 0
+    while True:
+        points[count, 0], points[count, 1] = row + out_row / 2, col + out_col / 2
+        count += 1
+        ahead_row, ahead_col = out_col, -out_row
+        if not piece[row + ahead_row, col + ahead_col]:
+            out_row, out_col = ahead_row, ahead_col
+        elif piece[row + ahead_row + out_row, col + ahead_col + out_col]:
+            row, col = row + ahead_row + out_row, col + ahead_col + out_col
+            out_row, out_col = -ahead_row, -ahead_col
+        else:
+            row, col = row + ahead_row, col + ahead_col
+        if row == first_row and col == first_col and out_row == -1:
+            return points[:count]

@@ -1,0 +1,111 @@
+"""What the user marked: a click, a box, an outline, three landmarks, or nothing."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from napari_usseg.base.checks import as_numbers, check_points
+from napari_usseg.base.errors import InputError
+from napari_usseg.base.types import Array, Shape
+from napari_usseg.geometry import contours
+
+PromptKind: TypeAlias = Literal["none", "point", "box", "landmarks", "contour"]
+
+MAX_VERTICES = 20_000
+_SMALLEST_SIDE = 2.0  # pixels
+_LARGEST_REACH = 3.0  # image sizes beyond the image's border
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """A checked prompt. `points` is (n, 2), in image pixels.
+
+    A point has one row; a box its top-left and bottom-right corners; landmarks the apex and then
+    the hinges, anticlockwise; a contour is simple and anticlockwise.
+    """
+
+    kind: PromptKind
+    points: Array
+
+
+def make_prompt(
+    shape: Shape,
+    aspect: Array,
+    *,
+    point: Any = None,
+    box: Any = None,
+    contour: Any = None,
+    landmarks: Any = None,
+) -> Prompt:
+    """Check the one prompt given, if any, against an image of `shape` with pixels of `aspect`."""
+    values = {"point": point, "box": box, "contour": contour, "landmarks": landmarks}
+    given = [name for name, value in values.items() if value is not None]
+    if len(given) > 1:
+        raise InputError(f"Give one prompt, not {' and '.join(given)} together.")
+    if point is not None:
+        prompt = Prompt("point", _coordinates(point, "point", 1, "(row, column)"))
+    elif box is not None:
+        prompt = Prompt("box", _box_corners(box))
+    elif contour is not None:
+        prompt = Prompt("contour", clean_polygon(contour))
+    elif landmarks is not None:
+        prompt = Prompt("landmarks", _apex_first(landmarks, aspect))
+    else:
+        return Prompt("none", np.empty((0, 2)))
+    _check_on_image(prompt, shape)
+    return prompt
+
+
+def clean_polygon(vertices: Any, name: str = "contour") -> Array:
+    """A simple anticlockwise polygon without repeated vertices, or an error that says why not."""
+    points = check_points(vertices, name)
+    if len(points) > MAX_VERTICES:
+        raise InputError(f"The {name} has {len(points)} vertices; the limit is {MAX_VERTICES}.")
+    _, first_visits = np.unique(points[:, 0] + 1j * points[:, 1], return_index=True)
+    points = points[np.sort(first_visits)]
+    if len(points) < 3:
+        raise InputError(f"The {name} needs at least three different vertices.")
+    if contours.first_crossing(points) is not None:
+        raise InputError(f"The {name} crosses itself.")
+    if _is_flat(points):
+        raise InputError(f"The {name} encloses no area: its vertices lie on a line.")
+    return contours.anticlockwise(points)
+
+
+def _is_flat(points: Array) -> bool:
+    return abs(contours.signed_area(points)) < 0.25 * np.hypot(*np.ptp(points, axis=0))
+
+
+def _coordinates(value: Any, name: str, count: int, form: str) -> Array:
+    numbers = as_numbers(value, name)
+    if numbers.size != 2 * count or (numbers.ndim > 1 and numbers.shape[-1] != 2):
+        raise InputError(f"The {name} must be {form}, not of shape {numbers.shape}.")
+    return check_points(numbers.reshape(count, 2), name)
+
+
+def _box_corners(box: Any) -> Array:
+    corners = np.sort(_coordinates(box, "box", 2, "(top, left, bottom, right)"), axis=0)
+    if (corners[1] - corners[0]).min() < _SMALLEST_SIDE:
+        raise InputError(f"The box must be at least {_SMALLEST_SIDE:g} pixels high and wide.")
+    return corners
+
+
+def _apex_first(landmarks: Any, aspect: Array) -> Array:
+    points = _coordinates(landmarks, "landmarks", 3, "three (row, column) points")
+    if not np.ptp(points, axis=0).any() or _is_flat(points):
+        raise InputError("The three landmarks lie on a line; mark the apex and both hinges.")
+    points = contours.anticlockwise(points)
+    # The hinges are the two points closest to each other.
+    first_hinge = int(contours.edge_lengths(points * aspect).argmin())
+    return np.roll(points, 1 - first_hinge, axis=0)
+
+
+def _check_on_image(prompt: Prompt, shape: Shape) -> None:
+    low, high = prompt.points.min(axis=0), prompt.points.max(axis=0)
+    size = np.array(shape)
+    image = f"the {shape[0]} x {shape[1]} image"
+    if (high < -0.5).any() or (low > size - 0.5).any():
+        raise InputError(f"The {prompt.kind} prompt lies outside {image}.")
+    if (low < -_LARGEST_REACH * size).any() or (high > (1 + _LARGEST_REACH) * size).any():
+        raise InputError(f"The {prompt.kind} prompt reaches far outside {image}.")

@@ -1,0 +1,85 @@
+"""A grid of square physical cells over part of an image: where the engines work."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_usseg.base.jit import kernel
+from napari_usseg.base.types import Array, Shape
+
+_MOST_PIXELS_PER_CELL = 4  # along each axis; more adds cost and no accuracy to a cell's mean
+
+
+@dataclass(frozen=True)
+class Window:
+    """Cell (i, j) is centred on the image position `origin + (i, j) * step`."""
+
+    origin: Array
+    step: Array
+    shape: Shape
+
+    @classmethod
+    def around(cls, points: Array, aspect: Array, cell: float, margin: float = 0.0) -> "Window":
+        """Cover `points` (image pixels) and a `margin` on every side with cells of size `cell`.
+
+        `aspect` is a pixel's (height, width); `cell` and `margin` are in the same unit.
+        """
+        low, high = points.min(axis=0), points.max(axis=0)
+        step = cell / aspect
+        counts = np.ceil(((high - low) * aspect + 2 * margin) / cell).astype(int) + 1
+        origin = (low + high - (counts - 1) * step) / 2
+        return cls(origin, step, (int(counts[0]), int(counts[1])))
+
+    def to_cells(self, points: Array) -> Array:
+        """Image positions as window positions."""
+        return (points - self.origin) / self.step
+
+    def to_image(self, points: Array) -> Array:
+        """Window positions as image positions."""
+        return points * self.step + self.origin
+
+    def pick(self, image: Array, fill: float = np.nan) -> Array:
+        """The pixel nearest to each cell's centre, as float32, and `fill` beyond the image.
+
+        Unlike a mean, this keeps the speckle's statistics.
+        """
+        rows, cols = (np.floor(self._centres(axis) + 0.5).astype(np.intp) for axis in (0, 1))
+        (top, bottom), (left, right) = (
+            rows.searchsorted((0, image.shape[0])),
+            cols.searchsorted((0, image.shape[1])),
+        )
+        cells = np.full(self.shape + image.shape[2:], fill, dtype=np.float32)
+        if top < bottom and left < right:
+            strip = image[rows[top:bottom], cols[left] : cols[right - 1] + 1]
+            cells[top:bottom, left:right] = strip.take(cols[left:right] - cols[left], axis=1)
+        return cells
+
+    def subdivided(self) -> "Window":
+        """The same area with each cell split into parts about the size of a pixel."""
+        parts = np.clip(np.ceil(self.step - 0.1), 1, _MOST_PIXELS_PER_CELL).astype(int)
+        step = self.step / parts
+        shape = (self.shape[0] * int(parts[0]), self.shape[1] * int(parts[1]))
+        return Window(self.origin - (self.step - step) / 2, step, shape)
+
+    def mean_of(self, parts: Array) -> Array:
+        """Each cell's mean of `parts`, values on the subdivided window, leaving out NaN."""
+        cells = np.empty(self.shape, dtype=np.float32)
+        _block_means(parts, cells)
+        return cells
+
+    def _centres(self, axis: int) -> Array:
+        return self.origin[axis] + np.arange(self.shape[axis]) * self.step[axis]
+
+
+@kernel
+def _block_means(parts: Array, cells: Array) -> None:
+    height, width = parts.shape[0] // cells.shape[0], parts.shape[1] // cells.shape[1]
+    for row in range(cells.shape[0]):
+        for col in range(cells.shape[1]):
+            total, count = 0.0, 0
+            for r in range(row * height, (row + 1) * height):
+                for c in range(col * width, (col + 1) * width):
+                    if not np.isnan(parts[r, c]):
+                        total += parts[r, c]
+                        count += 1
+            cells[row, col] = total / count if count else np.nan

@@ -1,0 +1,1 @@
+"""Areas, volumes, ejection fraction and agreement scores."""

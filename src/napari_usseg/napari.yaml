@@ -1,0 +1,2 @@
+name: napari-usseg
+display_name: Ultrasound Segmentation

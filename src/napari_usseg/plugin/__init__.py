@@ -1,0 +1,1 @@
+"""The napari layer: the only one that knows napari or Qt."""

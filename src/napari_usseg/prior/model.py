@@ -1,0 +1,5 @@
+"""A trained prior."""
+
+
+class Prior:
+    """What was learned from labels."""

@@ -1,0 +1,53 @@
+"""Where a prior expects the outline."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_usseg.base.types import Array
+from napari_usseg.geometry.contours import nearest_on
+from napari_usseg.geometry.masks import rasterise
+from napari_usseg.geometry.window import Window
+
+_COARSE_CELLS = 32
+
+
+@dataclass(frozen=True)
+class Placement:
+    """An expected outline and how far from it the true border may lie.
+
+    Attributes
+    ----------
+    contour : (n, 2) array
+        Anticlockwise, in image pixels. Vertex i marks the same anatomy in every image.
+    spread : (n,) array
+        The expected distance to the true border at each vertex, in units of `Frame.aspect`.
+    confidence : float or None
+        From 0 to 1 where learned appearance placed the outline. None where the image was ignored.
+    """
+
+    contour: Array
+    spread: Array
+    confidence: float | None = None
+
+    @property
+    def learned(self) -> bool:
+        """Whether the image's appearance placed the outline."""
+        return self.confidence is not None
+
+    def log_odds(self, window: Window, aspect: Array) -> Array:
+        """For each cell, the log odds that it lies inside: the prior's term in both engines."""
+        # Distance varies slowly, so it is measured on a coarse grid and interpolated.
+        axes = [np.linspace(0, n - 1, min(n, _COARSE_CELLS)) for n in window.shape]
+        nodes = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+        contour = window.to_cells(self.contour)
+        distance, position = nearest_on(contour, nodes.reshape(-1, 2))
+        spread = np.interp(position, np.arange(len(contour)), self.spread, period=len(contour))
+        strides = np.array([axis[-1] / max(len(axis) - 1, 1) or 1.0 for axis in axes])
+        inside = rasterise(contour / strides, nodes.shape[:2])
+        odds = (distance * window.step[0] * aspect[0] / spread).reshape(inside.shape)
+        rows, cols = (
+            np.maximum(1 - np.abs(np.arange(n)[:, None] - axis) / stride, 0)
+            for n, axis, stride in zip(window.shape, axes, strides, strict=True)
+        )
+        return (rows @ np.where(inside, odds, -odds) @ cols.T).astype(np.float32)

@@ -1,0 +1,1 @@
+"""The multiscale snake of Mignotte & Meunier (2001)."""

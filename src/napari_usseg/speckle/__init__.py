@@ -1,0 +1,1 @@
+"""Noise models, ICE, labelling, the scan sector and phantoms."""

@@ -1,0 +1,61 @@
+"""One ultrasound frame, and which of its pixels are evidence."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from napari_usseg.base.checks import check_image, check_mask, check_spacing
+from napari_usseg.base.types import Array, Shape
+from napari_usseg.geometry.masks import rasterise
+from napari_usseg.geometry.window import Window
+from napari_usseg.speckle.colour import split_colour
+from napari_usseg.speckle.sector import find_sector
+
+
+class Frame:
+    """A checked image with its calibration. Only the pixels that a window asks for are read.
+
+    Parameters
+    ----------
+    image : (rows, cols) or (rows, cols, 3 or 4) array
+    spacing : (row_mm, col_mm), one number, or None
+    valid : (rows, cols) mask, optional
+        False where the image is no evidence, such as another pane.
+    sector : (n, 2) polygon, optional
+        The scan's extent, where it is known already; frames of a cine share one.
+    """
+
+    def __init__(
+        self, image: Any, spacing: Any = None, valid: Any = None, sector: Array | None = None
+    ) -> None:
+        self.pixels = check_image(image)
+        self.shape: Shape = (self.pixels.shape[0], self.pixels.shape[1])
+        self.spacing = check_spacing(spacing)
+        self.valid = None if valid is None else check_mask(valid, self.shape, "valid mask")
+        size = np.array(self.spacing or (1.0, 1.0))
+        self.aspect: Array = size / size.min()
+        """A pixel's (height, width), the smaller being 1. `points * aspect` is isotropic."""
+        if sector is not None:
+            self.sector = sector
+
+    @cached_property
+    def sector(self) -> Array:
+        """The scan's extent: a polygon in image pixels."""
+        return find_sector(self.pixels, self.valid)
+
+    def pick(self, window: Window) -> Array:
+        """The grey level at each cell's centre, as float32; NaN where there is no evidence."""
+        cells = window.pick(self.pixels)
+        usable = rasterise(window.to_cells(self.sector), window.shape)
+        if cells.ndim == 3:
+            cells, overlay = split_colour(cells)
+            usable &= ~overlay
+        if self.valid is not None:
+            usable &= window.pick(self.valid, fill=0) > 0
+        cells[~usable | np.isinf(cells)] = np.nan
+        return cells
+
+    def average(self, window: Window) -> Array:
+        """The mean grey level of each cell, as float32; NaN where there is no evidence."""
+        return window.mean_of(self.pick(window.subdivided()))

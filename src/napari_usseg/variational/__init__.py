@@ -1,0 +1,1 @@
+"""The variational segmentation of Tenbrinck et al. (2012)."""

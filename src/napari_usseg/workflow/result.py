@@ -1,0 +1,44 @@
+"""What an engine finds, and what the user gets."""
+
+from dataclasses import dataclass
+
+from napari_usseg.base.types import Array
+
+
+@dataclass(frozen=True)
+class Outline:
+    """An engine's answer, in image pixels. See `Segmentation` for the fields."""
+
+    contour: Array
+    levels: tuple[Array, ...] = ()
+    energies: tuple[Array, ...] = ()
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """One outlined structure.
+
+    Attributes
+    ----------
+    mask : (rows, cols) bool array
+    contour : (n, 2) float array
+        A simple polygon of (row, column) pixels. Every pin is one of its vertices.
+    confidence : float
+        From 0 to 1. Below 0.5, check the result by eye.
+    doubtful : (n,) bool array
+        The vertices at which the image gives little support.
+    method : str
+        What ran: "snake", "variational" or "appearance".
+    levels : tuple of (m, 2) arrays
+        The snake's contour after each level, coarsest first.
+    energies : tuple of 1D arrays
+        The energy after each step: one array per snake level, or one for Algorithm 1.
+    """
+
+    mask: Array
+    contour: Array
+    confidence: float
+    doubtful: Array
+    method: str
+    levels: tuple[Array, ...] = ()
+    energies: tuple[Array, ...] = ()
