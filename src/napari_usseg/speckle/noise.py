@@ -1,0 +1,158 @@
+"""The Gaussian, Loupas and Rayleigh noise laws (Tenbrinck et al., eq. 11 to 20).
+
+The laws apply to amplitudes: grey levels above black, as `GreyScale.amplitudes` gives them. That
+makes the Rayleigh law the shifted one of Mignotte & Meunier (eq. 13), and every result independent
+of the image's offset and gain. NaN is no evidence: it enters no estimate and favours no region.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from napari_usseg.base.types import Array
+
+NOISE_MODELS = ("rayleigh", "loupas", "gaussian")
+
+FAINTEST = 1 / 512
+"""The smallest amplitude: half a grey level of an 8-bit image. At 0 the laws are singular."""
+
+_STRAY_SHARE = 0.002  # of the pixels, at each end of the grey scale
+_LOUPAS_ROUNDS = 6
+_GLOBAL_SHARE = 0.02  # far from its own pixels, a smooth field returns to the region's constant
+
+
+@dataclass(frozen=True)
+class GreyScale:
+    """Grey level `black` is amplitude 0, and `black + span` is amplitude 1."""
+
+    black: float
+    span: float
+
+    @classmethod
+    def of(cls, values: Array) -> "GreyScale":
+        """The range of `values`, leaving out NaN and a few stray pixels at each end."""
+        known = values[np.isfinite(values)]
+        if known.size == 0:
+            return cls(0.0, 1.0)
+        stray = int(_STRAY_SHARE * known.size)
+        known.sort()
+        black = float(known[stray])
+        return cls(black, float(known[-1 - stray]) - black or float(known[-1]) - black or 1.0)
+
+    def amplitudes(self, values: Array) -> Array:
+        """Grey levels as float32 amplitudes, at least `FAINTEST`. NaN stays NaN."""
+        return np.maximum((values - self.black) / self.span, FAINTEST).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Law:
+    """The distribution of one region's amplitudes.
+
+    Attributes
+    ----------
+    model : str
+        One of `NOISE_MODELS`.
+    level : float or array
+        The noise-free intensity: the constant c of eq. 10, or the field u of eq. 9. For the
+        Rayleigh law it is the scale, alpha in Mignotte & Meunier.
+    variance : float
+        Sigma squared. It cancels from the Rayleigh law, where it is 1.
+    """
+
+    model: str
+    level: Any
+    variance: float = 1.0
+
+    @property
+    def mean(self) -> Any:
+        """The expected amplitude."""
+        return self.level * (np.pi / 2) ** 0.5 if self.model == "rayleigh" else self.level
+
+    def cost(self, amplitudes: Array) -> Array:
+        """The negative log density D(f, c) of each amplitude; NaN stays NaN."""
+        cost = self._level_cost(amplitudes)
+        return cost - np.log(amplitudes) if self.model == "rayleigh" else cost
+
+    def _level_cost(self, amplitudes: Array) -> Array:
+        """`cost` without the term that no parameter changes."""
+        if self.model == "rayleigh":
+            return amplitudes**2 / (2 * self.level**2) + np.float32(2 * np.log(self.level))
+        spread = self.variance * (self.level if self.model == "loupas" else 1.0)
+        constant = np.float32(np.log(2 * np.pi * spread) / 2)
+        return (amplitudes - self.level) ** 2 / (2 * spread) + constant
+
+
+def cost_difference(amplitudes: Array, inside: Law, outside: Law) -> Array:
+    """D_in - D_out of two laws of one model: negative favours inside, and NaN gives 0."""
+    difference = inside._level_cost(amplitudes) - outside._level_cost(amplitudes)
+    difference[np.isnan(difference)] = 0
+    return difference
+
+
+def fit_laws(
+    model: str, amplitudes: Array, regions: Sequence[Array], reach: float | None = None
+) -> list[Law]:
+    """The most likely law of each region, with one sigma for all of them.
+
+    Parameters
+    ----------
+    model : str
+        One of `NOISE_MODELS`.
+    amplitudes : array
+    regions : sequence of arrays of the same shape
+        Masks, or weights from 0 to 1. A region without evidence gets the law of all the pixels.
+    reach : float, optional
+        Lets each level vary smoothly over a 2D image: it is fitted around each pixel, in a
+        Gaussian window of this standard deviation in pixels.
+    """
+    known = ~np.isnan(amplitudes)
+    filled = np.where(known, amplitudes, np.float32(0))
+    powers = np.stack([known, filled, filled * filled])
+    weights = np.array(regions, dtype=powers.dtype)
+    sums = weights.reshape(len(weights), -1) @ powers.reshape(3, -1).T
+    if not sums[:, 0].all():
+        everything = powers.reshape(3, -1).sum(axis=1) if known.any() else 1.0
+        sums[sums[:, 0] == 0] = everything
+    laws = laws_from_sums(model, sums)
+    if reach is None:
+        return laws
+    rows, cols = (_gaussian_window(size, reach) for size in amplitudes.shape)
+    for index, law in enumerate(laws):
+        local = rows @ (powers * weights[index]) @ cols
+        local += (_GLOBAL_SHARE * sums[index] / sums[index, 0])[:, None, None]
+        level = _optimal_level(model, local[1] / local[0], local[2] / local[0], law.variance)
+        laws[index] = Law(model, level, law.variance)
+    return laws
+
+
+def laws_from_sums(model: str, sums: Array) -> list[Law]:
+    """`fit_laws` from each region's (count, sum, sum of squares): (regions, 3), counts above 0."""
+    count, mean, square = sums.T.astype(np.float64)
+    mean, square = mean / count, square / count
+    level, variance = mean, 1.0
+    if model != "rayleigh":
+        # Loupas' level and sigma depend on each other, so they are fitted in turns.
+        for _ in range(_LOUPAS_ROUNDS if model == "loupas" else 1):
+            residual = square - 2 * level * mean + level**2
+            scaled = residual / level if model == "loupas" else residual
+            variance = max(float(count @ scaled / count.sum()), FAINTEST**2)
+            level = _optimal_level(model, mean, square, variance)
+    return [Law(model, float(c), variance) for c in _optimal_level(model, mean, square, variance)]
+
+
+def _optimal_level(model: str, mean: Array, square: Array, variance: float) -> Array:
+    """Eq. 13, 17 and 20, from the mean amplitude and the mean squared amplitude."""
+    if model == "gaussian":
+        return mean
+    if model == "loupas":
+        return 2 * square / (np.sqrt(variance**2 + 4 * square) + variance)
+    return np.sqrt(square / 2)
+
+
+def _gaussian_window(size: int, deviation: float) -> Array:
+    """The symmetric matrix that blurs along an axis of this size."""
+    at = np.arange(size, dtype=np.float32) / deviation
+    exponent = np.minimum((at[:, None] - at) ** 2 / 2, 20)  # denormal numbers are slow
+    return np.exp(-exponent) / np.float32(deviation * np.sqrt(2 * np.pi))
