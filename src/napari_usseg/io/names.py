@@ -1,0 +1,84 @@
+"""What file names say: the format, the order of frames, and which file labels which."""
+
+import re
+from pathlib import Path
+
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp")
+TIFF_SUFFIXES = (".tif", ".tiff")
+VOLUME_SUFFIXES = (".nii.gz", ".nii", ".mha", ".mhd", ".nrrd", ".nhdr")
+VIDEO_SUFFIXES = (".avi", ".mp4", ".mov", ".m4v")
+DICOM_SUFFIXES = (".dcm", ".dicom")
+SUFFIXES = PICTURE_SUFFIXES + TIFF_SUFFIXES + VOLUME_SUFFIXES + VIDEO_SUFFIXES + DICOM_SUFFIXES
+
+_LABEL_WORDS = r"(?:gt|masks?|labels?|seg|segmentations?|annotations?|ground[-_ ]?truth)"
+_LABEL_ENDING = re.compile(rf"[-_. ]{_LABEL_WORDS}$", re.IGNORECASE)
+_LABEL_FOLDER = re.compile(rf"{_LABEL_WORDS}(?:tr|ts)?", re.IGNORECASE)
+_IMAGE_FOLDER = re.compile(r"(?:images?|imgs?|scans?)(?:tr|ts)?", re.IGNORECASE)
+
+
+def suffix_of(path: Path) -> str:
+    """The extension, in lower case, if it is one that is read; otherwise ""."""
+    name = path.name.lower()
+    return next((suffix for suffix in SUFFIXES if name.endswith(suffix)), "")
+
+
+def stem_of(path: Path) -> str:
+    """The name without a known extension. The dots of a DICOM UID stay."""
+    return path.name[: len(path.name) - len(suffix_of(path))]
+
+
+def is_dicom(path: Path) -> bool:
+    """Whether the file carries DICOM's mark, whatever its name."""
+    with path.open("rb") as file:
+        return file.read(132)[128:] == b"DICM"
+
+
+def is_scan_file(path: Path) -> bool:
+    """Whether `read` would take this file. Hidden files and DICOM's index do not count."""
+    if path.name.startswith(".") or path.name.upper() == "DICOMDIR" or not path.is_file():
+        return False
+    return bool(suffix_of(path)) or is_dicom(path)
+
+
+def natural_key(path: Path) -> tuple[list[str | int], str]:
+    """Sorts frame2 before frame10."""
+    parts = re.split(r"(\d+)", str(path).casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], str(path)
+
+
+def scan_files(folder: Path, *, deep: bool = False) -> list[Path]:
+    """The scans in a folder, and if `deep` in the folders under it, in natural order."""
+    entries = [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
+    files = [entry for entry in entries if is_scan_file(entry)]
+    for entry in entries if deep else ():
+        if entry.is_dir() and folder.resolve().parts[: len(entry.resolve().parts)] != (
+            entry.resolve().parts  # a link to a folder above would never end
+        ):
+            files += scan_files(entry, deep=True)
+    return sorted(files, key=natural_key)
+
+
+def has_label_ending(path: Path) -> bool:
+    """Whether the name ends as in `echo_gt.nii.gz` or `echo-mask.png`."""
+    return bool(_LABEL_ENDING.search(stem_of(path)))
+
+
+def is_label_folder(name: str) -> bool:
+    """Whether a folder is named as one of labels, such as `masks`."""
+    return bool(_LABEL_FOLDER.fullmatch(name))
+
+
+def is_image_folder(name: str) -> bool:
+    """Whether a folder is named as one of images."""
+    return bool(_IMAGE_FOLDER.fullmatch(name))
+
+
+def named_as_labels(path: Path, root: Path) -> bool:
+    """Whether the file's name, or a folder between `root` and it, says that it holds labels."""
+    folders = path.relative_to(root).parts[:-1]
+    return has_label_ending(path) or any(map(is_label_folder, folders))
+
+
+def subject_of(path: Path) -> str:
+    """The name that an image and its label file share."""
+    return _LABEL_ENDING.sub("", stem_of(path))

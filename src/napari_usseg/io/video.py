@@ -1,0 +1,118 @@
+"""AVI and MP4, through PyAV, with exact seeking."""
+
+import threading
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+
+from napari_usseg.base.errors import InputError
+from napari_usseg.base.types import Array
+from napari_usseg.io import limits
+from napari_usseg.io.frames import still_or_cine
+from napari_usseg.io.scan import Scan
+
+_KEPT_FRAMES = 32  # so that stepping backwards does not decode from a keyframe every time
+
+
+def read_video(path: Path) -> Scan:
+    """Open a movie. Its packets are counted now, and decoded on demand."""
+    video = _Video(path)
+    pixels = still_or_cine(video.frame, video.count)
+    return Scan(pixels, rgb=True, frame_time=video.frame_time if video.count > 1 else None)
+
+
+@contextmanager
+def movie_writer(path: Path, frame_time: float) -> Iterator[Callable[[Array], None]]:
+    """Give a function that appends a (rows, cols, 3) uint8 picture with even sides, as H.264."""
+    with av.open(str(path), "w") as container:
+        rate = Fraction(1 / frame_time).limit_denominator(1001)
+        stream = container.add_stream("h264", rate, {"crf": "18", "preset": "veryfast"})
+
+        def add(picture: Array) -> None:
+            if not stream.codec_context.is_open:
+                stream.height, stream.width = picture.shape[:2]
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+
+        yield add
+        container.mux(stream.encode())
+
+
+class _Video:
+    """A decoder that remembers where it is, shared between threads."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        self._kept: dict[int, av.VideoFrame] = {}
+        self._ahead: Iterator[tuple[int, av.VideoFrame]] = iter(())
+        self._position: int | None = None
+        with av.open(str(path)) as container:
+            if not container.streams.video:
+                raise InputError(f"{path.name} holds no video.")
+            stream = container.streams.video[0]
+            limits.check_size(path.name, stream.frames or 1, stream.height, stream.width)
+            packets = [
+                (packet.pts, packet.dts, packet.is_keyframe, packet.is_discard, packet.is_corrupt)
+                for packet in container.demux(stream)
+                if packet.size
+            ]
+            avi = container.format.name == "avi"
+            # AVI counts dropped frames too, and its decoding times are frame numbers.
+            present = (packets[-1][1] or 0) + 1 if avi and packets else len(packets)
+            if not packets or packets[-1][4] or present < stream.frames:
+                raise limits.truncated(path)
+            shown = [(time, key) for time, _, key, discard, _ in packets if not discard]
+            self.count = len(shown)
+            limits.check_size(path.name, self.count, stream.height, stream.width)
+            # AVI stores no display times, so reordered frames can only be counted from the start.
+            timed = not (avi and stream.codec_context.has_b_frames) and all(
+                time is not None for time, _ in shown
+            )
+            self._times = sorted(time for time, _ in shown) if timed else []
+            self._keys = sorted(self._index(time) for time, key in shown if key and timed)
+            seconds = 1 / stream.average_rate if stream.average_rate else 0
+            if len(self._times) > 1 and stream.time_base:
+                seconds = (self._times[-1] - self._times[0]) * stream.time_base / (self.count - 1)
+            self.frame_time = limits.plausible_frame_time(float(seconds))
+
+    def frame(self, index: int) -> Array:
+        """Frame `index` in display order, as upright RGB."""
+        with self._lock, limits.decoding(self._path):
+            if index not in self._kept:
+                self._advance(index)
+            frame = self._kept[index]
+            return np.ascontiguousarray(
+                np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+            )
+
+    def _index(self, time: int) -> int:
+        return bisect_right(self._times, time) - 1
+
+    def _advance(self, index: int) -> None:
+        key = max((key for key in self._keys if key <= index), default=0)
+        if self._position is None or not key - 1 <= self._position < index:
+            self._ahead = self._decode_from(key)
+        self._position = None
+        for position, frame in self._ahead:
+            self._kept[position] = frame
+            if len(self._kept) > _KEPT_FRAMES:
+                del self._kept[next(iter(self._kept))]
+            if position == index:
+                self._position = position
+                return
+        raise InputError(f"Frame {index} of {self._path.name} cannot be decoded.")
+
+    def _decode_from(self, key: int) -> Iterator[tuple[int, av.VideoFrame]]:
+        with av.open(str(self._path)) as container:
+            stream = container.streams.video[0]
+            if key:
+                container.seek(self._times[key], stream=stream)
+            for counted, frame in enumerate(container.decode(stream)):
+                position = self._index(frame.pts or 0) if self._times else counted
+                if position >= key:  # earlier ones lean on frames that the seek skipped
+                    yield position, frame
