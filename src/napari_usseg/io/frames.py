@@ -52,6 +52,9 @@ class Frames(NDArrayOperatorsMixin):
             raise AttributeError(f"Frames have no {name!r}; np.asarray gives a whole array.")
         return lambda *args, **kwargs: getattr(np.asarray(self), name)(*args, **kwargs)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Frames":
+        return self
+
     def __repr__(self) -> str:
         return f"Frames(shape={self.shape}, dtype={self.dtype})"
 

@@ -61,7 +61,7 @@ def write_mask(
     suffix = names.suffix_of(path)
     if suffix not in MASK_SUFFIXES:
         raise InputError(f"Cannot write {path.name}: masks are {', '.join(MASK_SUFFIXES)} files.")
-    labels = _as_labels(labels)
+    labels = as_labels(labels)
     spacing = check_spacing(spacing)
     if like is not None:
         if labels.shape != like.shape:
@@ -84,7 +84,8 @@ def write_mask(
             write_volume(partial, labels, own or _grid(labels.shape, spacing))
 
 
-def _as_labels(labels: Any) -> Array:
+def as_labels(labels: Any) -> Array:
+    """A label image in the smallest unsigned type that holds it."""
     array = as_numbers(labels, "mask")
     if array.ndim not in (2, 3) or array.size == 0:
         raise InputError(f"The mask must be a frame or a stack, but its shape is {array.shape}.")

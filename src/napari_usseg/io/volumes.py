@@ -7,7 +7,6 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
 import SimpleITK as sitk
 
 from napari_usseg.base.errors import InputError

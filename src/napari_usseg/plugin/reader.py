@@ -1,0 +1,90 @@
+"""Scanner files as layers, in millimetres and seconds."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import napari
+import numpy as np
+from napari.layers import Image
+
+from napari_usseg.base.errors import InputError
+from napari_usseg.base.files import PathLike
+from napari_usseg.base.types import Array
+from napari_usseg.io import names
+from napari_usseg.io.labelled import holds_labels, image_for
+from napari_usseg.io.masks import as_labels
+from napari_usseg.io.reading import read, read_frames
+from napari_usseg.io.scan import Scan
+from napari_usseg.plugin.layers.view import placement
+
+SCAN = "scan"
+"""The key of `layer.metadata` that holds the `Scan` which the layer shows or lies on."""
+
+LayerData = tuple[Any, dict[str, Any], str]
+
+
+def get_reader(path: PathLike | list[PathLike]) -> Callable[..., list[LayerData]] | None:
+    """napari's hook: the reader for a file, a folder of frames or a stack of files, if any."""
+    paths = [Path(each) for each in (path if isinstance(path, list) else [path])]
+    ours = all(names.scan_files(p) if p.is_dir() else names.is_scan_file(p) for p in paths)
+    return read_layers if paths and ours else None
+
+
+def read_layers(path: PathLike | list[PathLike]) -> list[LayerData]:
+    """An Image layer's data, or for a label file that of a Labels layer which fits its image."""
+    paths = [Path(each) for each in (path if isinstance(path, list) else [path])]
+    scan = read(paths[0]) if len(paths) == 1 else read_frames(sorted(paths, key=names.natural_key))
+    name = names.stem_of(scan.path or paths[0])
+    if holds_labels(scan):
+        labels = as_labels(scan.pixels)
+        return [(labels, {"name": name, **_fitted(scan)}, "labels")]
+    return [image_layer_data(scan, name)]
+
+
+def image_layer_data(scan: Scan, name: str) -> LayerData:
+    """The scan as the scanner showed it. Given limits keep napari from reading a cine through."""
+    limits = _contrast_limits(scan.frame(scan.frame_count // 2))
+    options = {"name": name, "rgb": scan.rgb, "multiscale": False, "contrast_limits": limits}
+    return scan.pixels, options | _calibration(scan), "image"
+
+
+def open_images(shape: tuple[int, ...] | None = None) -> list[Image]:
+    """The current viewer's Image layers, of this shape if one is given, topmost first."""
+    viewer = napari.current_viewer()
+    images = [layer for layer in (viewer.layers if viewer else ()) if isinstance(layer, Image)]
+    return [i for i in images[::-1] if shape in (None, tuple(i.data.shape[: i.ndim]))]
+
+
+def _calibration(scan: Scan) -> dict[str, Any]:
+    rank, unit = len(scan.shape), "mm" if scan.spacing else "pixel"
+    return {
+        "scale": (scan.frame_time or 1.0, *(scan.spacing or (1.0, 1.0)))[-rank:],
+        "units": ("s" if scan.frame_time else "pixel", unit, unit)[-rank:],
+        "axis_labels": ("time" if scan.frame_time else "frame", "y", "x")[-rank:],
+        "metadata": {SCAN: scan},
+    }
+
+
+def _fitted(labels: Scan) -> dict[str, Any]:
+    """The placement of the labels' image: the one named like them, or else one that could be."""
+    path = labels.path or Path()
+    source, layers = image_for(path), open_images(labels.shape)
+    named = [layer for layer in layers if layer.name == names.subject_of(path)]
+    if source is not None and not named:
+        with suppress(InputError):  # the labels are still of use
+            if (image := read(source)).shape == labels.shape:
+                return _calibration(image)
+    for layer in named or layers:
+        if named or labels.spacing is None or np.allclose(layer.scale[-2:], labels.spacing):
+            return placement(layer) | {"metadata": {SCAN: layer.metadata.get(SCAN, labels)}}
+    return _calibration(labels)
+
+
+def _contrast_limits(frame: Array) -> tuple[float, float]:
+    if frame.dtype == np.uint8:
+        return 0, 255
+    finite = frame[np.isfinite(frame)]
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
+    return low, high if high > low else low + 1
