@@ -1,0 +1,116 @@
+"""Left-ventricular volume by the method of discs (ASE/EACVI 2015)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from napari_usseg.base.checks import check_points, check_spacings
+from napari_usseg.base.errors import InputError
+from napari_usseg.base.types import Array
+from napari_usseg.geometry.base_line import apex_direction, base_corners, points_at
+from napari_usseg.geometry.contours import edge_lengths, nearest_on
+from napari_usseg.measure.outlines import chords, pixel_size, real_contour, widths
+
+DISCS = 20
+MM3_PER_ML = 1000.0
+
+
+@dataclass(frozen=True)
+class Discs:
+    """One apical view, cut into discs. Points are in image pixels; lengths in mm or pixels.
+
+    Attributes
+    ----------
+    hinges : (2, 2) array
+        The ends of the mitral line.
+    axis : (2, 2) array
+        The long axis: the middle of the base, then the apex.
+    chords : (20, 2, 2) array
+        The ends of each disc's diameter, from base to apex.
+    diameters : (20,) array
+    length : float
+        Of the long axis, L.
+    wall_length : float
+        Of the endocardium, from hinge to hinge through the apex.
+    """
+
+    hinges: Array
+    axis: Array
+    chords: Array
+    diameters: Array
+    length: float
+    wall_length: float
+
+    def volume(self, other: "Discs | None" = None) -> float:
+        """(π/4)(L/20) Σ aᵢbᵢ in cubed units of length, with the longer L of the two views."""
+        other = other or self
+        height = max(self.length, other.length) / DISCS
+        return float(np.pi / 4 * height * (self.diameters @ other.diameters))
+
+
+def find_discs(outline: Any, spacing: Any = None, hinges: Any = None) -> Discs:
+    """Find the mitral line and the apex of a cavity at any tilt, and cut it into discs.
+
+    Parameters
+    ----------
+    outline : (n, 2) contour or 2D mask
+    spacing : (row_mm, col_mm), one number, or None
+    hinges : (2, 2) array, optional
+        The mitral hinges in pixels. The line between them then closes the cavity. By default they
+        are the corners of the outline's flat end.
+    """
+    size = pixel_size(spacing)
+    contour = real_contour(outline, spacing)
+    if hinges is None:
+        positions = base_corners(contour)
+        ends = points_at(contour, positions)
+    else:
+        ends = check_points(hinges, "hinges") * size
+        if len(ends) != 2 or not np.ptp(ends, axis=0).any():
+            raise InputError("The hinges must be two different (row, column) points.")
+        positions = nearest_on(contour, ends)[1]
+    direction = apex_direction(contour, ends)
+    middle = ends.mean(axis=0)
+    across = np.array([direction[1], -direction[0]])
+    start, length = (chords(contour, middle, across, np.zeros(1))[0] - middle) @ direction
+    # Rounded corners lie up the wall, so hinges that were only found cut nothing off the cavity.
+    start = min(start, 0.0) if hinges is None else 0.0
+    base, length = middle + start * direction, float(length - start)
+    cuts = chords(contour, base, direction, (np.arange(DISCS) + 0.5) * (length / DISCS))
+    axis = np.array([base, base + length * direction])
+    wall = _wall_length(contour, positions, axis[1])
+    return Discs(ends / size, axis / size, cuts / size, widths(cuts), length, wall)
+
+
+def lv_volume(
+    four_chamber: Any, two_chamber: Any = None, spacing: Any = None, *, hinges: Any = None
+) -> float:
+    """The left ventricle's volume in millilitres, from one apical view or two.
+
+    Parameters
+    ----------
+    four_chamber, two_chamber : 2D mask or (n, 2) contour
+        The cavity in the same phase. One view alone gives the single-plane volume.
+    spacing : (row_mm, col_mm) or one number, or a list with one for each view
+        Two bare numbers always mean (row_mm, col_mm).
+    hinges : (2, 2) points, or one such pair for each view, optional
+        See `find_discs`.
+    """
+    outlines = [four_chamber] if two_chamber is None else [four_chamber, two_chamber]
+    spacings = check_spacings(spacing, len(outlines))
+    if None in spacings:
+        raise InputError("A volume in millilitres needs the pixel spacing of every view.")
+    marked = [hinges] * len(outlines) if hinges is None or two_chamber is None else hinges
+    if len(marked) != len(outlines):
+        raise InputError("Give one pair of hinges for each view.")
+    views = [find_discs(*view) for view in zip(outlines, spacings, marked, strict=True)]
+    return views[0].volume(views[-1]) / MM3_PER_ML
+
+
+def _wall_length(contour: Array, hinge_positions: Array, apex: Array) -> float:
+    """The length of the way from hinge to hinge that passes the apex."""
+    arc = np.concatenate(([0.0], np.cumsum(edge_lengths(contour))))
+    positions = np.concatenate((np.sort(hinge_positions), nearest_on(contour, apex[None])[1]))
+    first, second, tip = np.interp(positions, np.arange(len(arc)), arc)
+    return float(second - first if first < tip < second else arc[-1] - (second - first))
