@@ -1,7 +1,8 @@
 """Long solvers are generators of short steps, so that a caller can show progress and cancel."""
 
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 from typing import TypeAlias, TypeVar
 
 from napari_usseg.base.types import Array
@@ -34,3 +35,15 @@ def finish(steps: Steps[Result], on_step: Callable[[Step], object] | None = None
             return stop.value
         if on_step is not None:
             on_step(step)
+
+
+def portion(steps: Steps[Result], start: float, end: float, label: str = "") -> Steps[Result]:
+    """Run `steps` as the part of a longer job that lies between two fractions of it."""
+    with closing(steps):
+        while True:
+            try:
+                step = next(steps)
+            except StopIteration as stop:
+                return stop.value
+            fraction = start + (end - start) * step.fraction
+            yield replace(step, label=label or step.label, fraction=fraction)

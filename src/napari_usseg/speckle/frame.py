@@ -19,6 +19,7 @@ class Frame:
     Parameters
     ----------
     image : (rows, cols) or (rows, cols, 3 or 4) array
+        The masked pixels of a masked array are no evidence.
     spacing : (row_mm, col_mm), one number, or None
     valid : (rows, cols) mask, optional
         False where the image is no evidence, such as another pane.
@@ -33,6 +34,8 @@ class Frame:
         self.shape: Shape = (self.pixels.shape[0], self.pixels.shape[1])
         self.spacing = check_spacing(spacing)
         self.valid = None if valid is None else check_mask(valid, self.shape, "valid mask")
+        if np.ndim(hidden := np.ma.getmask(image)) == 2:
+            self.valid = ~hidden if self.valid is None else self.valid & ~hidden
         size = np.array(self.spacing or (1.0, 1.0))
         self.aspect: Array = size / size.min()
         """A pixel's (height, width), the smaller being 1. `points * aspect` is isotropic."""

@@ -1,0 +1,46 @@
+"""The container of a prior's file: a versioned NumPy archive without pickle."""
+
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from napari_usseg.base.errors import InputError
+from napari_usseg.base.files import PathLike, atomic_path
+from napari_usseg.base.types import Array
+
+SUFFIX = ".usprior"
+VERSION = 1
+MAX_BYTES = 256 * 2**20
+_VERSION_KEY = "usprior_version"
+
+
+def write_arrays(path: PathLike, arrays: dict[str, Array]) -> None:
+    """Write `arrays` and the format's version."""
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        np.savez(file, allow_pickle=False, **{_VERSION_KEY: np.array(VERSION)}, **arrays)
+
+
+def read_arrays(path: PathLike) -> dict[str, Array]:
+    """The arrays of a prior's file. The archive's checksums catch damage."""
+    path = Path(path)
+    if not path.is_file():
+        raise InputError(f"There is no prior file at {path}.")
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_BYTES:
+                raise ValueError(f"it unpacks to over {MAX_BYTES // 2**20} MiB")
+            if (name := archive.zip.testzip()) is not None:
+                raise ValueError(f"{name} fails its checksum")
+            arrays = {name: np.asarray(array) for name, array in archive.items()}
+        version = int(arrays.pop(_VERSION_KEY))
+    except (
+        EOFError, KeyError, MemoryError, OSError, RuntimeError, TypeError, ValueError, zipfile.BadZipFile, zlib.error,
+    ) as error:
+        raise InputError(f"{path.name} is damaged or is not a prior ({error}).") from None
+    if version != VERSION:
+        raise InputError(
+            f"{path.name} has prior format {version}, but this napari-usseg reads format {VERSION}."
+        )
+    return arrays

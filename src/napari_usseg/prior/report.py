@@ -1,0 +1,37 @@
+"""What training has to tell the user."""
+
+from dataclasses import dataclass, field
+
+_PROMPT_NAMES = {"landmarks": "landmarks", "box": "box", "point": "click", "none": "no prompt"}
+
+
+@dataclass(frozen=True)
+class Report:
+    """Notes on the labels, and how well the prior does on labels that it has not seen.
+
+    Attributes
+    ----------
+    skipped, repaired : tuple of str
+        One sentence for each label that was left out or cleaned, with its name.
+    dice, blind_dice : dict
+        Cross-validated mean Dice by kind of prompt: with the prior, and with the image ignored.
+    """
+
+    label_count: int
+    group_count: int
+    skipped: tuple[str, ...] = ()
+    repaired: tuple[str, ...] = ()
+    dice: dict[str, float] = field(default_factory=dict)
+    blind_dice: dict[str, float] = field(default_factory=dict)
+
+    def summary(self) -> str:
+        """The report as lines of plain text."""
+        lines = [f"Trained on {self.label_count} labels from {self.group_count} sources."]
+        if self.dice:
+            lines.append("Cross-validated Dice, split by source:")
+        for kind, name in _PROMPT_NAMES.items():
+            if kind in self.dice:
+                blind = self.blind_dice[kind]
+                beside = "image ignored" if self.dice[kind] == blind else f"blind {blind:.3f}"
+                lines.append(f"  {name}: {self.dice[kind]:.3f} ({beside})")
+        return "\n".join([*lines, *self.skipped, *self.repaired])
