@@ -1,0 +1,91 @@
+"""What a hand correction gains: `python benchmarks/editing.py DATA [--split train] [--prior FILE]`.
+
+A simulated user drags the outline's worst vertex onto the nearest point of the expert's border,
+three times over.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import datasets
+import numpy as np
+
+import napari_usseg as us
+from napari_usseg.geometry.base_line import points_at
+from napari_usseg.geometry.contours import nearest_on
+from napari_usseg.geometry.masks import rasterise, trace
+from napari_usseg.speckle.frame import Frame
+from napari_usseg.workflow.editing import editable, honour
+from napari_usseg.workflow.task import Edits
+
+CORRECTIONS = 3
+
+
+def move_vertex(case, contour, pins, vertex, prior):
+    moved = contour.copy()
+    moved[vertex] = pins[-1]
+    return moved
+
+
+def bend_blindly(case, contour, pins, vertex, prior):
+    return honour(contour, Edits(pins), Frame(case.image, case.spacing))
+
+
+def refit(case, contour, pins, vertex, prior):
+    return us.refit(
+        case.image, contour, pins, spacing=case.spacing, prior=prior, dragged_from=contour[vertex]
+    )
+
+
+RESPONSES = {
+    "move the vertex alone": move_vertex,
+    "bend, image ignored": bend_blindly,
+    "`refit`": refit,
+}
+
+
+def correct(case, contour, respond, prior):
+    """Dice before and after each correction, and the mean seconds that one took."""
+    border, pins = trace(case.mask), np.empty((0, 2))
+    outlines, seconds = [contour], 0.0
+    for _ in range(CORRECTIONS):
+        distances, positions = nearest_on(border, outlines[-1])
+        worst = distances.argmax()
+        pins = np.vstack((pins, points_at(border, positions[[worst]])))
+        began = time.process_time()
+        outlines.append(respond(case, outlines[-1], pins, worst, prior))
+        seconds += time.process_time() - began
+    scores = [us.dice(rasterise(each, case.mask.shape), case.mask) for each in outlines]
+    return *scores, seconds / CORRECTIONS
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--split", default="val")
+    parser.add_argument("--every", type=int, default=1, help="use every n-th case")
+    parser.add_argument("--prior", type=us.load_prior, help="a prior for the ventricle")
+    arguments = parser.parse_args()
+    print("| set | response | Dice at first | 1 correction | 2 | 3 | ms |")
+    print("|---|---|---|---|---|---|---|")
+    for name in ("ventricle", "carotid"):
+        prior = arguments.prior if name == "ventricle" else None
+        cases = datasets.load(arguments.data, name, arguments.split, arguments.every)
+        starts = [
+            us.segment(case.image, spacing=case.spacing, prior=prior, **case.prompts["box"])
+            for case in cases
+        ]
+        for label, respond in RESPONSES.items():
+            rows = np.array(
+                [
+                    correct(case, editable(start.contour), respond, prior)
+                    for case, start in zip(cases, starts, strict=True)
+                ]
+            )
+            scores = " | ".join(f"{score:.3f}" for score in rows[:, :-1].mean(axis=0))
+            print(f"| {name} | {label} | {scores} | {1000 * np.median(rows[:, -1]):.1f} |")
+
+
+if __name__ == "__main__":
+    main()
