@@ -50,11 +50,23 @@ class Evidence:
     term: NodeTerm = NodeTerm.NONE
     maps: Array = field(default_factory=lambda: np.zeros((0, 0, 0), dtype=np.float32))
 
+    def plus(self, gain: Array) -> "Evidence":
+        """The evidence with a further gain for each cell."""
+        return Evidence(gain if self.gain is None else self.gain + gain, self.term, self.maps)
+
     def coarser(self) -> "Evidence":
         """The next level. Block sums times beta_l = beta / 4**l are block means."""
         gain = None if self.gain is None else block_sums(self.gain, 1) / 4
         maps = self.maps if self.term == NodeTerm.NONE else block_sums(self.maps, 1) / 4
         return Evidence(gain, self.term, maps)
+
+    def leans_down(self) -> bool:
+        """A property that holds for exactly one of an evidence and its transpose."""
+        mass = np.abs(self.maps).sum(axis=0) if self.gain is None else self.gain
+        rows, cols = mass.shape
+        if rows != cols:
+            return rows > cols
+        return bool((mass.sum(axis=1) - mass.sum(axis=0)) @ np.arange(rows) > 0)
 
     def transposed(self) -> "Evidence":
         """The evidence of the transposed image."""

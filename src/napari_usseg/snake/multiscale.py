@@ -1,7 +1,7 @@
 """Minimise the snake's energy from the coarsest level to the finest (eq. 12)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,6 +34,16 @@ class Level:
 
 def descend(evidence: Evidence, start: Nodes, options: SnakeOptions) -> Iterator[Level]:
     """Solve each level in turn, from `start` in cells of the finest grid."""
+    # Sweeps have a direction. Always working on the same one of an image and its transpose
+    # keeps that from showing in the result.
+    if not evidence.leans_down():
+        yield from _descend(evidence, start, options)
+        return
+    for level in _descend(evidence.transposed(), start.transposed(), options):
+        yield replace(level, nodes=level.nodes.transposed())
+
+
+def _descend(evidence: Evidence, start: Nodes, options: SnakeOptions) -> Iterator[Level]:
     radius = np.sqrt(signed_area(start.points) / np.pi)
     count = options.levels or 1 + int(np.log2(max(radius / _SMALLEST_RADIUS, 1)))
     pyramid = [evidence]

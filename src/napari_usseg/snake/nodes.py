@@ -8,6 +8,8 @@ from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
 
 FEWEST_NODES = 10
+_SAME_POINT = 1e-6
+_OBLIQUE = np.array([0.8, 0.6])
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,24 @@ class Nodes:
         """Nodes of which none is pinned."""
         return cls(points, np.zeros(len(points), dtype=bool))
 
+    @classmethod
+    def through(cls, contour: Array, pins: Array) -> "Nodes":
+        """The contour with each pin put in at the nearest place, unless it would then cross."""
+        nodes = cls.free(contour)
+        for pin in pins:
+            before = int(contours.nearest_on(nodes.points, pin[None])[1][0]) % len(nodes.points)
+            points = np.insert(nodes.points, before + 1, pin, axis=0)
+            pinned = np.insert(nodes.pinned, before + 1, True)
+            keep = np.hypot(*(points - pin).T) > _SAME_POINT
+            keep[before + 1] = True
+            if is_outline(points[keep]):
+                nodes = cls(points[keep], pinned[keep])
+        return nodes
+
+    def transposed(self) -> "Nodes":
+        """The nodes of the transposed image, still anticlockwise."""
+        return Nodes(self.points[::-1, ::-1], self.pinned[::-1])
+
     def scaled(self, factor: float) -> "Nodes":
         """The same nodes on a grid that is `factor` times as fine."""
         return Nodes(self.points * factor, self.pinned)
@@ -34,7 +54,8 @@ class Nodes:
         closed = np.concatenate((self.points, self.points[:1]))
         arc = np.concatenate(([0.0], np.cumsum(contours.edge_lengths(self.points))))
         pins = np.flatnonzero(self.pinned)
-        knots = arc[pins] if len(pins) else arc[:1]
+        # The first node depends on the shape alone, not on where its list of vertices begins.
+        knots = arc[pins] if len(pins) else arc[[(self.points @ _OBLIQUE).argmax()]]
         stretches = contours.following(knots) - knots
         stretches[-1] += arc[-1]
         spacing = min(spacing, arc[-1] / FEWEST_NODES)

@@ -10,9 +10,9 @@ from napari_usseg.speckle.noise import NOISE_MODELS
 CHOICES = {
     "energy": ("region", "edge"),
     "optimiser": ("auto", "greedy", "dp"),
-    "noise_model": NOISE_MODELS,
+    "noise_model": ("auto", *NOISE_MODELS),
     "polarity": ("auto", "dark", "bright"),
-    "laws": ("local", "global"),
+    "laws": ("auto", "local", "global"),
     "curve": ("spline", "polygon"),
 }
 LIMITS = {
@@ -32,7 +32,8 @@ class SnakeOptions:
     ----------
     energy : "region" or "edge"
         Follow the speckle's statistics (eq. 10), or the image's gradient (eq. 11).
-    noise_model : "rayleigh", "loupas" or "gaussian"
+    noise_model : "auto", "rayleigh", "loupas" or "gaussian"
+        "auto" is Rayleigh for global laws and Gaussian for local ones.
     polarity : "auto", "dark" or "bright"
         Whether the object is darker or brighter than what surrounds it.
     smoothness : float
@@ -50,8 +51,9 @@ class SnakeOptions:
         baseline is ``optimiser="dp", levels=1, reach=4``.
     oriented : bool
         The edge energy counts only the part of the gradient that crosses the contour.
-    laws : "local" or "global"
+    laws : "auto", "local" or "global"
         Let the two laws vary over the image, or keep ICE's two laws everywhere as the paper does.
+        "auto" is global where ICE's laws show a distinct pool at the prompt.
     curve : "spline" or "polygon"
         Join the nodes by a cubic B-spline or by straight lines.
     resolution : int
@@ -62,7 +64,7 @@ class SnakeOptions:
     """
 
     energy: str = "region"
-    noise_model: str = "rayleigh"
+    noise_model: str = "auto"
     polarity: str = "auto"
     smoothness: float = 1.0
     hold: float = 1.0
@@ -70,7 +72,7 @@ class SnakeOptions:
     optimiser: str = "auto"
     reach: int = 1
     oriented: bool = True
-    laws: str = "local"
+    laws: str = "auto"
     curve: str = "spline"
     resolution: int = 80
     printed_curvature: bool = False

@@ -1,9 +1,149 @@
-"""The first outline around a click."""
+"""The paper's start: a closed pool in the coarsest maximum-likelihood map (section 4.1).
+
+On most real scans that map leaks through a gap in the wall, so a pool counts only when it is
+distinct: when two laws explain both it and its surroundings.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from napari_usseg.geometry import contours
+from napari_usseg.base.errors import InputError
+from napari_usseg.base.types import Array
+from napari_usseg.geometry.contours import following, preceding
+from napari_usseg.geometry.masks import main_component, rasterise, trace
+from napari_usseg.geometry.window import Window
+from napari_usseg.speckle.frame import Frame
+from napari_usseg.speckle.ice import fit_mixture
+from napari_usseg.speckle.labelling import block_sums
+
+_LEVEL = 2
+_BLOCK = 2**_LEVEL
+_SMALLEST_CELL = 1.0
+_ICE_ROUNDS = 4
+_DISTINCT = 1.9  # the step in mean grey level, over the sum of the deviations on both sides
+_UNSEEN = 2.0
+_SEARCH_BLOCKS = 20
+_WIDENING = 3.0
 
 
-def outline_around(frame, point):
-    return contours.ellipse_in(point + np.array([[-1], [1]]) * min(frame.shape) / 6)
+@dataclass(frozen=True)
+class Pool:
+    """A piece of the map, outlined in image pixels; `closed` unless the map's border cuts it."""
+
+    contour: Array
+    closed: bool
+
+
+def pool_near(frame: Frame, guess: Array, polarity: str, widen: bool) -> Array | None:
+    """The outline of the distinct pool at the contour `guess`, if there is one.
+
+    With `widen`, a pool that reaches beyond the surroundings of `guess` is followed to its end.
+    """
+    corners = np.array([guess.min(axis=0), guess.max(axis=0)])
+    size = np.sqrt(np.prod((corners[1] - corners[0]) * frame.aspect))
+    margin, blocks = (0.7 if widen else 0.35) * size, _SEARCH_BLOCKS + 8 * widen
+    while True:
+        coarse = CoarseMap.around(frame, corners + [[-margin], [margin]] / frame.aspect, blocks)
+        pool = None if coarse is None else coarse.pool(guess, polarity)
+        if pool is None or pool.closed or not widen:
+            return pool.contour if pool is not None and pool.closed else None
+        margin, blocks = _WIDENING * margin, min(2 * blocks, 4 * _SEARCH_BLOCKS)
+
+
+def deepest_point(frame: Frame, polarity: str) -> Array:
+    """A point deep inside the map's main pool, for when there is no prompt."""
+    coarse = CoarseMap.around(frame, frame.sector, 2 * _SEARCH_BLOCKS)
+    if coarse is None:
+        raise InputError("The image is blank: there is nothing to outline.")
+    known = ~np.isnan(coarse.means)
+    # Blocks near the scan's edge are often dark for want of echoes, so the edge repels.
+    depth = np.where(known, coarse.dark != (polarity == "bright"), -1.0)
+    for _ in range(2 * _SEARCH_BLOCKS):
+        depth = _neighbours(depth) / 5
+    deepest = np.unravel_index(np.where(known, depth, -np.inf).argmax(), depth.shape)
+    return coarse.window.to_image(np.array(deepest))
+
+
+@dataclass(frozen=True)
+class CoarseMap:
+    """Each block's mean grey level, NaN without evidence, and whether the dark law wins there."""
+
+    window: Window
+    means: Array
+    dark: Array
+
+    @classmethod
+    def around(cls, frame: Frame, points: Array, blocks: int) -> "CoarseMap | None":
+        """The map of about `blocks` x `blocks` that covers `points`; None where the image is blank."""
+        corners = np.array([points.min(axis=0), points.max(axis=0)])
+        corners = np.clip(corners, -0.5, np.array(frame.shape) - 0.5)
+        side = np.sqrt(np.prod((corners[1] - corners[0]) * frame.aspect)) / blocks
+        side = max(side, _BLOCK * _SMALLEST_CELL)
+        # Where the box meets the image's border, a rim of empty blocks closes the pools.
+        window = Window.around(corners, frame.aspect, side, side / 2)
+        step = window.step / _BLOCK
+        shape = (window.shape[0] * _BLOCK, window.shape[1] * _BLOCK)
+        grey = frame.pick(Window(window.origin - (window.step - step) / 2, step, shape))
+        mixture = fit_mixture(grey[::2, ::2], rounds=_ICE_ROUNDS)
+        if mixture is None:
+            return None
+        costs = mixture.costs(grey)
+        odds = costs[1] - costs[0]
+        odds[np.isnan(odds)] = 0
+        return cls(window, window.mean_of(grey), block_sums(odds, _LEVEL) > 0)
+
+    def pool(self, guess: Array, polarity: str) -> Pool | None:
+        """The distinct pool that overlaps the contour `guess` most, if there is one."""
+        known = ~np.isnan(self.means)
+        near = rasterise(self.window.to_cells(guess), self.window.shape) & known
+        if not near.any():
+            return None
+        dark = self.dark[near].mean() >= 0.5 if polarity == "auto" else polarity == "dark"
+        # Shrinking before the choice cuts the narrow leaks, such as through a valve.
+        alike = (self.dark == dark) & known
+        piece = _grown(main_component(alike & ~_grown(~alike & known), near)) & known
+        if not (piece & near).any():
+            return None
+        contour = trace(piece)
+        piece = rasterise(contour, self.window.shape)
+        core = self.means[piece & ~_grown(~piece & known) & known]
+        border = _grown(piece)
+        ring = self.means[_grown(_grown(border)) & ~border & known]
+        if min(core.size, ring.size) < 4:
+            return None
+        cut = piece.copy()
+        cut[1:-1, 1:-1] = False
+        open_ends = cut | (piece & _grown(~known))
+        # A leak usually ends at the scan's edge, so a pool that does must be more distinct.
+        unseen = np.count_nonzero(open_ends & ~cut) / np.count_nonzero(border & ~piece | cut)
+        needed = (_DISTINCT + _UNSEEN * unseen) * (ring.std() + core.std())
+        if not (abs(ring.mean() - core.mean()) > needed or _is_vessel(piece, open_ends)):
+            return None
+        smooth = (preceding(contour) + 2 * contour + following(contour)) / 4
+        return Pool(self.window.to_image(smooth), closed=not cut.any())
+
+
+def _is_vessel(piece: Array, open_ends: Array) -> bool:
+    """Whether the piece is a long, solid band that runs out of view at both ends and only there."""
+    if not open_ends.any():
+        return False
+    blocks = np.argwhere(piece)
+    (across, along), axes = np.linalg.eigh(np.cov(blocks.T))
+    ends = (np.argwhere(open_ends) - blocks.mean(axis=0)) @ axes[:, 1] / np.sqrt(along)
+    solid = len(blocks) ** 2 > (0.85 * 12) ** 2 * across * along  # 12 for a rectangle
+    return bool(solid and along > 4 * across and ends.min() < 0 < ends.max() and abs(ends).min() > 1)
+
+
+def _neighbours(mask: Array) -> Array:
+    """The sum of each block and its four neighbours."""
+    count = mask.astype(np.float32)
+    count[1:] += mask[:-1]
+    count[:-1] += mask[1:]
+    count[:, 1:] += mask[:, :-1]
+    count[:, :-1] += mask[:, 1:]
+    return count
+
+
+def _grown(mask: Array) -> Array:
+    return _neighbours(mask) > 0

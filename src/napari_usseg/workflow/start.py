@@ -1,40 +1,77 @@
 """Where the outline starts, and how far from there the true border may lie."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
 from napari_usseg.prior.placement import Placement
-from napari_usseg.workflow.pool import outline_around
+from napari_usseg.workflow.pool import deepest_point, pool_near
+from napari_usseg.workflow.rays import outline_by_rays
 from napari_usseg.workflow.task import Task
 
-S = dict(box=0.12, corner=0.0, contour=0.12, point=0.12, landmarks=0.1, widest=0.36, power=2.0)
+S = dict(box=0.12, contour=0.12, point=0.12, landmarks=0.08, widest=0.41)
 _VERTICES = 48
+_BOX_TOLERANCE = 0.25  # of its size, between a side of a box and of the pool in it
 
 
-def start_contour(task: Task) -> Array:
+@dataclass(frozen=True)
+class Start:
+    """What is known before an engine runs.
+
+    Attributes
+    ----------
+    contour : (n, 2) array
+        Where the snake starts: simple, anticlockwise, in image pixels.
+    expected : Placement
+        What the engines are held near.
+    distinct : bool
+        Whether that is a distinct pool of the maximum-likelihood map.
+    """
+
+    contour: Array
+    expected: Placement
+    distinct: bool = False
+
+
+def start_contour(task: Task, polarity: str = "auto") -> Array:
     """A simple anticlockwise contour to start from, in image pixels."""
-    return expected_outline(task).contour
+    return find_start(task, polarity).contour
 
 
-def expected_outline(task: Task) -> Placement:
-    """The prior's placement or, without a prior, what the prompt alone says."""
+def expected_outline(task: Task, polarity: str = "auto") -> Placement:
+    """The prior's placement or, without a prior, what the prompt and the coarsest map suggest."""
+    return find_start(task, polarity).expected
+
+
+def find_start(task: Task, polarity: str = "auto", seek_pool: bool = True) -> Start:
+    """The start for any prompt, or for none. A drawn contour is always its own start."""
     if task.placement is not None:
-        return task.placement
-    kind, points = task.prompt.kind, task.prompt.points
-    if kind == "box":
-        contour = contours.ellipse_in(points, _VERTICES)
-    elif kind == "contour":
-        contour = points
-    elif kind == "landmarks":
-        contour = _dome(points)
+        return Start(task.placement.contour, task.placement)
+    frame, kind, points = task.frame, task.prompt.kind, task.prompt.points
+    if kind == "none":
+        kind, points = "point", deepest_point(frame, polarity)[None]
+    if kind == "point":
+        guess = outline_by_rays(frame, points[0], polarity)
+    elif kind == "box":
+        guess = contours.ellipse_in(points, _VERTICES)
     else:
-        contour = outline_around(task.frame, points[0])
-    radius = np.sqrt(contours.signed_area(contour * task.frame.aspect) / np.pi)
-    spread = np.full(len(contour), S[kind] * radius)
-    if kind == "box":
-        spread *= 1 + S["corner"] * np.sin(np.arange(_VERTICES) * (4 * np.pi / _VERTICES)) ** 2
-    return Placement(contour, spread)
+        guess = _dome(points) if kind == "landmarks" else points
+    pool = None
+    if seek_pool and kind != "landmarks":
+        pool = pool_near(frame, guess, polarity, widen=kind != "box")
+    if pool is not None and kind == "box" and not _fills(pool, points):
+        pool = None
+    outline = guess if pool is None else pool
+    radius = np.sqrt(contours.signed_area(outline * frame.aspect) / np.pi)
+    expected = Placement(outline, np.full(len(outline), S[kind] * radius))
+    return Start(guess if kind == "contour" else outline, expected, pool is not None)
+
+
+def _fills(contour: Array, box: Array) -> bool:
+    sides = np.array([contour.min(axis=0), contour.max(axis=0)])
+    return bool((np.abs(sides - box) <= _BOX_TOLERANCE * (box[1] - box[0])).all())
 
 
 def _dome(landmarks: Array) -> Array:
