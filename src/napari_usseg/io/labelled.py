@@ -1,7 +1,6 @@
 """Label files, the images that they belong to, and folders of both."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,22 +12,13 @@ from napari_usseg.base.files import PathLike
 from napari_usseg.base.steps import Step, Steps, finish
 from napari_usseg.base.types import Array, Spacing
 from napari_usseg.io import names
+from napari_usseg.io.pairing import Pair, find_pairs
 from napari_usseg.io.reading import read
 from napari_usseg.io.scan import Scan
 
 _MOST_LABELS = 64
 _MOST_BORDER = 0.15  # the share of pixels that differ from their neighbour
 _LOSSY_SUFFIXES = (".jpg", ".jpeg", *names.VIDEO_SUFFIXES)
-_CAMUS = re.compile(r"(patient\d+)_[24]CH_(ED|ES|\w*sequence)")
-
-
-@dataclass(frozen=True)
-class Pair:
-    """A label file and its image, if it has one. `name` is its path under the folder searched."""
-
-    name: str
-    labels: Path
-    image: Path | None
 
 
 @dataclass
@@ -40,6 +30,8 @@ class TrainingSet:
     spacings: list[Spacing | None] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
     groups: list[str] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
+    """The image file of each entry, or its label file where there are no images."""
     problems: list[str] = field(default_factory=list)
     """A sentence for each file that was left out."""
 
@@ -59,59 +51,6 @@ def holds_labels(scan: Scan) -> bool:
     if len(values) == 1:  # a stack may be labelled on only a few frames
         return scan.is_cine and not values.any()
     return np.count_nonzero(sample[..., 1:] != sample[..., :-1]) < _MOST_BORDER * sample.size
-
-
-def image_for(labels: Path) -> Path | None:
-    """The image that a label file's name or folder points to, if there is exactly one."""
-    folders = [labels.parent] if names.has_label_ending(labels) else []
-    if names.is_label_folder(labels.parent.name):
-        folders += [f for f in labels.parent.parent.iterdir() if names.is_image_folder(f.name)]
-    subject = names.subject_of(labels)
-    found = [
-        file
-        for folder in filter(Path.is_dir, folders)
-        for file in folder.iterdir()
-        if names.stem_of(file) == subject and names.is_scan_file(file)
-    ]
-    return found[0] if len(found) == 1 else None
-
-
-def find_pairs(folder: PathLike, labels: PathLike | None = None) -> list[Pair]:
-    """Match label files with images by name, in `folder` and the folders under it.
-
-    Labels are the files in `labels` if that is given. Otherwise they are those that end as in
-    `_gt` or `_mask`, or lie in a folder such as `labels` or `masks`. If no file is so named,
-    every file is a mask without an image.
-    """
-    root = _folder(folder)
-    files = names.scan_files(root, deep=True)
-    if labels is None:
-        label_root = root
-        label_files = [file for file in files if names.named_as_labels(file, root)] or files
-    else:
-        label_root = _folder(labels)
-        label_files = names.scan_files(label_root, deep=True)
-        label_files = [f for f in label_files if names.has_label_ending(f)] or label_files
-    if not label_files:
-        raise InputError(f"The folder {label_root} holds no label files.")
-    images = defaultdict(list)
-    for file in sorted(set(files) - set(label_files)):
-        images[names.stem_of(file)].append(file)
-    pairs = []
-    for file in label_files:
-        found = images.get(names.stem_of(file)) or images.get(names.subject_of(file), [])
-        if len(found) > 1:
-            found = [f for f in found if _place(f, root) == _place(file, label_root)]
-        if len(found) > 1:
-            found = [f for f in found if names.suffix_of(f) == names.suffix_of(file)] or found
-        if len(found) > 1:
-            raise InputError(f"{file.name} could label either {found[0]} or {found[1]}.")
-        pairs.append(Pair(file.relative_to(label_root).as_posix(), file, next(iter(found), None)))
-    # CAMUS's sequences repeat its ED and ES frames.
-    phases = {pair.name: _CAMUS.match(pair.labels.name) for pair in pairs}
-    if any(phase and phase[2] in ("ED", "ES") for phase in phases.values()):
-        pairs = [p for p in pairs if not ((phase := phases[p.name]) and "sequence" in phase[2])]
-    return pairs
 
 
 def select_label(labels: Array, label: int | None) -> Array:
@@ -161,6 +100,7 @@ def training_set_steps(
             found.masks.append(mask)
             found.spacings.append(spacing)
             found.groups.append(_group(pair))
+            found.files.append(pair.image or pair.labels)
             if found.images is not None and image is not None:
                 found.images.append(image)
     if not found.masks:
@@ -168,20 +108,23 @@ def training_set_steps(
     return found
 
 
-def read_pair(pair: Pair) -> tuple[Scan, Scan]:
-    """The image and its labels, checked to be of one shape."""
-    if pair.image is None:
+def read_pair(image: Path | None, labels: Path) -> tuple[Scan, Scan]:
+    """An image and its labels, checked to be of one shape."""
+    if image is None:
         raise InputError("No image has its name.")
-    image, labels = read(pair.image), read(pair.labels)
-    if image.shape != labels.shape:
-        raise InputError(f"Its shape is {labels.shape}, but {pair.image.name} has {image.shape}.")
-    return image, labels
+    pair = read(image), read(labels)
+    if pair[0].shape != pair[1].shape:
+        raise InputError(
+            f"The labels in {labels.name} have shape {pair[1].shape}, "
+            f"but the image {image.name} has {pair[0].shape}."
+        )
+    return pair
 
 
 def _entries(
     pair: Pair, label: int | None, with_images: bool
 ) -> Iterator[tuple[str, Array, Array | None, Spacing | None]]:
-    scan, labels = read_pair(pair) if with_images else (read(pair.labels),) * 2
+    scan, labels = read_pair(pair.image, pair.labels) if with_images else (read(pair.labels),) * 2
     if not with_images and not holds_labels(labels) and labels.frame().any():
         raise InputError("It looks like an image, not a mask.")
     for index, mask in labelled_frames(labels, label):
@@ -202,14 +145,3 @@ def _group(pair: Pair) -> str:
     """The patient where the name tells it, as in CAMUS; otherwise the source file."""
     patient = re.search(r"(?:patient|subject|sub|case)[-_ ]?\d+", pair.name, re.IGNORECASE)
     return patient[0] if patient else pair.name
-
-
-def _place(file: Path, root: Path) -> list[str]:
-    folders = file.relative_to(root).parts[:-1]
-    return [f for f in folders if not (names.is_label_folder(f) or names.is_image_folder(f))]
-
-
-def _folder(path: PathLike) -> Path:
-    if not Path(path).is_dir():
-        raise InputError(f"{path} is not a folder.")
-    return Path(path).resolve()

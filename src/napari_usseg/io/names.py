@@ -51,11 +51,19 @@ def scan_files(folder: Path, *, deep: bool = False) -> list[Path]:
     entries = [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
     files = [entry for entry in entries if is_scan_file(entry)]
     for entry in entries if deep else ():
-        if entry.is_dir() and folder.resolve().parts[: len(entry.resolve().parts)] != (
-            entry.resolve().parts  # a link to a folder above would never end
-        ):
+        # A link to a folder above would never end.
+        if entry.is_dir() and not folder.resolve().is_relative_to(entry.resolve()):
             files += scan_files(entry, deep=True)
     return sorted(files, key=natural_key)
+
+
+def parts_of(scan: Path) -> list[Path]:
+    """The files that make up a scan: a folder's frames, or a header and the pixels beside it."""
+    if scan.is_dir():
+        files = scan_files(scan)
+        return [file for file in files if not has_label_ending(file)] or files
+    endings = (".raw", ".zraw", ".raw.gz") if suffix_of(scan) in (".mhd", ".nhdr") else ()
+    return [scan, *filter(Path.exists, map(scan.with_suffix, endings))]
 
 
 def has_label_ending(path: Path) -> bool:

@@ -84,10 +84,10 @@ def read_frames(files: list[Path]) -> Scan:
 
 
 def _read_folder(folder: Path) -> Scan:
-    files = names.scan_files(folder)
+    files = names.parts_of(folder)
     if not files:
         raise InputError(f"The folder {folder.name} holds no images.")
-    return read_frames([file for file in files if not names.has_label_ending(file)] or files)
+    return read_frames(files)
 
 
 def _read_file(path: Path) -> Scan:
@@ -101,7 +101,7 @@ def _read_file(path: Path) -> Scan:
         elif suffix in names.PICTURE_SUFFIXES:
             from napari_usseg.io.pictures import read_picture as reader
         elif suffix in names.TIFF_SUFFIXES:
-            from napari_usseg.io.pictures import read_tiff as reader
+            from napari_usseg.io.tiffs import read_tiff as reader
         elif suffix in names.VOLUME_SUFFIXES:
             from napari_usseg.io.volumes import read_volume as reader
         elif suffix in names.VIDEO_SUFFIXES:

@@ -137,15 +137,8 @@ def load_study(path: PathLike) -> Study:
 
 def scan_fingerprint(path: PathLike) -> str:
     """A hash that recognises a scan after it is renamed or moved, from a few parts of its bytes."""
-    path = Path(path)
-    files = names.scan_files(path) if path.is_dir() else [path]
-    files = [file for file in files if not names.has_label_ending(file)] or files
-    if path.suffix.lower() in (".mhd", ".nhdr"):  # the pixels lie beside these headers
-        files += sorted(
-            f for f in map(path.with_suffix, (".raw", ".zraw", ".raw.gz")) if f.exists()
-        )
     digest = hashlib.sha256()
-    for file in files[:2]:
+    for file in names.parts_of(Path(path))[:2]:
         size = file.stat().st_size
         digest.update(str(size).encode())
         with file.open("rb") as stream:

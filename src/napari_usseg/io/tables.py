@@ -55,6 +55,8 @@ class Row:
     cells: dict[str, str]
     place: str
     """The file and line, for messages."""
+    grouping: str
+    """The mark that this table does not use for decimals."""
 
     def text(self, column: str) -> str:
         """The cell, without the apostrophe that keeps it from being a formula."""
@@ -66,10 +68,10 @@ class Row:
         cell = self.cells.get(column, "").replace("\N{MINUS SIGN}", "-")
         if cell.lower() in _MISSING:
             return None
-        if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell):
+        if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}[{self.grouping}]\d{{3}}", cell):
             raise InputError(
                 f"{self.place}: {column} is {cell}, which may be thousands or decimals; "
-                "write it without a comma."
+                "write it without the mark, or with another number of decimals."
             )
         try:
             number = float(cell.replace(",", "."))
@@ -118,5 +120,7 @@ def _rows(path: Path, lines: Any, columns: list[str]) -> list[Row]:
         if any(cells[len(columns) :]):
             raise InputError(f"{place} has more cells than the header; quote any decimal commas.")
         if any(cells):
-            rows.append(Row(dict(zip(columns, cells, strict=False)), place))
-    return rows
+            rows.append((dict(zip(columns, cells, strict=False)), place))
+    decimal_comma = re.compile(r"-?(\d+,(\d\d?|\d{4,})|0,\d+)")
+    commas = any(decimal_comma.fullmatch(cell) for cells, _ in rows for cell in cells.values())
+    return [Row(cells, place, "." if commas else ",") for cells, place in rows]

@@ -4,8 +4,12 @@ import gzip
 import math
 import os
 import re
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import SimpleITK as sitk
 
@@ -21,8 +25,8 @@ _HEADER_BYTES = 1 << 16
 
 def read_volume(path: Path) -> Scan:
     """Open (x, y), (x, y, frames) or (x, y, 1, frames) pixels."""
-    header = _reader(path)
-    header.ReadImageInformation()
+    with _reader(path) as header:
+        header.ReadImageInformation()
     size, channels = header.GetSize(), header.GetNumberOfComponents()
     if len(size) < 2 or sum(n > 1 for n in size[2:]) > 1 or channels not in (1, 3, 4):
         raise InputError(f"{path.name} is not a 2D still or cine: its size is {size} x {channels}.")
@@ -39,12 +43,11 @@ def read_volume(path: Path) -> Scan:
 
     @lru_cache(maxsize=2)
     def block(start: int) -> Array:
-        reader = _reader(path)
-        if count > per_block:
-            length = min(per_block, count - start)
-            reader.SetExtractIndex([0, 0, *(start if n > 1 else 0 for n in size[2:])])
-            reader.SetExtractSize([*size[:2], *(min(n, length) for n in size[2:])])
-        with limits.decoding(path):
+        with limits.decoding(path), _reader(path) as reader:
+            if count > per_block:
+                length = min(per_block, count - start)
+                reader.SetExtractIndex([0, 0, *(start if n > 1 else 0 for n in size[2:])])
+                reader.SetExtractSize([*size[:2], *(min(n, length) for n in size[2:])])
             pixels = sitk.GetArrayFromImage(reader.Execute())
         pixels = pixels.reshape(-1, size[1], size[0], channels)
         return pixels[..., 0] if channels == 1 else pixels[..., :3]
@@ -76,10 +79,15 @@ def write_volume(path: Path, labels: Array, grid: Grid) -> None:
     sitk.WriteImage(image, path, useCompression=True)
 
 
-def _reader(path: Path) -> sitk.ImageFileReader:
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
-    return reader
+@contextmanager
+def _reader(path: Path) -> Iterator[sitk.ImageFileReader]:
+    with ExitStack() as stack:
+        # Asked for scan.nii.gz, the NIfTI library takes the pixels of a scan.nii beside it.
+        if path.suffix.lower() == ".gz" and path.with_suffix("").exists():
+            path = Path(shutil.copy(path, stack.enter_context(TemporaryDirectory())))
+        reader = sitk.ImageFileReader()
+        reader.SetFileName(str(path))
+        yield reader
 
 
 def _check_nifti_length(path: Path, header: sitk.ImageFileReader) -> None:

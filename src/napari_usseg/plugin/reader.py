@@ -13,14 +13,12 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.files import PathLike
 from napari_usseg.base.types import Array
 from napari_usseg.io import names
-from napari_usseg.io.labelled import holds_labels, image_for
+from napari_usseg.io.labelled import holds_labels
 from napari_usseg.io.masks import as_labels
+from napari_usseg.io.pairing import image_for
 from napari_usseg.io.reading import read, read_frames
 from napari_usseg.io.scan import Scan
-from napari_usseg.plugin.layers.view import placement
-
-SCAN = "scan"
-"""The key of `layer.metadata` that holds the `Scan` which the layer shows or lies on."""
+from napari_usseg.plugin.layers.view import SCAN, placement
 
 LayerData = tuple[Any, dict[str, Any], str]
 

@@ -11,8 +11,8 @@ from napari_usseg.io.contours import write_contours
 from napari_usseg.io.masks import write_mask
 from napari_usseg.io.scan import Scan
 from napari_usseg.plugin.layers.prompts import polygon_of, shapes_by_frame
-from napari_usseg.plugin.layers.view import PLACEMENT, View
-from napari_usseg.plugin.reader import SCAN, open_images
+from napari_usseg.plugin.layers.view import PLACEMENT, SCAN, View
+from napari_usseg.plugin.reader import open_images
 
 
 def write_labels(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:

@@ -1,0 +1,174 @@
+"""The `napari-usseg` command. It only parses arguments, so that `--help` loads nothing heavy."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from napari_usseg.base.errors import InputError
+
+app = typer.Typer(
+    help="Outline, track and measure ultrasound scans in bulk. For research, not diagnosis.\n\n"
+    "Exit status: 0 if all went well, 1 if some files failed, 2 if nothing could be done.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+PromptChoice = StrEnum("PromptChoice", ["auto", "landmarks", "box", "click", "none"])
+MethodChoice = StrEnum("MethodChoice", ["auto", "snake", "variational"])
+StructureChoice = StrEnum("StructureChoice", ["auto", "ventricle", "vessel", "other"])
+FormatChoice = StrEnum("FormatChoice", ["auto", "nifti", "tiff"])
+
+Inputs = Annotated[list[Path], Argument(help="Files, or folders to search.", show_default=False)]
+Out = Annotated[Path, Option("--out", "-o", help="The folder for the results.")]
+Prompts = Annotated[
+    Path | None, Option(help="A CSV with a file or name column, and prompts in pixels.")
+]
+Prompt = Annotated[
+    PromptChoice, Option(help="Which prompt to use; auto takes landmarks, else box, else click.")
+]
+Prior = Annotated[str | None, Option(help="A .usprior file, or 'ventricle' for the built-in one.")]
+Method = Annotated[MethodChoice, Option(help="The engine.")]
+Scale = Annotated[float | None, Option(help="The scale of scans that have none of their own.")]
+Frame = Annotated[int, Option(min=0, help="The frame, from 0, where the CSV gives none.")]
+Labels = Annotated[Path | None, Option(help="A folder of label files named like the scans.")]
+Label = Annotated[
+    int | None, Option(min=1, help="The value to take from label files. [default: 1, or 255]")
+]
+Structure = Annotated[
+    StructureChoice, Option(help="What to measure; auto goes by the prior and the prompt.")
+]
+MaskFormat = Annotated[
+    FormatChoice, Option(help="auto writes PNG for a picture, and NIfTI for everything else.")
+]
+Workers = Annotated[int | None, Option(min=1, help="Local processes. [default: all cores]")]
+Scheduler = Annotated[str | None, Option(help="The address of a dask cluster's scheduler.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace results that differ.")]
+
+
+@app.command()
+def segment(
+    inputs: Inputs,
+    out: Out,
+    prompts: Prompts = None,
+    prompt: Prompt = PromptChoice.auto,
+    prior: Prior = None,
+    method: Method = MethodChoice.auto,
+    mm_per_pixel: Scale = None,
+    frame: Frame = 0,
+    structure: Structure = StructureChoice.auto,
+    mask_format: MaskFormat = FormatChoice.auto,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Outline and measure a structure in each scan. Run it again to resume."""
+    _run("segment", locals())
+
+
+@app.command()
+def track(
+    inputs: Inputs,
+    out: Out,
+    prompts: Prompts = None,
+    prompt: Prompt = PromptChoice.auto,
+    labels: Labels = None,
+    label: Label = None,
+    prior: Prior = None,
+    method: Method = MethodChoice.auto,
+    mm_per_pixel: Scale = None,
+    frame: Frame = 0,
+    structure: Structure = StructureChoice.auto,
+    mask_format: MaskFormat = FormatChoice.auto,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Follow a structure through each cine, from a prompt or from its first labelled frame."""
+    _run("track", locals())
+
+
+@app.command()
+def evaluate(
+    inputs: Inputs,
+    out: Out,
+    labels: Labels = None,
+    label: Label = None,
+    prompts: Prompts = None,
+    prompt: Prompt = PromptChoice.auto,
+    prior: Prior = None,
+    method: Method = MethodChoice.auto,
+    mm_per_pixel: Scale = None,
+    frame: Frame = 0,
+    structure: Structure = StructureChoice.auto,
+    mask_format: MaskFormat = FormatChoice.auto,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Score results against reference labels, beside a baseline that ignores the image.
+
+    Scans are segmented, cines without prompts are tracked from their first labelled frame, and
+    inputs that are masks already are scored as they are.
+    """
+    _run("evaluate", locals())
+
+
+@app.command()
+def train(
+    folder: Annotated[
+        Path, Argument(help="Images with their labels, a CAMUS download, or masks alone.")
+    ],
+    out: Annotated[Path, Option("--out", "-o", help="The .usprior file to write.")],
+    labels: Labels = None,
+    label: Label = None,
+    cases: Annotated[
+        Path | None, Option(help="A CSV that gives files a group (patient) and mm_per_pixel.")
+    ] = None,
+    mm_per_pixel: Scale = None,
+    folds: Annotated[int, Option(min=0, help="Folds of cross-validation; 0 for none.")] = 3,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the file.")] = False,
+) -> None:
+    """Learn a prior from labels: their shape, and with images the look of their border."""
+    from napari_usseg.batch.training import train_from_folder
+
+    with _plain_errors():
+        summary, problems = train_from_folder(
+            folder, out, labels, label, cases, mm_per_pixel, folds, overwrite
+        )
+    _finish([summary, f"Wrote {out}."], problems)
+
+
+def _run(command: str, options: dict[str, Any]) -> None:
+    from napari_usseg.batch.request import Request
+
+    with _plain_errors():
+        outcome = Request(command, **options).run(lambda note: typer.echo(note, err=True))
+    reused = [f"{outcome.reused} were kept from an earlier run."] if outcome.reused else []
+    _finish(
+        [*outcome.summary, *reused, f"See results.csv and review.html in {options['out']}."],
+        [f"{file}: {problem}" for file, problem in outcome.failures],
+    )
+
+
+def _finish(lines: list[str], problems: list[str]) -> None:
+    for problem in problems:
+        typer.echo(f"Failed: {problem}", err=True)
+    typer.echo("\n".join(lines))
+    raise typer.Exit(1 if problems else 0)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(2) from None

@@ -1,0 +1,211 @@
+import csv
+import gzip
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import roifile
+import SimpleITK as sitk
+from PIL import Image
+
+import napari_usseg as us
+from napari_usseg.geometry.contours import ellipse_in
+from napari_usseg.geometry.prompt import Prompt
+from napari_usseg.io.contours import read_contours, write_contours
+from napari_usseg.io.masks import paint, write_mask
+from napari_usseg.io.overlays import overlay_steps, write_overlay
+from napari_usseg.io.scan import Scan
+from napari_usseg.io.study import Record, Study, find_scan, load_study, save_study, scan_fingerprint
+from napari_usseg.io.tables import write_table
+from napari_usseg.speckle.phantoms import beating_ventricle, ventricle
+
+SMALL, LARGE = (ellipse_in(np.add([[10.3, 20.1], [30.2, 50.7]], [[-g], [g]])) for g in (0, 6))
+OUTLINES = {0: {1: SMALL, 2: LARGE}, 2: {1: LARGE}}
+
+
+def test_an_inner_label_stays_visible():
+    labels = np.asarray(paint(OUTLINES, (3, 40, 60)))
+    assert (labels[0, 20, 35], labels[0, 6, 35], labels[1].max(), labels[2, 6, 35]) == (1, 2, 0, 1)
+
+
+@pytest.mark.parametrize("suffix", [".nii.gz", ".nii", ".mha", ".nrrd", ".tif"])
+@pytest.mark.parametrize("shape", [(40, 60), (3, 40, 60)])
+@pytest.mark.parametrize("factor", [1, 300])
+def test_masks_read_back(tmp_path, suffix, shape, factor):
+    labels = np.asarray(paint(OUTLINES, shape), int) * factor
+    write_mask(tmp_path / f"m{suffix}", labels, spacing=(0.2, 0.3), frame_time=0.02)
+    back = us.read(tmp_path / f"m{suffix}")
+    np.testing.assert_array_equal(back.data, labels)
+    assert back.spacing == pytest.approx((0.2, 0.3))
+    assert [file.name for file in tmp_path.iterdir()] == [f"m{suffix}"]
+
+
+def test_png_masks_read_back(tmp_path):
+    labels = paint(OUTLINES, (40, 60))
+    write_mask(tmp_path / "m.png", labels)
+    np.testing.assert_array_equal(Image.open(tmp_path / "m.png"), labels)
+
+
+@pytest.mark.parametrize("source", ["a.nii.gz", "a.mha", "a.nrrd"])
+@pytest.mark.parametrize("shape", [(1, 40, 60), (3, 40, 60), (3, 1, 40, 60)])
+def test_a_mask_lies_where_its_source_does(tmp_path, speckle, source, shape):
+    image, rank = sitk.GetImageFromArray(speckle(*shape), isVector=False), len(shape)
+    direction = np.eye(rank)
+    direction[:2, :2] = [[0.6, 0.8], [0.8, -0.6]]
+    image.SetDirection(direction.ravel())
+    image.SetOrigin((5, -7, 9, 0)[:rank])
+    image.SetSpacing((0.2, 0.3, 2, 0.02)[:rank])
+    image.SetMetaData("descrip", "Roe Jane")
+    sitk.WriteImage(image, tmp_path / source)
+    scan = us.read(tmp_path / source)
+    write_mask(tmp_path / "m.nii.gz", paint(OUTLINES, scan.shape), scan)
+    mask = sitk.ReadImage(tmp_path / "m.nii.gz")
+    for part in ("GetSize", "GetSpacing", "GetOrigin", "GetDirection"):
+        assert getattr(mask, part)() == pytest.approx(getattr(image, part)(), abs=1e-5)
+    assert b"Roe" not in gzip.decompress((tmp_path / "m.nii.gz").read_bytes())
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "message"),
+    [
+        ("m.png", np.ones((2, 4, 4)), "one frame"),
+        ("m.jpg", np.ones((4, 4)), "masks are"),
+        ("m.tif", np.full((4, 4), 0.5), "whole numbers"),
+        ("m.tif", np.full((4, 4), -1), "whole numbers"),
+        ("m.tif", np.full((4, 4), np.inf), "whole numbers"),
+    ],
+)
+def test_a_refused_mask_leaves_the_old_file(tmp_path, name, labels, message):
+    (tmp_path / name).write_text("old")
+    with pytest.raises(us.InputError, match=message):
+        write_mask(tmp_path / name, labels)
+    assert (tmp_path / name).read_text() == "old"
+
+
+@pytest.mark.parametrize(("suffix", "error"), [(".csv", 0), (".zip", 1e-5)])
+def test_contours_read_back(tmp_path, suffix, error):
+    write_contours(tmp_path / f"c{suffix}", OUTLINES)
+    back = read_contours(tmp_path / f"c{suffix}")
+    assert {frame: set(labels) for frame, labels in back.items()} == {0: {1, 2}, 2: {1}}
+    np.testing.assert_allclose(back[0][1], SMALL, rtol=0, atol=error)
+    np.testing.assert_allclose(back[2][1], LARGE, rtol=0, atol=error)
+
+
+def test_rois_are_in_imagej_coordinates(tmp_path):
+    write_contours(tmp_path / "c.roi", {4: {1: np.array([[-0.5, 1.5], [9.5, 1.5], [9.5, 5.5]])}})
+    roi = roifile.roiread(tmp_path / "c.roi")
+    assert roi.coordinates().tolist() == [[2, 0], [2, 10], [6, 10]]
+    assert (roi.position, roi.roitype.name) == (5, "POLYGON")
+
+
+def test_contour_millimetres_come_from_the_pane(tmp_path, dicom, speckle):
+    panes = [(1, 1, 0, 0, 39, 59, 3, 0.02, 0.03), (1, 1, 40, 0, 79, 59, 3, 0.05, 0.05)]
+    scan = us.read(dicom(speckle(80, 60), panes))
+    write_contours(tmp_path / "c.csv", {0: {1: SMALL, 2: np.add(SMALL, (40, 0))}}, scan)
+    table = pd.read_csv(tmp_path / "c.csv")
+    np.testing.assert_allclose(table.col_mm / table.col, np.where(table.label == 1, 0.3, 0.5))
+
+
+def test_text_in_a_table_stays_text(tmp_path):
+    texts = ["=1+1", "+a", "-b", "@c", " =d", 'say "x", then\ny', "é"]
+    write_table(tmp_path / "t.csv", pd.DataFrame({"=name": texts, "value": [-1.5, *[np.nan] * 6]}))
+    with (tmp_path / "t.csv").open(newline="", encoding="utf-8") as file:
+        names, values = zip(*csv.reader(file), strict=True)
+    assert names == ("'=name", *(f"'{text}" for text in texts[:5]), *texts[5:])
+    assert values[:3] == ("value", "-1.5", "")
+
+
+def test_an_overlay_shows_the_outline_and_hides_the_text(tmp_path):
+    phantom = ventricle()
+    plain = np.pad(phantom.image, 30)
+    written = plain.copy()
+    written[4:14, 4:120:2] = 255
+    for name, image in (("plain", plain), ("written", written)):
+        write_overlay(tmp_path / f"{name}.png", Scan(image), {0: {1: phantom.contour + 30}})
+    picture = np.asarray(Image.open(tmp_path / "written.png"), int)
+    assert max(picture.shape) < 270
+    assert np.count_nonzero(picture[..., 0] - picture[..., 2] > 200) > 300
+    assert np.count_nonzero(picture.min(axis=2) > 100) <= 1.01 * np.count_nonzero(plain > 100)
+
+
+def test_a_movie_has_every_frame_or_is_not_written(tmp_path):
+    cine = beating_ventricle(frames=6, size=97)
+    scan = Scan(cine.image, frame_time=0.02)
+    outlines = {index: {1: contour} for index, contour in enumerate(cine.contour)}
+    steps = overlay_steps(tmp_path / "a.mp4", scan, outlines)
+    next(steps)
+    steps.close()
+    assert not list(tmp_path.iterdir())
+    write_overlay(tmp_path / "a.mp4", scan, outlines)
+    back = us.read(tmp_path / "a.mp4")
+    assert (back.frame_count, back.frame_time) == (6, pytest.approx(0.02))
+
+
+@pytest.fixture
+def study():
+    full = Record(
+        SMALL, Prompt("point", np.array([[20.1, 30.0]])), SMALL[:2], np.array([[20, 30], [21, 30]]),
+        np.array([[0, 0]]), np.float32(0.75), SMALL[:, 0] > 20, True, True, "snake",
+    )  # fmt: skip
+    records = {(1, 0): full, (np.uint8(2), np.int64(2)): Record()}
+    return Study((3, 40, 60), records, (0.2, 0.3), 0.02, {"snake": {"hold": 0.1}}, "abc", "def")
+
+
+def test_a_study_reopens_to_the_same_state(tmp_path, study):
+    save_study(tmp_path / "a.usstudy", study)
+    back = load_study(tmp_path / "a.usstudy")
+    assert vars(back) | {"records": list(back.records)} == vars(study) | {
+        "records": [(1, 0), (2, 2)]
+    }
+    for key, record in study.records.items():
+        ours, theirs = (
+            vars(each) | {"prompt": each.prompt and vars(each.prompt)}
+            for each in (record, back.records[key])
+        )
+        np.testing.assert_equal(theirs, ours)
+    assert back.records[2, 2].inside.shape == (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"version": 2}, "version 2"),
+        ({"format": "other"}, "not a study"),
+        ({"shape": [1, 40, 60]}, "no frame 2"),
+        ({"shape": [3, 10**6, 10**6]}, "limit"),
+        ({"spacing": [0, 1]}, "spacing"),
+        ({"records": [{}]}, "damaged"),
+    ],
+)
+def test_a_damaged_study_is_refused(tmp_path, study, change, message):
+    path = tmp_path / "a.usstudy"
+    save_study(path, study)
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(us.InputError, match=rf"a\.usstudy.*{message}"):
+        load_study(path)
+
+
+def test_a_study_finds_its_renamed_scan_without_naming_it(tmp_path, dicom, speckle, study):
+    path = dicom(speckle(3, 40, 60), name="Roe Jane.dcm")
+    dicom(speckle(3, 40, 60)[::-1].copy(), name="another.dcm")
+    study.scan = scan_fingerprint(path)
+    save_study(tmp_path / "a.usstudy", study)
+    assert "Roe" not in (tmp_path / "a.usstudy").read_text()
+    path = path.rename(tmp_path / "IM1")
+    assert find_scan(load_study(tmp_path / "a.usstudy"), tmp_path) == path
+
+
+@pytest.mark.parametrize(
+    "name", ["m.nii", "m.nrrd", "m.mha", "m.tif", "c.csv", "c.zip", "o.png", "o.mp4"]
+)
+def test_no_identifier_is_written(tmp_path, dicom, speckle, name):
+    scan, path = us.read(dicom(speckle(3, 40, 60), name="Roe.dcm")), tmp_path / name
+    if name[0] == "m":
+        write_mask(path, paint(OUTLINES, scan.shape), scan)
+    elif name[0] == "c":
+        write_contours(path, OUTLINES, scan)
+    else:
+        write_overlay(path, scan, OUTLINES)
+    assert b"Roe" not in path.read_bytes()
+    assert b"7654321" not in path.read_bytes()

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from PIL import Image
+
+import napari_usseg as us
+from napari_usseg.io.labelled import holds_labels, read_training_set
+from napari_usseg.io.pairing import find_pairs
+
+LABELS = np.zeros((40, 60), np.uint8)
+LABELS[5:35, 10:50], LABELS[10:30, 20:40] = 2, 1
+
+
+def save(path, pixels):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix in (".png", ".jpg"):
+        Image.fromarray(pixels).save(path)
+    else:
+        image = sitk.GetImageFromArray(pixels)
+        image.SetSpacing((0.25, 0.5, 1.0)[: pixels.ndim])
+        sitk.WriteImage(image, path)
+    return path
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {"labels/a.png": "images/a.png", "labels/b.png": "images/b.jpg"},
+        {"a_mask.png": "a.png", "004_HC_Annotation.png": "004_HC.png"},
+        {"train/masks/a.png": "train/images/a.png", "val/masks/a.png": "val/images/a.png"},
+        {"labels/p1/a.png": "images/p1/a.png", "labels/p2/a.png": "images/p2/a.png"},
+        {"p1/a_gt.png": "p1/a.png", "p2/a_gt.png": None},
+        {"a.png": None, "b.png": None},
+    ],
+)
+def test_pairs_are_found_by_name(tmp_path, layout):
+    for name in filter(None, [*layout, *layout.values()]):
+        save(tmp_path / name, LABELS)
+    found = {pair.name: pair.image for pair in find_pairs(tmp_path)}
+    assert found == {labels: image and tmp_path / image for labels, image in layout.items()}
+
+
+@pytest.mark.parametrize(("suffix", "cine"), [(".nii.gz", "half_sequence"), (".mhd", "sequence")])
+def test_camus_as_published(tmp_path, speckle, suffix, cine):
+    for patient in ("patient0001", "patient0002"):
+        for view in ("2CH", "4CH"):
+            stem = tmp_path / "database" / patient / f"{patient}_{view}"
+            for phase, count in (("ED", 1), ("ES", 1), (cine, 3)):
+                save(
+                    stem.with_name(f"{stem.name}_{phase}{suffix}"),
+                    speckle(count, 40, 60).astype(np.float32),
+                )
+                save(stem.with_name(f"{stem.name}_{phase}_gt{suffix}"), np.stack([LABELS] * count))
+            stem.with_name(f"Info_{view}.cfg").write_text("ED: 1")
+    found = read_training_set(tmp_path)
+    assert found.groups == ["patient0001"] * 4 + ["patient0002"] * 4
+    assert found.spacings == [(0.5, 0.25)] * 8
+    np.testing.assert_array_equal(found.masks, [LABELS == 1] * 8)
+    np.testing.assert_array_equal(found.images, [speckle(40, 60)] * 8)
+
+
+def test_bad_pairs_are_named_and_left_out(tmp_path, speckle):
+    for name in ("good", "small", "broken", "alone"):
+        save(tmp_path / "drawn" / f"{name}.png", (LABELS > 0) * np.uint8(255))
+    save(tmp_path / "scans" / "good.png", speckle(40, 60))
+    save(tmp_path / "scans" / "small.png", speckle(20, 30))
+    (tmp_path / "scans" / "broken.png").write_text("x")
+    found = read_training_set(tmp_path / "scans", tmp_path / "drawn")
+    np.testing.assert_array_equal(found.masks, [LABELS > 0])
+    assert [problem.split()[0] for problem in found.problems] == [
+        "alone.png",
+        "broken.png",
+        "small.png",
+    ]
+
+
+def test_masks_alone_and_sparse_stacks(tmp_path):
+    save(tmp_path / "a.nii.gz", np.stack([0 * LABELS, LABELS, 0 * LABELS, 0 * LABELS]))
+    found = read_training_set(tmp_path, label=2)
+    assert (found.images, found.names) == (None, ["a.nii.gz, frame 1"])
+    np.testing.assert_array_equal(found.masks, [LABELS == 2])
+
+
+def test_images_are_not_taken_for_masks(tmp_path, speckle):
+    save(tmp_path / "a.png", speckle(40, 60))
+    with pytest.raises(us.InputError, match="looks like an image"):
+        read_training_set(tmp_path)
+
+
+def test_label_files_are_told_by_their_content(tmp_path, speckle):
+    files = {"a.png": LABELS, "b.nii": LABELS.astype(np.float32), "c_mask.png": 0 * LABELS}
+    others = {"d_mask.png": speckle(40, 60), "e.png": 0 * LABELS, "f.png": speckle(40, 60) // 32}
+    for name, pixels in (files | others).items():
+        assert holds_labels(us.read(save(tmp_path / name, pixels))) == (name in files), name
