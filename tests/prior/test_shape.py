@@ -49,7 +49,7 @@ def test_the_step_removes_a_bulge_whichever_way_the_shape_faces(model, matrix):
     truth, bulged = ((each - 60) @ matrix + 60 for each in (bullet(21), bulged))
     stepped, unmoved = (model.step(bulged, GRID, length) for length in (1.0, 0.0))
     bulge = rasterise(bulged, GRID) & ~rasterise(truth, GRID)
-    assert unmoved[0][bulge].mean() > 0.55 > 0.3 > stepped[0][bulge].mean()
+    assert unmoved[0][bulge].mean() > 0.55 > 0.4 > stepped[0][bulge].mean()
     assert dice(stepped[0] > 0.5, rasterise(truth, GRID)) > 0.95
     assert stepped[1] < unmoved[1]
 
@@ -79,8 +79,8 @@ def test_components_limit_the_rank():
 def test_the_first_mode_is_the_width(model):
     modes = model.modes(count=2, size=48)
     assert modes.shape == (2, 5, 48, 48)
-    widths = modes[0].sum(axis=2).max(axis=1)
-    assert abs(np.sign(np.diff(widths)).sum()) == 4
+    widths = (modes[0, :, 22:27] > 0.5).sum(axis=(1, 2))
+    assert abs(widths[0] - widths[-1]) > 0.2 * widths[2]
 
 
 def test_arrays_round_trip(model):

@@ -118,9 +118,7 @@ def fit_laws(
     laws = laws_from_sums(model, sums)
     if reach is None:
         return laws
-    rows, cols = (_gaussian_window(size, reach) for size in amplitudes.shape)
-    for index, law in enumerate(laws):
-        local = rows @ (powers * weights[index]) @ cols
+    for index, (law, local) in enumerate(zip(laws, blur(powers * weights[:, None], reach), strict=True)):
         local += (_GLOBAL_SHARE * sums[index] / sums[index, 0])[:, None, None]
         level = _optimal_level(model, local[1] / local[0], local[2] / local[0], law.variance)
         laws[index] = Law(model, level, law.variance)
@@ -140,6 +138,12 @@ def laws_from_sums(model: str, sums: Array) -> list[Law]:
             variance = max(float(count @ scaled / count.sum()), FAINTEST**2)
             level = _optimal_level(model, mean, square, variance)
     return [Law(model, float(c), variance) for c in _optimal_level(model, mean, square, variance)]
+
+
+def blur(images: Array, deviation: float) -> Array:
+    """Small images (..., rows, cols) under a Gaussian window, with zeros beyond their border."""
+    rows, cols = (_gaussian_window(size, deviation) for size in images.shape[-2:])
+    return rows @ images @ cols
 
 
 def _optimal_level(model: str, mean: Array, square: Array, variance: float) -> Array:
