@@ -1,0 +1,134 @@
+"""Tracking on CAMUS half cycles from the expert's outline, and drift over ten phantom beats.
+
+    python benchmarks/tracking.py DATA [--prior ventricle.usprior]
+
+DATA/cine holds `<patient>_<view>_half_sequence.nii.gz` and the `_gt` file of each. There are only
+nine, with no published split. The settings were chosen on patients 1 to 3, so patients 4 and 5 are
+the check. The given frame is left out of every mean. The labels' areas fall almost linearly from
+the first frame to the last, so the frames between look interpolated: the last frame is the firmer
+figure.
+"""
+
+import argparse
+import time
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+import cv2
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+from threadpoolctl import threadpool_limits
+
+import napari_usseg as us
+from napari_usseg.geometry.contours import resample
+from napari_usseg.geometry.masks import rasterise, trace
+from napari_usseg.speckle.phantoms import beating_ventricle
+
+TUNED_ON = ("patient0001", "patient0002", "patient0003")
+
+
+@dataclass(frozen=True)
+class Case:
+    patient: str
+    frames: np.ndarray
+    masks: np.ndarray
+    spacing: tuple[float, float]
+
+
+def load(data: Path) -> list[Case]:
+    cases = []
+    for path in sorted((data / "cine").glob("*_sequence.nii.gz")):
+        image = sitk.ReadImage(path)
+        labels = sitk.ReadImage(path.with_name(path.name.replace(".nii", "_gt.nii")))
+        frames = sitk.GetArrayFromImage(image).astype(np.uint8)
+        masks = sitk.GetArrayFromImage(labels) == 1
+        cases.append(Case(path.name.split("_")[0], frames, masks, image.GetSpacing()[1::-1]))
+    return cases
+
+
+def standing_still(frames, mask, spacing):
+    return [mask] * len(frames)
+
+
+def dis_flow(frames, mask, spacing):
+    """OpenCV's DIS optical flow, medium preset, carrying the outline from frame to frame."""
+    dis = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    contour, masks = resample(trace(mask), 100), [mask]
+    for before, after in pairwise(frames):
+        flow = dis.calc(before, after, None)
+        moves = [ndimage.map_coordinates(flow[..., axis], contour.T, order=1) for axis in (1, 0)]
+        contour = contour + np.transpose(moves)
+        masks.append(rasterise(contour, mask.shape))
+    return masks
+
+
+def ours(frames, mask, spacing, **options):
+    return us.track(frames, mask, spacing=spacing, **options).masks
+
+
+def score(tracker, case: Case, order: int) -> tuple[float, float, float]:
+    """The mean Dice, the last frame's Dice, and the CPU milliseconds per frame."""
+    frames, truth = case.frames[::order], case.masks[::order]
+    start = time.process_time()
+    masks = tracker(frames, truth[0], case.spacing)
+    cost = 1000 * (time.process_time() - start) / (len(frames) - 1)
+    dice = [us.dice(found, true) for found, true in zip(masks, truth, strict=True)]
+    return np.mean(dice[1:]), dice[-1], cost
+
+
+def real_cines(trackers: dict, cases: list[Case]) -> None:
+    tuned = np.array([case.patient in TUNED_ON for case in cases])
+    print("Dice, mean / last frame\n")
+    print("| | all | patients 1-3 | the others | all, backward | CPU ms a frame | DIS / this |")
+    print("|---|---|---|---|---|---|---|")
+    costs = {}
+    for name, tracker in trackers.items():
+        tracker(cases[0].frames[:3], cases[0].masks[0], cases[0].spacing)  # compile and load
+        forward, backward = (
+            np.array([score(tracker, case, order) for case in cases]) for order in (1, -1)
+        )
+        groups = (forward, forward[tuned], forward[~tuned], backward)
+        dice = " | ".join("{:.3f} / {:.3f}".format(*group.mean(axis=0)) for group in groups)
+        costs[name] = cost = np.mean([forward[:, 2], backward[:, 2]])
+        speed = " | " if tracker is standing_still else f"{cost:.1f} | {costs['DIS'] / cost:.1f}"
+        print(f"| {name} | {dice} | {speed} |", flush=True)
+
+
+def ten_beats(trackers: dict) -> None:
+    phantom = beating_ventricle(frames=301, beats=301 / 30)
+    true_areas = phantom.mask.sum(axis=(1, 2))
+    print("\nTen beats of the phantom, 30 frames each\n")
+    print("| | area error at the end | largest area error | Dice at the end |\n|---|---|---|---|")
+    for name, tracker in trackers.items():
+        masks = tracker(phantom.image, phantom.mask[0], phantom.spacing)
+        errors = np.sum(masks, axis=(1, 2)) / true_areas - 1
+        dice = us.dice(masks[-1], phantom.mask[-1])
+        print(f"| {name} | {errors[-1]:+.1%} | {np.abs(errors).max():.1%} | {dice:.3f} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--prior", type=Path, help="a prior trained on ventricle images")
+    arguments = parser.parse_args()
+    trackers = {
+        "standing still": standing_still,
+        "DIS": dis_flow,
+        "snake, naive": partial(ours, method="naive"),
+        "snake, multiscale": partial(ours, method="multiscale"),
+        "default": ours,
+    }
+    with_prior = {}
+    if arguments.prior:
+        with_prior["default with the prior"] = partial(ours, prior=us.load_prior(arguments.prior))
+    cv2.setNumThreads(1)
+    with threadpool_limits(1):
+        real_cines(trackers | with_prior, load(arguments.data))
+        ten_beats(trackers)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The parts of tracking: the cine, its keyframes, and the ways to follow an outline."""

@@ -1,0 +1,40 @@
+"""Follow an outline as Mignotte & Meunier do: each frame's snake starts from the last one's."""
+
+from napari_usseg.base.errors import InputError
+from napari_usseg.base.steps import finish
+from napari_usseg.base.types import Array
+from napari_usseg.geometry.prompt import Prompt
+from napari_usseg.prior.model import Prior
+from napari_usseg.snake.options import SnakeOptions
+from napari_usseg.speckle.frame import Frame
+from napari_usseg.workflow.by_snake import snake_steps
+from napari_usseg.workflow.following.anchor import LOST_BELOW, Anchor, confidence_of
+from napari_usseg.workflow.following.keyframes import correspond
+from napari_usseg.workflow.following.wall import Wall
+from napari_usseg.workflow.task import Task
+
+
+class SnakeFollower:
+    """The snake projects its start to the coarsest of `options.levels`, and solves from there."""
+
+    def __init__(
+        self, frame: Frame, outline: Array, prior: Prior | None, options: SnakeOptions
+    ) -> None:
+        self._outline, self._prior, self._options = outline, prior, options
+        self._wall = Wall(frame, outline)
+        self._anchor = Anchor(self._wall, frame, outline)
+
+    def advance(self, frame: Frame) -> tuple[Array, float]:
+        """The outline in the next frame, and the confidence in it."""
+        prompt = Prompt("contour", self._outline)
+        placement = None if self._prior is None else self._prior.place(frame, prompt)
+        task = Task(frame, prompt, prior=self._prior, placement=placement)
+        try:
+            contour = finish(snake_steps(task, self._options)).contour
+        except InputError:  # a frame without echoes
+            return self._outline, 0.0
+        outline = correspond(self._outline, contour, frame.aspect)
+        confidence = confidence_of(self._anchor.find(frame, outline).score)
+        if confidence >= LOST_BELOW:
+            self._outline = outline
+        return outline, confidence

@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+from skimage.feature import match_template
+
+from napari_usseg.geometry.contours import ellipse_in, nearest_on, resample
+from napari_usseg.geometry.window import Window
+from napari_usseg.speckle.frame import Frame
+from napari_usseg.workflow.following.keyframes import Keyframe, correspond
+from napari_usseg.workflow.following.matching import SPECKLE, Matches, Texture
+from napari_usseg.workflow.following.wall import Wall
+
+WHOLE = Window(np.zeros(2), np.ones(2), (128, 128))
+OVAL = ellipse_in(np.array([[25, 35], [105, 95]]))
+
+
+@pytest.fixture(scope="module")
+def speckle():
+    return 1 + ndimage.gaussian_filter(np.random.default_rng(0).random((128, 128)), 1)
+
+
+def texture(image):
+    return Texture.of(Frame(image), WHOLE, SPECKLE)
+
+
+def test_correlation_agrees_with_scikit_image(speckle):
+    source, target = texture(speckle), texture(speckle.T)
+    site = np.array([[60.0, 50.0]])
+    _, scores, _ = Matches(source, site, target, site).best(np.zeros((1, 2)), pull=0)
+    expected = match_template(target.cells[49:72, 39:62], source.cells[54:67, 44:57])
+    assert scores[0] == pytest.approx(expected.max(), abs=1e-4)
+
+
+@pytest.mark.parametrize("shift", [(0, 0), (0.3, -0.5), (-3.7, 2.2)])
+def test_shifts_are_found_to_a_fraction_of_a_cell(speckle, shift):
+    matches = Matches(texture(speckle), OVAL, texture(ndimage.shift(speckle, shift)), OVAL)
+    found, _, _ = matches.best(np.zeros_like(OVAL), pull=0)
+    assert np.abs(found - shift).mean() < 0.06
+    np.testing.assert_allclose(matches.common(), shift, atol=0.5)
+
+
+def test_a_plain_edge_is_sharp_only_across_itself():
+    edge = texture(1.0 + (np.indices((128, 128))[0] > 60))
+    site = np.array([[60.0, 60.0]])
+    _, _, sharpness = Matches(edge, site, edge, site).best(np.zeros((1, 2)), pull=0.01)
+    np.testing.assert_allclose(sharpness[0], [[1, 0], [0, 0]], atol=0.01)
+
+
+def test_the_wall_ignores_a_part_that_moves_on_its_own(speckle):
+    moved = np.roll(speckle, 2, axis=1)
+    moved[95:, 50:80] = np.roll(speckle, -3, axis=0)[95:, 50:80]
+    match = Wall(Frame(speckle), OVAL).match(texture(speckle), OVAL, texture(moved), OVAL)
+    assert np.abs(match.outline - OVAL - (0, 2)).max() < 0.6
+
+
+@pytest.mark.parametrize("count", [64, 301])
+def test_correspondence_does_not_depend_on_the_first_vertex(count):
+    reference = resample(OVAL, 64)
+    other = np.roll(resample(OVAL, count), 20, axis=0)
+    np.testing.assert_allclose(correspond(reference, other, np.ones(2)), reference, atol=0.6)
+
+
+def test_few_vertices_keep_the_corners():
+    corners = np.array([[10, 10], [41, 10], [41, 120], [10, 120]], dtype=float)
+    vertices = Keyframe(corners).vertices(np.ones(2))
+    assert len(vertices) == 48
+    assert nearest_on(vertices, corners)[0].max() <= 1
