@@ -12,10 +12,10 @@ from napari_usseg.geometry import contours
 from napari_usseg.prior.outlines import APEX, POINTS, SECOND_HINGE
 from napari_usseg.speckle.noise import blur
 
-A = dict(temp=45., blur=.08, out=.02, ibase=.11, iapex=.06, wapex=.3, tr=.9, lin=1.3, quad=1., gam=.5, sq=1., lift=.05, aw=3., n=400, rounds=2, oblur=.08, oout=0., dark=0., pol=0.)
+A = dict(temp=45., blur=.08, out=.02, ibase=.11, iapex=.06, wapex=.3, tr=.9, lin=1.3, quad=1., gam=.5, sq=1., lift=.05, aw=3., n=400, rounds=2, oblur=.035, oout=0., dark=0., pol=.2, ogam=1.)
 
 
-def hidden_border(count: int) -> tuple[Array, Array]:
+def base_and_apex(count: int) -> tuple[Array, Array]:
     """How much each of a based placement's `count` vertices is on the base, and at the apex."""
     index = np.arange(count) * (POINTS / count)
     base = np.interp(index, [0, 1, SECOND_HINGE - 1, SECOND_HINGE + 1, POINTS - 1, POINTS], [0.5, 0, 0, 1, 1, 0.5])
@@ -24,12 +24,12 @@ def hidden_border(count: int) -> tuple[Array, Array]:
 
 def align(amplitudes: Array, contour: Array, spread: Array, based: bool, polarity: str) -> Array:
     size = contours.signed_area(contour) ** 0.5
-    edges = _edges(amplitudes, A["blur" if based else "oblur"] * size)
+    edges = _edges(amplitudes, A["blur" if based else "oblur"] * size, A["gam" if based else "ogam"])
     warps = _warps(contour, spread)
     points = contour[::2]
     normals = contours.normals(points)
     if based:
-        base, apex = hidden_border(len(points))
+        base, apex = base_and_apex(len(points))
         points = points - (size * (A["out"] + A["ibase"] * base + A["iapex"] * apex))[:, None] * normals
         normals = normals * (1 + (A["wapex"] - 1) * apex)[:, None]
     else:
@@ -41,17 +41,15 @@ def align(amplitudes: Array, contour: Array, spread: Array, based: bool, polarit
     sign = {"dark": 1, "bright": -1, "auto": 1 if based else 0}[polarity]
     for _ in range(A["rounds"]):
         flux = _flux(edges, points, normals, (mean + draws) @ at_points)
-        if sign == 0:
-            sign = 1 if flux.max() + flux.min() > A["pol"] else -1
-        merit = sign * A["temp"] * flux - draws @ mean
+        merit = A["temp"] * (sign * flux if sign else np.maximum(flux - A["pol"], -flux)) - draws @ mean
         weights = np.exp(merit - merit.max())
         mean += weights @ draws / weights.sum()
     return contour + np.tensordot(mean, warps, 1)
 
 
-def _edges(amplitudes: Array, deviation: float) -> Array:
+def _edges(amplitudes: Array, deviation: float, power) -> Array:
     known = ~np.isnan(amplitudes)
-    total, weight = blur(np.stack([np.where(known, (amplitudes + A["lift"]) ** A["gam"], 0), known]), deviation)
+    total, weight = blur(np.stack([np.where(known, (amplitudes + A["lift"]) ** power, 0), known]), deviation)
     gradient = np.array(np.gradient(total / (weight + 1e-6))) * known
     strength = np.hypot(*gradient)
     return gradient / (strength + A["sq"] * strength.sum() / max(int(known.sum()), 1) + 1e-4)

@@ -9,71 +9,116 @@ from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
 from napari_usseg.geometry.masks import main_component, trace
 from napari_usseg.prior.shape import ShapeModel
-from napari_usseg.speckle.noise import cost_difference, fit_laws
+from napari_usseg.speckle.noise import blur, cost_difference, fit_laws
 from napari_usseg.variational.options import VariationalOptions
 from napari_usseg.variational.total_variation import TwoPhaseSolver
 
-P = dict(beta=2.0, delta=4.0, reach=0.4, cap=3.0, gain=1.0, block=6, settled=0.004, sm=3.0, band=1.0)
+P = dict(beta=2.0, delta=2.0, reach=0.4, cap=2.0, gain=1.0, block=0.05, settled=0.004, sm=2.0, floor=1.3)
+_TOLERANCE = 1e-6  # tight enough that the region does not depend on the order of the sweeps
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What Algorithm 1 is given. All arrays lie on one grid of square cells.
+
+    Attributes
+    ----------
+    amplitudes : float32 array
+        The image f; NaN is no evidence.
+    start : bool array
+        The first region.
+    pull : float32 array
+        What each cell gains by lying inside, whatever the image shows.
+    forced : float32 array
+        1 where a cell must lie inside, -1 where it must lie outside, and otherwise 0.
+    shapes : ShapeModel or None
+    """
+
+    amplitudes: Array
+    start: Array
+    pull: Array
+    forced: Array
+    shapes: ShapeModel | None = None
 
 
 @dataclass(frozen=True)
 class Iterate:
+    """The region chi after one iteration, its traced border, and the cost g that gave it.
+
+    `energy` is eq. 21, less the data term of the empty region.
+    """
+
     region: Array
     border: Array
     cost: Array
     energy: float
 
     def contour(self) -> Array:
+        """The border as a smooth, simple polygon that passes between cells where g changes sign."""
+        # Each traced point lies midway between a cell inside and a cell outside.
         first, second = np.floor(self.border).astype(int), np.ceil(self.border).astype(int)
-        cost = np.pad(self.cost, 1, constant_values=np.abs(self.cost).max())
-        inside = np.pad(self.region, 1)
-        margin = np.maximum(np.where(inside, -cost, cost), 1e-3)
-        near, far = (margin[cells[:, 0] + 1, cells[:, 1] + 1] for cells in (first, second))
-        share = np.clip(near / (near + far), 0.05, 0.95)
-        points = first + share[:, None] * (second - first)
+        firmness = np.pad(np.where(self.region, -self.cost, self.cost), 1, mode="edge").clip(1e-3)
+        near, far = (firmness[cells[:, 0] + 1, cells[:, 1] + 1] for cells in (first, second))
+        points = first + np.clip(near / (near + far), 0.05, 0.95)[:, None] * (second - first)
         damping = 1 + (2 * np.pi * P["sm"] * np.fft.rfftfreq(len(points))) ** 4
-        damping[:2] = 1
+        damping[1] = 1  # a small region must not shrink
         smooth = np.fft.irfft(np.fft.rfft(points, axis=0) / damping[:, None], len(points), axis=0)
         return contours.anticlockwise(contours.untangle(smooth))
 
 
-def alternate(
-    amplitudes: Array, region: Array, pull: Array, shapes: ShapeModel | None, options: VariationalOptions
-) -> Iterator[Iterate]:
+def alternate(problem: Problem, options: VariationalOptions) -> Iterator[Iterate]:
+    """Yield each iterate until the region settles. A step that would lose it ends the run."""
+    region, shapes = problem.start, problem.shapes
+    if not region.any():
+        return
     solver = TwoPhaseSolver(region.shape, P["beta"] * options.smoothness)
     coupling = P["delta"] * options.shape_weight
     border = trace(region)
     for _ in range(options.iterations):
-        cost = pull + data_term(amplitudes, region, options)
+        area = np.count_nonzero(region)
+        cost = data_term(problem.amplitudes, region, options) - problem.pull
         shape_energy = 0.0
         if shapes is not None and coupling:
             shape, unlikeness = shapes.step(border, region.shape, options.shape_step)
             cost -= coupling * (shape - 0.5)
-            gamma = options.shape_step * coupling * shapes.variance * shapes.box**2 * region.sum()
-            shape_energy = gamma * unlikeness + coupling / 2 * float((shape**2).sum())
-        found = solver.solve(cost, 1e-6)
+            gamma = options.shape_step * coupling * shapes.variance * shapes.box**2 * area
+            shape_energy = gamma * unlikeness + coupling / 2 * float(np.vdot(shape, shape))
+        cost = np.where(problem.forced, -solver.decisive * problem.forced, cost)
+        found = solver.solve(cost, _TOLERANCE)
         if not (found & region).any():
             return
         previous, region = region, main_component(found, region)
         border = trace(region)
         yield Iterate(region, border, cost, solver.energy + shape_energy)
-        if np.count_nonzero(region != previous) <= P["settled"] * np.count_nonzero(region):
+        if np.count_nonzero(region != previous) <= P["settled"] * area:
             return
 
 
 def data_term(amplitudes: Array, region: Array, options: VariationalOptions) -> Array:
+    """D_in - D_out at the intensities that fit `region` best, scaled and bounded."""
     size = np.count_nonzero(region) ** 0.5
     reach = P["reach"] * size if options.intensities == "smooth" else None
     inside, outside = fit_laws(options.noise_model, amplitudes, [region, ~region], reach)
     difference = cost_difference(amplitudes, inside, outside)
     if options.polarity != "auto":
         difference *= (inside.level < outside.level) == (options.polarity == "dark")
-    known = ~np.isnan(amplitudes)
-    means = [float(difference[part].mean()) if part.any() else 0.0 for part in (region & known, ~region & known)]
-    residual = (difference - np.where(region, *np.float32(means))) * known
-    from napari_usseg.speckle.noise import blur
-    dev = size / P["block"] / 3.5
-    variance = float((blur(residual, dev) ** 2).sum()) * 4 * np.pi * dev**2 / max(known.sum(), 1)
-    gain = P["gain"] * max(means[1] - means[0], 0) / (variance + 1e-6)
-    P["g"] = gain * (means[1] - means[0]) / 2
-    return P["cap"] * np.tanh(difference * np.float32(gain / P["cap"]))
+    weight = _weight(difference, region, ~np.isnan(amplitudes), P["block"] * size)
+    return P["cap"] * np.tanh(difference * (weight / P["cap"]))
+
+
+def _weight(difference: Array, region: Array, known: Array, patch: float) -> float:
+    """How much the data term counts, so that one setting suits every image and noise model.
+
+    The laws take cells to be independent, which tissue is not. So the weight is that of a
+    calibrated log-likelihood ratio whose noise is measured over patches, above a fixed floor.
+    """
+    parts = region & known, ~region & known
+    if not all(part.any() for part in parts):
+        return 0.0
+    inner, outer = (difference[part].mean() for part in parts)
+    separation = float(outer - inner)
+    if separation < 1e-3:
+        return 0.0
+    patches = blur((difference - np.where(region, inner, outer)) * known, patch)
+    variance = 4 * np.pi * patch**2 * float(np.vdot(patches, patches)) / np.count_nonzero(known)
+    return float(2 * P["floor"] / separation + P["gain"] * separation / (variance + 1e-6))

@@ -40,9 +40,9 @@ class VariationalOptions:
         The most rounds of Algorithm 1. It stops sooner once the region has settled.
     """
 
-    noise_model: str = "loupas"
+    noise_model: str = "gaussian"
     polarity: str = "auto"
-    intensities: str = "constant"
+    intensities: str = "smooth"
     smoothness: float = 1.0
     shape_weight: float = 1.0
     shape_step: float = 1.0
