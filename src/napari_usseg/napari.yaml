@@ -1,2 +1,101 @@
 name: napari-usseg
 display_name: Ultrasound Segmentation
+categories: [Segmentation, Annotation, Measurement, IO, Dataset]
+contributions:
+  commands:
+    - id: napari-usseg.segment
+      title: Segment ultrasound
+      python_name: napari_usseg.plugin.widgets.segment:SegmentWidget
+    - id: napari-usseg.track
+      title: Track an ultrasound outline
+      python_name: napari_usseg.plugin.widgets.track:TrackWidget
+    - id: napari-usseg.measure
+      title: Measure ultrasound outlines
+      python_name: napari_usseg.plugin.widgets.measure:MeasureWidget
+    - id: napari-usseg.calibrate
+      title: Calibrate a scan
+      python_name: napari_usseg.plugin.widgets.calibrate:CalibrateWidget
+    - id: napari-usseg.train
+      title: Train an ultrasound prior
+      python_name: napari_usseg.plugin.widgets.train:TrainWidget
+    - id: napari-usseg.save
+      title: Save and export an ultrasound study
+      python_name: napari_usseg.plugin.widgets.save:SaveWidget
+    - id: napari-usseg.mixture
+      title: Estimate the speckle mixture (ICE)
+      python_name: napari_usseg.plugin.widgets.mixture:MixtureWidget
+    - id: napari-usseg.start
+      title: Place a start contour
+      python_name: napari_usseg.plugin.widgets.engines:StartWidget
+    - id: napari-usseg.snake
+      title: Multiscale snake
+      python_name: napari_usseg.plugin.widgets.engines:SnakeWidget
+    - id: napari-usseg.variational
+      title: Variational segmentation
+      python_name: napari_usseg.plugin.widgets.engines:VariationalWidget
+    - id: napari-usseg.echo_cine
+      title: Echocardiogram (cine)
+      python_name: napari_usseg.plugin.samples:echo_cine
+    - id: napari-usseg.beating_ventricle
+      title: Beating ventricle phantom
+      python_name: napari_usseg.plugin.samples:beating_ventricle
+    - id: napari-usseg.speckle_phantom
+      title: Speckle phantom
+      python_name: napari_usseg.plugin.samples:speckle_phantom
+    - id: napari-usseg.read
+      title: Open an ultrasound scan
+      python_name: napari_usseg.plugin.reader:get_reader
+    - id: napari-usseg.write_labels
+      title: Save a mask that overlays its scan
+      python_name: napari_usseg.plugin.writers:write_labels
+    - id: napari-usseg.write_shapes
+      title: Save outlines
+      python_name: napari_usseg.plugin.writers:write_shapes
+  widgets:
+    - {command: napari-usseg.segment, display_name: Segment}
+    - {command: napari-usseg.track, display_name: Track}
+    - {command: napari-usseg.measure, display_name: Measure}
+    - {command: napari-usseg.calibrate, display_name: Calibrate}
+    - {command: napari-usseg.train, display_name: Train prior}
+    - {command: napari-usseg.save, display_name: Save and export}
+    - {command: napari-usseg.mixture, display_name: ICE mixture}
+    - {command: napari-usseg.start, display_name: Start contour}
+    - {command: napari-usseg.snake, display_name: Multiscale snake}
+    - {command: napari-usseg.variational, display_name: Variational}
+  menus:
+    napari/layers/segment:
+      - command: napari-usseg.segment
+      - command: napari-usseg.train
+      - command: napari-usseg.mixture
+      - command: napari-usseg.start
+      - command: napari-usseg.snake
+      - command: napari-usseg.variational
+    napari/layers/track:
+      - command: napari-usseg.track
+    napari/layers/measure:
+      - command: napari-usseg.measure
+      - command: napari-usseg.calibrate
+    napari/file/io_utilities:
+      - command: napari-usseg.save
+  sample_data:
+    - {key: echo, display_name: Echocardiogram (cine), command: napari-usseg.echo_cine}
+    - {key: ventricle, display_name: Beating ventricle phantom, command: napari-usseg.beating_ventricle}
+    - {key: phantom, display_name: Speckle phantom, command: napari-usseg.speckle_phantom}
+  readers:
+    - command: napari-usseg.read
+      accepts_directories: true
+      filename_patterns: [
+        "*.dcm", "*.dicom", "*.nii", "*.nii.gz", "*.mha", "*.mhd", "*.nrrd", "*.nhdr",
+        "*.avi", "*.mp4", "*.mov", "*.m4v", "*.png", "*.jpg", "*.jpeg", "*.bmp", "*.tif", "*.tiff",
+        # DICOM without an extension, or named by its UID
+        "[!.]", "[!.][!.]", "[!.][!.][!.]", "[!.][!.][!.][!.]", "*[!.][!.][!.][!.][!.]", "*.*[0-9]",
+      ]
+  writers:
+    - command: napari-usseg.write_labels
+      display_name: Mask on its scan
+      layer_types: [labels]
+      filename_extensions: [.nii.gz, .nii, .mha, .nrrd, .tif, .tiff, .png]
+    - command: napari-usseg.write_shapes
+      display_name: Outlines (CSV or ImageJ ROIs)
+      layer_types: [shapes]
+      filename_extensions: [.csv, .zip, .roi]

@@ -1,1 +1,9 @@
-"""The napari layer: the only one that knows napari or Qt."""
+"""The napari layer: the only one that knows napari or Qt.
+
+The functions from layers to layers load on first use. None of them changes a layer that it is
+given, and each works on the frame in view unless `frame` names another.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,158 @@
+"""The start contour and both engines, from layers to layers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from napari.layers import Image, Layer, Shapes
+from napari.utils.colormaps import ensure_colormap
+
+from napari_usseg.base.errors import InputError
+from napari_usseg.base.steps import Step, Steps, finish
+from napari_usseg.base.types import Array
+from napari_usseg.geometry.prompt import Prompt, make_prompt
+from napari_usseg.io.study import Record
+from napari_usseg.plugin.layers import style
+from napari_usseg.plugin.layers.prompts import read_prompt
+from napari_usseg.plugin.layers.stack import on_one_frame
+from napari_usseg.plugin.layers.view import View, view_of
+from napari_usseg.plugin.outlines.engines import segmenting
+from napari_usseg.prior.model import Prior
+from napari_usseg.snake.options import SnakeOptions
+from napari_usseg.speckle.frame import Frame
+from napari_usseg.variational.options import VariationalOptions
+from napari_usseg.workflow.editing import editable
+from napari_usseg.workflow.result import Segmentation
+from napari_usseg.workflow.start import start_contour
+from napari_usseg.workflow.task import Task
+
+
+def start_steps(view: View, prompt: Prompt | None, prior: Prior | None) -> Steps[Array]:
+    """The work of `start_layers`, for any thread."""
+    frames, setting = view.frames, view.setting_at(() if prompt is None else prompt.points)
+    marked = {} if prompt is None else {prompt.kind: prompt.points}
+
+    def steps() -> Steps[Array]:
+        yield Step("Placing the start contour", 0.0)
+        frame = Frame(frames[view.frame], **setting)
+        checked = make_prompt(frame.shape, frame.aspect, **marked)
+        placement = None if prior is None else prior.place(frame, checked)
+        return start_contour(Task(frame, checked, prior=prior, placement=placement))
+
+    return steps()
+
+
+def start_layers(
+    image: Image,
+    prompt: Layer | None = None,
+    prior: Prior | None = None,
+    *,
+    frame: int | None = None,
+) -> list[Layer]:
+    """The contour from which the engines start, as a Shapes layer with few enough vertices to edit.
+
+    Without a prompt or a prior, it comes from the coarsest maximum-likelihood map.
+    """
+    view = view_of(image, frame)
+    contour = finish(start_steps(view, read_prompt(prompt, view), prior))
+    return [polygon_layer(view, "start", contour, style.PROMPT)]
+
+
+def segment_layers(
+    image: Image,
+    prompt: Layer | None = None,
+    prior: Prior | None = None,
+    *,
+    frame: int | None = None,
+    **options: Any,
+) -> list[Layer]:
+    """Outline one structure.
+
+    Parameters
+    ----------
+    image : Image layer
+    prompt : Points, Shapes or Labels layer, optional
+        One point, three landmarks, a box, an ellipse, a polygon or a painted label.
+    prior : Prior, optional
+    frame : int, optional
+    **options
+        Further arguments of `napari_usseg.segment`.
+
+    Returns
+    -------
+    list of layers
+        Labels and Shapes. Each holds the `Segmentation` in `metadata["segmentation"]`.
+    """
+    view = view_of(image, frame)
+    record = Record(prompt=required_prompt(prompt, view))
+    return _result_layers(view, finish(segmenting(view, record, prior, **options)))
+
+
+def snake_layers(
+    image: Image,
+    prompt: Layer | None = None,
+    prior: Prior | None = None,
+    *,
+    show_levels: bool = False,
+    frame: int | None = None,
+    **options: Any,
+) -> list[Layer]:
+    """`segment_layers` by the multiscale snake, with the `options` of `SnakeOptions`.
+
+    `show_levels` adds a Shapes layer with the contour after each level.
+    """
+    snake = SnakeOptions(**options)
+    layers = segment_layers(image, prompt, prior, frame=frame, method="snake", snake=snake)
+    if show_levels:
+        view, result = view_of(image, frame), layers[0].metadata["segmentation"]
+        layers.append(style.new_shapes(view, "levels", style.PROMPT))
+        show_series(layers[-1], view, result.levels)
+    return layers
+
+
+def variational_layers(
+    image: Image,
+    prompt: Layer | None = None,
+    prior: Prior | None = None,
+    *,
+    frame: int | None = None,
+    **options: Any,
+) -> list[Layer]:
+    """`segment_layers` by the variational engine, with the `options` of `VariationalOptions`."""
+    settings = VariationalOptions(**options)
+    return segment_layers(
+        image, prompt, prior, frame=frame, method="variational", variational=settings
+    )
+
+
+def required_prompt(layer: Layer | None, view: View, label: int = 1) -> Prompt | None:
+    """`read_prompt`, but a layer that marks nothing on the frame is an error."""
+    prompt = read_prompt(layer, view, label)
+    if layer is not None and prompt is None:
+        raise InputError(f"{layer.name} marks nothing on frame {view.frame} of {view.layer.name}.")
+    return prompt
+
+
+def polygon_layer(view: View, name: str, contour: Array, colour: str) -> Shapes:
+    """A Shapes layer with one editable polygon."""
+    layer = style.new_shapes(view, name, colour)
+    style.set_shapes(layer, view, [editable(contour)])
+    return layer
+
+
+def show_series(layer: Shapes, view: View, contours: Sequence[Array]) -> None:
+    """Draw successive contours, from violet for the first to yellow for the last."""
+    colours = ensure_colormap("plasma").map(np.linspace(1, 0.25, len(contours) or 1)[::-1])
+    paths = [np.vstack([contour, contour[:1]]) for contour in contours]
+    layer.current_edge_width = style.line_width(view) / 2
+    style.set_shapes(layer, view, paths, "path", colours)
+
+
+def _result_layers(view: View, result: Segmentation) -> list[Layer]:
+    layers = [
+        style.new_labels(view, "mask", on_one_frame(view, result.mask.astype(np.uint8))),
+        polygon_layer(view, "outline", result.contour, style.colour_of(1)),
+    ]
+    for layer in layers:
+        layer.metadata["segmentation"] = result
+    return layers

@@ -1,0 +1,37 @@
+"""Give an image, and the layers that lie exactly on it, a real scale."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from napari.layers import Layer
+
+from napari_usseg.base.checks import check_spacing
+from napari_usseg.base.types import Spacing
+from napari_usseg.plugin.layers.view import View, conversion, place_like
+
+
+def calibrate(
+    view: View, spacing: Spacing | None, frame_time: float | None, layers: Iterable[Layer] = ()
+) -> None:
+    """Set millimetres per pixel and seconds per frame. None leaves either as it is.
+
+    Those of `layers` that shared the image's grid go with it.
+    """
+    image = view.layer
+    followers = [layer for layer in layers if layer is not image and _same_grid(layer, image)]
+    scale, units = np.array(image.scale, dtype=float), list(image.units)
+    if (spacing := check_spacing(spacing)) is not None:
+        for axis, wanted, now in zip(view.axes, spacing, view.scale, strict=True):
+            scale[axis], units[axis] = scale[axis] * wanted / now, "mm"
+    if frame_time is not None and view.frames.frame_axes:
+        axis = view.frames.frame_axes[-1]
+        scale[axis], units[axis] = frame_time, "s"
+    image.scale, image.units = scale, units
+    place_like(image, followers)
+
+
+def _same_grid(layer: Layer, image: Layer) -> bool:
+    if layer.ndim != image.ndim or None in map(conversion, layer.units, image.units):
+        return False
+    probes = np.eye(image.ndim + 1, image.ndim)
+    return np.allclose(View(image, (image.ndim - 2, image.ndim - 1)).locate(layer, probes), probes)

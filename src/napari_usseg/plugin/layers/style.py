@@ -1,0 +1,71 @@
+"""How results look: colours that stand out on grey speckle, and sizes that suit the image."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from napari.layers import Labels, Points, Shapes
+from napari.utils.colormaps import CyclicLabelColormap
+
+from napari_usseg.base.types import Array
+from napari_usseg.plugin.layers.view import SCAN, View, placement
+
+COLOURS = ("#2ee6a8", "#4db8ff", "#ff6ec7", "#c5f04a", "#b58cff", "#ff5c5c")
+PROMPT, PIN, DOUBT = "#ffe14d", "#ffffff", "#ff8c1a"
+RESULT, LIVE = "napari-usseg result", "napari-usseg live"
+"""Metadata keys: of the plugin's output, and of the part of it that the plugin keeps up to date."""
+
+
+def colour_of(label: int) -> str:
+    """The colour of a structure."""
+    return COLOURS[(label - 1) % len(COLOURS)]
+
+
+def line_width(view: View) -> float:
+    """A line that is about two screen pixels wide when the image fills the canvas."""
+    return max(view.frames.frame_shape) / 350
+
+
+def beside(view: View, name: str) -> dict[str, Any]:
+    """The arguments of a layer that lies on the image and is named after it."""
+    metadata = {RESULT: True} | ({SCAN: view.scan} if view.scan else {})
+    return {"name": f"{view.layer.name} {name}", "metadata": metadata, **placement(view.layer)}
+
+
+def new_labels(view: View, name: str, data: Any, colours: Sequence[str] = COLOURS) -> Labels:
+    """A Labels layer on the image."""
+    colormap = CyclicLabelColormap(colors=["transparent", *colours])
+    return Labels(data, colormap=colormap, opacity=0.25, multiscale=False, **beside(view, name))
+
+
+def new_points(view: View, name: str, colour: str) -> Points:
+    """An empty Points layer on the image."""
+    return Points(
+        ndim=view.layer.ndim,
+        size=5 * line_width(view),
+        face_color=colour,
+        border_width=0,
+        **beside(view, name),
+    )
+
+
+def new_shapes(view: View, name: str, colour: str) -> Shapes:
+    """An empty Shapes layer on the image."""
+    layer = Shapes(ndim=view.layer.ndim, opacity=1.0, **beside(view, name))
+    layer.current_edge_color, layer.current_face_color = colour, "transparent"
+    layer.current_edge_width = line_width(view)
+    return layer
+
+
+def set_shapes(
+    layer: Shapes, view: View, shapes: Sequence[Array], kind: str = "polygon", colours: Any = None
+) -> None:
+    """Replace the shapes of one of the plugin's own layers with these, on the frame of `view`."""
+    if layer.nshapes:
+        layer.data = []
+    if len(shapes):
+        layer.add(
+            [view.embed(shape) for shape in shapes],
+            shape_type=kind,
+            edge_color=layer.current_edge_color if colours is None else colours,
+            face_color="transparent",
+        )

@@ -1,0 +1,242 @@
+"""A layer as a sequence of 2D frames, with its calibration and its place in the world."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import napari
+import numpy as np
+import pint
+from napari.components import ViewerModel
+from napari.layers import Layer
+
+from napari_usseg.base.errors import InputError
+from napari_usseg.base.types import Array, Shape, Spacing
+from napari_usseg.io.scan import Scan
+
+SCAN = "scan"
+"""The key of `layer.metadata` that holds the `Scan` which the layer shows or lies on."""
+PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
+"""The properties that put one layer exactly on another."""
+
+
+@dataclass(frozen=True)
+class Cine:
+    """The 2D frames of an array, read one at a time. Safe to hand to another thread.
+
+    `axes` are the rows and columns. All other axes of `sizes` count frames, the last fastest.
+    """
+
+    data: Any
+    sizes: tuple[int, ...]
+    axes: tuple[int, int]
+
+    @property
+    def frame_axes(self) -> list[int]:
+        """The axes that count frames."""
+        return [axis for axis in range(len(self.sizes)) if axis not in self.axes]
+
+    @property
+    def frame_shape(self) -> Shape:
+        """(rows, columns)."""
+        return self.sizes[self.axes[0]], self.sizes[self.axes[1]]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(frames, rows, columns), and the colour channels if there are any."""
+        return (len(self), *self.frame_shape, *self.data.shape[len(self.sizes) :])
+
+    @property
+    def ndim(self) -> int:
+        """The length of `shape`."""
+        return len(self.shape)
+
+    def __len__(self) -> int:
+        return int(np.prod(self._counts))
+
+    def __getitem__(self, frame: int) -> Array:
+        index: list[Any] = self.corner(frame).tolist()
+        index[self.axes[0]] = index[self.axes[1]] = slice(None)
+        return np.asarray(self.data[tuple(index)])
+
+    def __iter__(self) -> Iterator[Array]:
+        return (self[frame] for frame in range(len(self)))
+
+    def corner(self, frame: int) -> Array:
+        """The array index of a frame's first pixel."""
+        index = np.zeros(len(self.sizes), dtype=int)
+        index[self.frame_axes] = np.unravel_index(frame, self._counts)
+        return index
+
+    def frame_at(self, position: Array) -> int | None:
+        """The frame that holds this array position, if any does."""
+        index = np.round(position[self.frame_axes]).astype(int)
+        if (index < 0).any() or (index >= self._counts).any():
+            return None
+        return int(np.ravel_multi_index(tuple(index), self._counts)) if len(index) else 0
+
+    @property
+    def _counts(self) -> tuple[int, ...]:
+        return tuple(self.sizes[axis] for axis in self.frame_axes)
+
+
+@dataclass(frozen=True)
+class View:
+    """One frame of an Image or Labels layer, in the plane of two of its `axes`."""
+
+    layer: Layer
+    axes: tuple[int, int]
+    frame: int = 0
+
+    @property
+    def frames(self) -> Cine:
+        """Every frame in this plane, at full resolution."""
+        data = self.layer.data[0] if self.layer.multiscale else self.layer.data
+        return Cine(data, tuple(data.shape[: self.layer.ndim]), self.axes)
+
+    @property
+    def spacing(self) -> Spacing | None:
+        """Millimetres per pixel, or None where the layer's units are not lengths."""
+        row, col = (self._step(axis, "mm") for axis in self.axes)
+        return None if row is None or col is None else (row, col)
+
+    @property
+    def scale(self) -> Spacing:
+        """A pixel's height and width on screen, in the layer's units."""
+        row, col = np.linalg.norm(_to_world(self.layer)[0], axis=0)[list(self.axes)]
+        return float(row), float(col)
+
+    @property
+    def scan(self) -> Scan | None:
+        """The file that the layer shows, if its frames are those of this plane."""
+        scan = self.layer.metadata.get(SCAN)
+        upright = self.axes == (self.layer.ndim - 2, self.layer.ndim - 1)
+        fits = isinstance(scan, Scan) and upright and scan.shape == self.frames.sizes
+        return scan if fits else None
+
+    @property
+    def frame_time(self) -> float | None:
+        """Seconds per frame, or None where the frame axis is not in units of time."""
+        axes = self.frames.frame_axes
+        return self._step(axes[-1], "s") if axes else None
+
+    def spacing_at(self, points: Any) -> Spacing | None:
+        """Millimetres per pixel around these points: their pane's, unless the user calibrated."""
+        return spacing_near(points, self.scan, self.spacing)
+
+    def setting_at(self, points: Any) -> dict[str, Any]:
+        """The engines' `spacing` and `valid` arguments for work around these points.
+
+        Without units, a scale still tells the engines when pixels are not square.
+        """
+        scale = self.scale
+        return {
+            "spacing": self.spacing_at(points) or (None if np.isclose(*scale) else scale),
+            "valid": self.scan.valid_at(points) if self.scan else None,
+        }
+
+    def at(self, frame: int) -> "View":
+        """Another frame of the same plane."""
+        return replace(self, frame=frame)
+
+    def embed(self, points: Array) -> Array:
+        """(n, 2) pixels of this frame as coordinates of the layer."""
+        full = np.tile(self.frames.corner(self.frame).astype(float), (len(points), 1))
+        full[:, self.axes] = points
+        return full
+
+    def locate(self, layer: Layer, points: Any) -> Array:
+        """Coordinates of another layer as coordinates of this one.
+
+        Axes that the other layer lacks are taken from this frame.
+        """
+        matrix, offset = _to_world(layer)
+        return self._from_world(
+            np.reshape(points, (-1, layer.ndim)) @ matrix.T + offset, layer.units
+        )
+
+    def pixels_of(self, layer: Layer, points: Any) -> tuple[list[int | None], Array]:
+        """For coordinates of another layer: the frame of each, and its (row, column) there."""
+        located, frames = self.locate(layer, points), self.frames
+        return [frames.frame_at(position) for position in located], located[:, self.axes]
+
+    def follow(self, viewer: ViewerModel) -> "View":
+        """The frame of this plane under the viewer's sliders, or else the nearest one."""
+        units = viewer.layers.units or self.layer.units
+        position = self._from_world(np.array([viewer.dims.point], dtype=float), units)[0]
+        frames = self.frames
+        return self.at(frames.frame_at(np.clip(position, 0, np.array(frames.sizes) - 1)) or 0)
+
+    def show_in(self, viewer: ViewerModel) -> None:
+        """Move the viewer's sliders to this frame."""
+        frames, units = self.frames, viewer.layers.units or self.layer.units
+        world = self.layer.data_to_world(frames.corner(self.frame))
+        for axis in frames.frame_axes:
+            from_end = axis - self.layer.ndim
+            factor = conversion(self.layer.units[axis], units[from_end]) or 1.0
+            viewer.dims.set_point(viewer.dims.ndim + from_end, world[axis] * factor)
+
+    def _step(self, axis: int, unit: str) -> float | None:
+        factor = conversion(self.layer.units[axis], unit)
+        length = float(np.linalg.norm(_to_world(self.layer)[0][:, axis]))
+        return None if factor is None else length * factor
+
+    def _from_world(self, world: Array, units: tuple[pint.Unit, ...]) -> Array:
+        matrix, offset = _to_world(self.layer)
+        shared = min(world.shape[1], len(units), self.layer.ndim)
+        pairs = zip(units[-shared:], self.layer.units[-shared:], strict=True)
+        full = np.tile(matrix @ self.frames.corner(self.frame) + offset, (len(world), 1))
+        full[:, -shared:] = world[:, -shared:] * [conversion(*pair) or 1.0 for pair in pairs]
+        return np.linalg.solve(matrix, (full - offset).T).T
+
+
+def view_of(layer: Layer, frame: int | None = None, viewer: ViewerModel | None = None) -> View:
+    """The frame of `layer` that is on screen, or the one asked for.
+
+    A layer that no viewer shows is taken in the plane of its last two axes, from frame 0.
+    """
+    if not hasattr(layer, "multiscale") or not hasattr(layer.data, "shape"):
+        raise InputError("Choose an image layer.")
+    viewer = viewer or napari.current_viewer()
+    view = View(layer, (layer.ndim - 2, layer.ndim - 1))
+    if viewer is not None and layer in viewer.layers:
+        rows, cols = sorted(axis - viewer.dims.ndim + layer.ndim for axis in viewer.dims.order[-2:])
+        view = (View(layer, (rows, cols)) if rows >= 0 else view).follow(viewer)
+    if frame is not None and not 0 <= frame < len(view.frames):
+        raise InputError(f"{layer.name} has frames 0 to {len(view.frames) - 1}, not {frame}.")
+    return view if frame is None else view.at(frame)
+
+
+def spacing_near(points: Any, scan: Scan | None, spacing: Spacing | None) -> Spacing | None:
+    """`View.spacing_at` for another thread, from the view's `scan` and `spacing`."""
+    if scan is None or not np.allclose(spacing or 0.0, scan.spacing or 0.0):
+        return spacing
+    return scan.spacing_at(points)
+
+
+def placement(layer: Layer) -> dict[str, Any]:
+    """The keyword arguments that put a new layer exactly on `layer`."""
+    values = {name: getattr(layer, name) for name in PLACEMENT}
+    return values | {"affine": layer.affine.affine_matrix}
+
+
+def place_like(source: Layer, layers: Iterable[Layer]) -> None:
+    """Put existing layers exactly on `source`."""
+    values = placement(source)
+    for layer in layers:
+        # Scale goes last: setting a rotation or shear recomputes it, and may move its sign.
+        for name in reversed(PLACEMENT):
+            setattr(layer, name, values[name])
+
+
+def conversion(unit: pint.Unit, target: pint.Unit | str) -> float | None:
+    """How many of `target` make one `unit`; None if they measure different things."""
+    if unit == target:
+        return 1.0
+    return float((1 * unit).m_as(target)) if unit.is_compatible_with(target) else None
+
+
+def _to_world(layer: Layer) -> tuple[Array, Array]:
+    """The matrix and offset that take a layer's coordinates to the world, in the layer's units."""
+    offset = np.array(layer.data_to_world(np.zeros(layer.ndim)))
+    return np.array([layer.data_to_world(axis) - offset for axis in np.eye(layer.ndim)]).T, offset

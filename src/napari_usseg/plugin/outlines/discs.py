@@ -1,0 +1,53 @@
+"""The layer that shows the discs from which a ventricle's volume is summed."""
+
+from contextlib import suppress
+
+import numpy as np
+from napari.layers import Vectors
+
+from napari_usseg.base.errors import InputError
+from napari_usseg.measure.volume import find_discs
+from napari_usseg.plugin.layers import style
+from napari_usseg.plugin.outlines.desk import Desk
+from napari_usseg.plugin.outlines.owned import Connections, OwnLayer, Soon
+
+
+class Discs(OwnLayer):
+    """The chosen structure's discs, long axis and mitral line on the frame in view."""
+
+    def __init__(self, desk: Desk, connections: Connections) -> None:
+        super().__init__(desk.viewer, self._new_layer)
+        self._desk, self._shown = desk, False
+        self._redraw = Soon(self._draw, 1)
+        connections.add(desk.switched, self.remove)
+        connections.add(desk.changed, self._redraw.ask)
+        connections.add(desk.moved, self._redraw.ask)
+        connections.on_close(self._redraw.drop)
+
+    def set_shown(self, shown: bool) -> None:
+        """Add or remove the layer."""
+        self._shown = shown
+        self._draw()
+
+    def _new_layer(self) -> Vectors:
+        view = self._desk.workspace.view
+        look = {"edge_color": style.PROMPT, "edge_width": style.line_width(view) / 2}
+        layer = Vectors(
+            ndim=view.layer.ndim, vector_style="line", **look, **style.beside(view, "discs")
+        )
+        self._desk.workspace.carry(self)
+        return layer
+
+    def _draw(self) -> None:
+        workspace = self._desk.current
+        if workspace is None or not self._shown:
+            self.remove()
+            return
+        view, contour = workspace.view, workspace.outlines[workspace.key].contour
+        lines = np.empty((0, 2))
+        if contour is not None:
+            with suppress(InputError):  # the table says what is wrong with the outline
+                discs = find_discs(contour, view.spacing_at(contour))
+                lines = np.vstack([*discs.chords, discs.axis, discs.hinges])
+        starts, ends = view.embed(lines[::2]), view.embed(lines[1::2])
+        self.ensure().data = np.stack([starts, ends - starts], axis=1)

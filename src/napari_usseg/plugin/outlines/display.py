@@ -1,0 +1,96 @@
+"""The layers that show one image's outlines."""
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Points
+
+from napari_usseg.base.types import Array
+from napari_usseg.geometry.contours import nearest_on, resample
+from napari_usseg.io.study import Record
+from napari_usseg.plugin.layers import style
+from napari_usseg.plugin.layers.view import View
+from napari_usseg.plugin.outlines.canvases import Canvas
+from napari_usseg.plugin.outlines.model import Key, Outlines
+from napari_usseg.plugin.outlines.owned import OwnLayer
+from napari_usseg.plugin.outlines.painting import draw_labels, draw_strokes
+from napari_usseg.plugin.outlines.polygons import Polygons
+
+_DOTS = 120
+_STROKE_COLOURS = ("#19ff19", "#ff1919")
+
+
+class Display:
+    """Filled labels, editable polygons, marks for pins and doubt, and one structure's strokes."""
+
+    def __init__(self, viewer: ViewerModel, view: View, outlines: Outlines) -> None:
+        self._view, self._outlines, self._shape = view, outlines, view.frames.frame_shape
+        self.label = 1
+        self._marked: tuple[Points, list[Record]] | None = None
+        self.labels = Canvas(viewer, view, outlines, "labels", self.draw_labels)
+        self.strokes = Canvas(
+            viewer, view, outlines, "strokes", self._draw_strokes, _STROKE_COLOURS
+        )
+        self.polygons = Polygons(viewer, view, outlines)
+        self.marks = OwnLayer(viewer, self._new_marks)
+
+    @property
+    def parts(self) -> tuple[OwnLayer, ...]:
+        """Every layer's keeper; the results come first."""
+        return self.labels, self.polygons, self.marks, self.strokes
+
+    def ensure(self) -> None:
+        """Add the result layers that are missing."""
+        for part in self.parts[:3]:
+            part.ensure()
+
+    def draw_labels(self, frame: int) -> Array:
+        """One frame's label image."""
+        return draw_labels(self._outlines.on_frame(frame), self._shape)
+
+    def choose(self, label: int) -> None:
+        """Show and paint this structure's strokes."""
+        self.strokes.collect_paint()
+        self.label = label
+        self.strokes.redraw()
+        if self.labels.layer is not None:
+            self.labels.layer.selected_label = label
+
+    def show(self, frame: int, changed: bool) -> None:
+        """Show this frame. napari redraws Labels by itself unless their records `changed`."""
+        records = self._outlines.on_frame(frame)
+        self.polygons.show(frame, records)
+        self._show_marks(frame, list(records.values()))
+        if changed:
+            self.labels.redraw()
+            self.strokes.redraw()
+
+    def _draw_strokes(self, frame: int) -> Array:
+        return draw_strokes(self._outlines[Key(self.label, frame)], self._shape)
+
+    def _new_marks(self) -> Points:
+        layer = style.new_points(self._view, "pins and doubt", style.PIN)
+        layer.editable = False
+        return layer
+
+    def _show_marks(self, frame: int, records: list[Record]) -> None:
+        layer = self.marks.layer
+        if layer is None or self._marked == (layer, records):
+            return
+        self._marked = layer, records
+        doubt = np.vstack([np.empty((0, 2)), *map(_doubtful_dots, records)])
+        points = np.vstack([doubt, *(record.pins for record in records)])
+        if len(points) or len(layer.data):
+            layer.data = self._view.at(frame).embed(points)
+            layer.editable = False
+        if len(points):
+            is_pin = np.arange(len(points)) >= len(doubt)
+            layer.size = np.where(is_pin, 4.5, 3.0) * style.line_width(self._view)
+            layer.face_color = np.where(is_pin, style.PIN, style.DOUBT).tolist()
+
+
+def _doubtful_dots(record: Record) -> Array:
+    if record.contour is None or record.doubtful is None:
+        return np.empty((0, 2))
+    dots = resample(record.contour, _DOTS)
+    nearest = np.rint(nearest_on(record.contour, dots)[1]).astype(int) % len(record.contour)
+    return dots[record.doubtful[nearest]]

@@ -1,0 +1,126 @@
+"""Runs steps off the GUI thread. The worker never touches a layer or a Qt object."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from psygnal import Signal
+from qtpy.QtCore import QTimer
+
+from napari_usseg.base.steps import Step, Steps
+
+_POLL_MS = 4
+
+
+def sentence(error: Exception) -> str:
+    """An error as one plain sentence. An unexpected one is also logged, with its traceback."""
+    if isinstance(error, OSError) and error.filename:
+        return f"Cannot use {error.filename}: {error.strerror}."
+    text = " ".join(str(error).split())
+    if isinstance(error, ValueError | OSError):
+        return text
+    logging.getLogger(__name__).error("Unexpected error", exc_info=error)
+    return f"This failed unexpectedly ({type(error).__name__}: {text[:200]})."
+
+
+def call(label: str, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Steps[Any]:
+    """A plain function as a single step."""
+    yield Step(label, 0.0)
+    return function(*args, **kwargs)
+
+
+@dataclass
+class _Job:
+    steps: Steps[Any]
+    on_result: Callable[[Any], object]
+    on_steps: Callable[[list[Step]], object] | None
+    reported: deque[Step] = field(default_factory=deque)
+    cancelled: bool = False
+    finished: bool = False
+    result: Any = None
+    error: Exception | None = None
+
+    def work(self) -> None:
+        try:
+            while not self.cancelled and threading.main_thread().is_alive():
+                self.reported.append(next(self.steps))
+            self.steps.close()
+        except StopIteration as stop:
+            self.result = stop.value
+        except Exception as error:
+            self.error = error
+        self.finished = True
+
+
+class Runner:
+    """One job at a time. Starting another cancels the first, whose result is then never used.
+
+    The GUI thread collects what the worker reports, so steps that come faster than they can be
+    drawn arrive together, and nothing arrives after `cancel`.
+    """
+
+    progressed = Signal(Step)
+    failed = Signal(str)
+    ended = Signal()
+    """After a result, a failure or a cancellation."""
+
+    def __init__(self) -> None:
+        self._job: _Job | None = None
+        self._timer = QTimer()
+        self._timer.setSingleShot(True)
+        self._timer.timeout.connect(self._collect)
+
+    @property
+    def busy(self) -> bool:
+        """Whether a job is under way."""
+        return self._job is not None
+
+    def start(
+        self,
+        steps: Steps[Any],
+        on_result: Callable[[Any], object],
+        on_steps: Callable[[list[Step]], object] | None = None,
+    ) -> None:
+        """Run `steps` in a thread. Both callbacks are called on the GUI thread."""
+        if self._job is not None:
+            self._job.cancelled = True
+        self._job = _Job(steps, on_result, on_steps)
+        threading.Thread(target=self._job.work, name="napari-usseg").start()
+        self._timer.start(_POLL_MS)
+
+    def cancel(self) -> None:
+        """Stop the job at its next step."""
+        if self._job is not None:
+            self._job.cancelled = True
+            self._job = None
+            self.ended.emit()
+
+    def _collect(self) -> None:
+        if (job := self._job) is None:
+            return
+        finished = job.finished  # read first, so that no step is left behind
+        steps = [job.reported.popleft() for _ in range(len(job.reported))]
+        try:
+            if steps:
+                self.progressed.emit(steps[-1])
+                if job.on_steps is not None:
+                    job.on_steps(steps)
+            if job.cancelled:
+                return
+            if not finished:
+                self._timer.start(_POLL_MS)
+                return
+            if job.error is not None:
+                raise job.error
+            self._job = None
+            job.on_result(job.result)
+        except Exception as error:
+            job.cancelled = True
+            if self._job is job:
+                self._job = None
+            self.failed.emit(sentence(error))
+        if self._job is None:
+            self.ended.emit()

@@ -1,0 +1,1 @@
+"""The dock widgets: thin forms over the layer functions and the outlines."""

@@ -1,0 +1,106 @@
+"""Small controls that several widgets use."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from napari.layers import Layer
+from qtpy.QtWidgets import QComboBox, QHBoxLayout, QSpinBox, QWidget
+
+from napari_usseg.plugin.layers.style import LIVE
+from napari_usseg.plugin.outlines.desk import Desk
+from napari_usseg.plugin.outlines.model import MAX_LABEL
+from napari_usseg.plugin.outlines.owned import Connections
+
+
+class Chooser(QComboBox):
+    """A drop-down list of Python values. `activated` fires only when the user chooses."""
+
+    def __init__(self, options: Callable[[], Iterable[tuple[str, Any]]]) -> None:
+        super().__init__()
+        self._options = options
+        self._values: list[Any] = []
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(6)
+        self.refresh()
+
+    @property
+    def value(self) -> Any:
+        """The chosen value; None if there is nothing to choose."""
+        return self._values[self.currentIndex()] if self._values else None
+
+    def show_value(self, value: Any) -> None:
+        """Show `value` as chosen, if it is on the list."""
+        if value in self._values:
+            self.setCurrentIndex(self._values.index(value))
+
+    def choose(self, value: Any) -> None:
+        """Choose `value` as the user would."""
+        self.setCurrentIndex(self._values.index(value))
+        self.activated.emit(self.currentIndex())
+
+    def refresh(self) -> None:
+        """Read the options again, and keep the choice if it is still among them."""
+        chosen, options = self.value, list(self._options())
+        self._values = [value for _, value in options]
+        self.clear()
+        self.addItems([name for name, _ in options])
+        self.show_value(chosen)
+
+
+def word_chooser(words: Iterable[str]) -> Chooser:
+    """A list of fixed words."""
+    return Chooser(lambda: [(word, word) for word in words])
+
+
+def layer_chooser(
+    desk: Desk, connections: Connections, wanted: Callable[[Layer], bool], nothing: str = ""
+) -> Chooser:
+    """A list that follows the viewer's `wanted` layers, led by an entry for None if it is named."""
+
+    def options() -> list[tuple[str, Any]]:
+        layers = [(layer.name, layer) for layer in reversed(desk.viewer.layers) if wanted(layer)]
+        return [(nothing, None), *layers] if nothing else layers
+
+    chooser, events = Chooser(options), desk.viewer.layers.events
+    for event in (events.inserted, events.removed, events.renamed):
+        connections.add(event, chooser.refresh)
+    return chooser
+
+
+def users(*types: type) -> Callable[[Layer], bool]:
+    """The test for layers of these types that the plugin does not keep up to date."""
+    return lambda layer: isinstance(layer, types) and LIVE not in layer.metadata
+
+
+def image_chooser(desk: Desk, connections: Connections) -> Chooser:
+    """A list of the scans, tied to the desk's current one."""
+    chooser = layer_chooser(desk, connections, lambda layer: layer in desk.scans)
+
+    def follow() -> None:
+        chooser.show_value(desk.current and desk.current.view.layer)
+
+    chooser.activated.connect(lambda: desk.open(chooser.value))
+    connections.add(desk.switched, follow)
+    follow()
+    return chooser
+
+
+def label_spinner(desk: Desk, connections: Connections) -> QSpinBox:
+    """A number tied to the desk's current structure."""
+    spinner = QSpinBox(
+        minimum=1, maximum=MAX_LABEL, value=desk.choices.label, keyboardTracking=False
+    )
+    spinner.valueChanged.connect(lambda label: setattr(desk.choices, "label", label))
+    connections.add(desk.choices.events.label, lambda label: spinner.setValue(label))
+    return spinner
+
+
+def row_of(*controls: QWidget) -> QWidget:
+    """Controls side by side."""
+    row = QWidget()
+    layout = QHBoxLayout(row)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for control in controls:
+        layout.addWidget(control)
+    return row

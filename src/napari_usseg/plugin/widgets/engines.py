@@ -1,0 +1,131 @@
+"""The papers' steps: the start contour, the snake and the variational engine."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from napari.components import ViewerModel
+from qtpy.QtWidgets import QCheckBox
+
+from napari_usseg.base.steps import Step
+from napari_usseg.base.types import Array
+from napari_usseg.plugin.functions.outline import polygon_layer, show_series, start_steps
+from napari_usseg.plugin.layers import style
+from napari_usseg.plugin.layers.view import View
+from napari_usseg.plugin.outlines.owned import OwnLayer
+from napari_usseg.plugin.outlines.workspace import Workspace
+from napari_usseg.plugin.widgets.options import Options
+from napari_usseg.plugin.widgets.priors import PriorChooser
+from napari_usseg.plugin.widgets.segment import OutliningPanel
+from napari_usseg.snake import options as snake
+from napari_usseg.variational import options as variational
+from napari_usseg.workflow.result import Segmentation
+
+_MOST_SHOWN = 8
+
+
+class StartWidget(OutliningPanel):
+    """Makes an editable start contour, which can then be the prompt of either engine."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.prior = PriorChooser(self)
+        hint = "Without any prompt, the contour comes from the coarsest maximum-likelihood map."
+        self.run_button = self.add("", self.button("Place the contour", hint, self.run))
+
+    def run(self) -> None:
+        """Add the start contour as a Shapes layer."""
+        workspace = self.desk.workspace
+        prompt = self.chosen_prompt() or workspace.outlines[workspace.key].prompt
+        steps = start_steps(workspace.view, prompt, self.desk.choices.prior)
+        self.runner.start(steps, partial(self._show, workspace.view))
+
+    def _show(self, view: View, contour: Array) -> None:
+        self.show_layers([polygon_layer(view, "start", contour, style.PROMPT)])
+        self.say("Edit the contour if need be, then choose it as an engine's prompt.")
+
+
+class _EngineWidget(OutliningPanel):
+    """One engine with all its options. The result joins the outlines that Segment edits."""
+
+    method: str
+    settings: type
+    ranges: Mapping[str, Sequence[Any]]
+    main: tuple[str, ...]
+    series_name: str
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.prior = PriorChooser(self)
+        self.structure = self.add_structure()
+        self.options = Options(self, self.settings, self.ranges, self.main)
+        hint = "Draw them in a layer as they come, from violet to yellow."
+        self.show_series = self.add(f"Show {self.series_name}", QCheckBox(), hint)
+        hint = "Outline the structure on the frame in view. Hand edits are kept."
+        self.run_button = self.add("", self.button("Outline", hint, self.run))
+        self.add("", self.options.folded)
+        self.series = OwnLayer(self.viewer, self._new_series)
+        self._contours: list[Array] = []
+        self.connections.add(self.desk.switched, self.series.remove)
+        self.connections.add(self.desk.restored, self._restore)
+        self.connections.on_close(self.desk.solver.cancel_runs)
+        self._restore()
+
+    def run(self) -> None:
+        """Outline the chosen structure on the frame in view."""
+        workspace, values = self.desk.workspace, self.options.values
+        workspace.settings[self.method], self._contours = values, []
+        workspace.segment(
+            self.chosen_prompt(),
+            partial(self._on_result, workspace, workspace.view),
+            partial(self._on_steps, workspace.view),
+            method=self.method,
+            **{self.method: self.settings(**values)},
+        )
+
+    def _restore(self) -> None:
+        if self.desk.current is not None:
+            with self.reporting():
+                self.options.restore(self.desk.current.settings.get(self.method))
+
+    def _new_series(self) -> Any:
+        return style.new_shapes(self.desk.workspace.view, self.series_name, style.PROMPT)
+
+    def _on_steps(self, view: View, steps: list[Step]) -> None:
+        if found := [step.contour for step in steps if step.contour is not None]:
+            self._contours += found
+            self._draw(view, self._contours)
+
+    def _on_result(self, workspace: Workspace, view: View, result: Segmentation) -> None:
+        self._draw(view, result.levels or self._contours)
+        self.describe(workspace.outlines[workspace.key])
+
+    def _draw(self, view: View, contours: Sequence[Array]) -> None:
+        if not self.show_series.isChecked():
+            self.series.remove()
+        elif view.layer is self.desk.workspace.view.layer:
+            stride = len(contours) // _MOST_SHOWN + 1
+            show_series(self.series.ensure(), view, contours[::-stride][::-1])
+
+
+class SnakeWidget(_EngineWidget):
+    """The multiscale snake of Mignotte & Meunier."""
+
+    method, settings, series_name = "snake", snake.SnakeOptions, "levels"
+    ranges, main = snake.CHOICES | snake.LIMITS, ("energy", "polarity")
+
+
+class VariationalWidget(_EngineWidget):
+    """The variational segmentation of Tenbrinck et al."""
+
+    method, settings, series_name = "variational", variational.VariationalOptions, "iterations"
+    main = ("noise_model", "polarity")
+    ranges = variational.LIMITS | {
+        "noise_model": variational.NOISE_MODELS,
+        "polarity": variational.POLARITIES,
+        "intensities": variational.INTENSITIES,
+    }
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.show_series.setChecked(True)

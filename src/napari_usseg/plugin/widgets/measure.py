@@ -1,0 +1,171 @@
+"""Measurements that follow the outlines."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from napari.components import ViewerModel
+from qtpy.QtWidgets import QCheckBox, QTabWidget
+
+from napari_usseg.base.errors import InputError
+from napari_usseg.io.tables import write_table
+from napari_usseg.measure.tables import STRUCTURES, Row, curve_column
+from napari_usseg.plugin.functions.measuring import Meter, spacing_of
+from napari_usseg.plugin.layers.style import colour_of
+from napari_usseg.plugin.outlines.discs import Discs
+from napari_usseg.plugin.outlines.owned import Soon
+from napari_usseg.plugin.runner import Runner, call
+from napari_usseg.plugin.widgets.adopting import Adopter
+from napari_usseg.plugin.widgets.controls import row_of, word_chooser
+from napari_usseg.plugin.widgets.measure_tabs import BeatsTab, BiplaneTab, CompareTab, Tab
+from napari_usseg.plugin.widgets.panel import Panel
+from napari_usseg.plugin.widgets.plot import Plot
+from napari_usseg.plugin.widgets.table import Table, heading
+
+_UNCALIBRATED = (
+    "This scan has no calibration, so sizes are in pixels. Use Calibrate to give it one."
+)
+
+
+class MeasureWidget(Panel):
+    """A curve over time, and tables by beat, by frame, for two views and against a reference."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.image = self.add_image()
+        self.structure = self.add_structure()
+        self.adopter = Adopter(self, every_frame=True)
+        self.kind = word_chooser(STRUCTURES)
+        self.kind.setToolTip("A ventricle has volumes and strain, and a vessel a lumen diameter.")
+        self.show_discs = QCheckBox("Discs", toolTip="Draw the ventricle's discs and long axis.")
+        self.add("Measure as", row_of(self.kind, self.show_discs))
+        self.plot = self.add("", Plot(self, self._plot), "Click or drag to go to a frame.")
+        self.frames = Tab(self, Table("One line for each outlined frame."))
+        self.beats, self.biplane, self.comparison = (
+            BeatsTab(self),
+            BiplaneTab(self),
+            CompareTab(self),
+        )
+        self.tabs = self.add("", QTabWidget(maximumHeight=270))
+        for name, tab in zip(("Beats", "Frames", "Biplane", "Compare"), self._tabs, strict=True):
+            self.tabs.addTab(tab, name)
+        self.add("", self.button("Export this table…", "Write it as CSV.", self._ask_export))
+
+        self.discs = Discs(self.desk, self.connections)
+        self._meter, self._measurer, self._stale = Meter(None, None, "other"), Runner(), False
+        self._soon = Soon(self._measure, 60)
+        self._runners.append(self._measurer)
+        self.kind.activated.connect(self._on_kind)
+        self.show_discs.toggled.connect(self.discs.set_shown)
+        self.tabs.currentChanged.connect(self._update_tab)
+        self.beats.changed.connect(self.plot.redraw)
+        self.plot.pressed.connect(self._go_to)
+        self.frames.table.clicked.connect(lambda at: self._go_to(self.rows[at.row()]["frame"]))
+        for signal, callback in (
+            (self.desk.changed, self._soon.ask),
+            (self.desk.restored, self._soon.ask),
+            (self.desk.moved, self._move_cursor),
+            (self._measurer.failed, self._on_failure),
+            (self._measurer.ended, self._on_ended),
+        ):
+            self.connections.add(signal, callback)
+        self.connections.on_close(self._soon.drop, self._measurer.cancel)
+        self._measure()
+
+    @property
+    def busy(self) -> bool:
+        """Whether the tables have yet to catch up with the outlines."""
+        return super().busy or self._soon.pending
+
+    @property
+    def rows(self) -> list[Row]:
+        """The measurements of each outlined frame."""
+        return self.frames.table.rows
+
+    def export(self, path: Path) -> None:
+        """Write the table in view as CSV."""
+        rows = [{"label": self.desk.choices.label} | row for row in self._rows_to_export()]
+        steps = call("Writing", write_table, path, rows)
+        self.runner.start(steps, lambda _: self.say(f"Wrote {path.name}."))
+
+    @property
+    def _tabs(self) -> tuple[Tab, ...]:
+        return self.beats, self.frames, self.biplane, self.comparison
+
+    def _rows_to_export(self) -> list[Row]:
+        if self.busy:
+            raise InputError("The table is still being measured; export it in a moment.")
+        if not (rows := self.tabs.currentWidget().table.rows):
+            raise InputError("This table is empty.")
+        return rows
+
+    def _ask_export(self) -> None:
+        self._rows_to_export()
+        name = self.tabs.tabText(self.tabs.currentIndex()).lower()
+        if path := self.ask_path("Export the table", {".csv": "Table"}, name):
+            self.export(path)
+
+    def _on_kind(self) -> None:
+        if self.desk.current is not None:
+            self.desk.current.measuring.update(kind=self.kind.value, beats=None)
+        self._soon.ask()
+
+    def _measure(self) -> None:
+        """A run that is under way ends first, so that the curve grows while tracking goes on."""
+        self._stale, workspace = self._measurer.busy, self.desk.current
+        if workspace is None:
+            self._show([])
+        elif not self._stale:
+            with self.reporting():
+                self.kind.show_value(workspace.measuring.get("kind", STRUCTURES[0]))
+                view, contours = workspace.view, workspace.outlines.contours(workspace.key.label)
+                meter = Meter(spacing_of(view, contours), view.frame_time, self.kind.value)
+                self._meter = self._meter if meter == self._meter else meter
+                self._measurer.start(self._meter.steps(contours), self._show)
+
+    def _on_ended(self) -> None:
+        self._sync()
+        if self._stale:
+            self._soon.ask()
+
+    def _on_failure(self, message: str) -> None:
+        self._show([])
+        self.complain(message)
+
+    def _show(self, rows: list[Row]) -> None:
+        self.frames.table.show_rows(rows)
+        if not rows:
+            self.say("Outline the structure with Segment, or import it from a layer.")
+        else:
+            self.say(_UNCALIBRATED if self._meter.spacing is None else "")
+        self.beats.show_beats(rows)
+        self._move_cursor()
+        self._update_tab()
+
+    def _update_tab(self) -> None:
+        for tab in (self.biplane, self.comparison):
+            if tab is self.tabs.currentWidget():
+                tab.measure()
+            else:
+                tab.table.show_rows([])
+
+    def _move_cursor(self) -> None:
+        self.plot.move_cursor(self.desk.current.view.frame if self.desk.current else None)
+
+    def _go_to(self, frame: float) -> None:
+        if self.desk.current is not None:
+            view = self.desk.current.view
+            view.at(int(np.clip(round(frame), 0, len(view.frames) - 1))).show_in(self.viewer)
+
+    def _plot(self, axes: Axes) -> None:
+        column = curve_column(self.rows[0]) if self.rows else ""
+        axes.set(xlabel="frame", ylabel=column and heading(column))
+        axes.locator_params("x", integer=True)
+        curve: dict[Any, float] = {row["frame"]: row[column] for row in self.rows}
+        line = partial(axes.plot, markersize=5)
+        colour = colour_of(self.desk.choices.label)
+        line(list(curve), list(curve.values()), color=colour, marker="." if len(curve) < 40 else "")
+        for frames, marker in zip(zip(*self.beats.beats, strict=True), "^v", strict=False):
+            line(frames, [curve[frame] for frame in frames], marker, color=self.plot.ink)

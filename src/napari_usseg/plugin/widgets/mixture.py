@@ -1,0 +1,69 @@
+"""ICE: the histogram with its fitted laws, and the labellings."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from napari.components import ViewerModel
+from napari.layers import Labels
+
+from napari_usseg.plugin.functions.mixture import MixtureFit, mixture_layers, mixture_steps
+from napari_usseg.plugin.layers.style import colour_of
+from napari_usseg.plugin.widgets.controls import layer_chooser
+from napari_usseg.plugin.widgets.options import Options
+from napari_usseg.plugin.widgets.panel import Panel
+from napari_usseg.plugin.widgets.plot import Plot
+from napari_usseg.speckle.ice import MAX_CLASSES
+from napari_usseg.speckle.labelling import MAX_LEVEL
+
+_RANGES = {
+    "classes": (2, MAX_CLASSES),
+    "seed": (0, 9999),
+    "level": (0, MAX_LEVEL),
+    "smoothness": (0.0, 100.0),
+}
+
+
+class MixtureWidget(Panel):
+    """The form of `mixture_layers`, and the plot of the paper's Fig. 4."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.fit: MixtureFit | None = None
+        self.image = self.add_image()
+        regions = layer_chooser(
+            self.desk, self.connections, lambda layer: isinstance(layer, Labels), "Scan sector"
+        )
+        self.region = self.add("Region", regions, "The pixels to use: a layer's painted ones.")
+        self.options = Options(self, mixture_layers, _RANGES, main=("classes",))
+        hint = "Fit the laws to the frame in view, and add the posterior and both labellings."
+        self.run_button = self.add("", self.button("Estimate", hint, self.run))
+        self.add("", self.options.folded)
+        self.plot = self.add("", Plot(self, self._plot), "The histogram, each law, and their sum.")
+        self.plot.redraw()
+
+    def run(self) -> None:
+        """Estimate the mixture of the frame in view."""
+        steps = mixture_steps(self.desk.workspace.view, self.region.value, **self.options.values)
+        self.runner.start(steps, self._show)
+
+    def _show(self, fit: MixtureFit) -> None:
+        self.fit, mixture = fit, fit.mixture
+        self.show_layers(fit.layers())
+        self.plot.redraw()
+        laws = enumerate(zip(mixture.weights, mixture.alpha_squared, strict=True), start=1)
+        lines = [
+            f"Class {k}: weight {w:.2f}, \N{GREEK SMALL LETTER ALPHA}² {a:.4g}"
+            for k, (w, a) in laws
+        ]
+        self.say("\n".join([*lines, f"Shift {mixture.shift:.4g}"]))
+
+    def _plot(self, axes: Axes) -> None:
+        axes.set(xlabel="grey level", ylabel="density", yticks=[])
+        if self.fit is None:
+            return
+        densities, edges = self.fit.histogram
+        axes.stairs(densities, edges, fill=True, color=self.plot.ink, alpha=0.25)
+        levels = np.linspace(edges[0], edges[-1], 256)
+        laws = self.fit.mixture.densities(levels)
+        for label, law in enumerate(laws, start=1):
+            axes.plot(levels, law, color=colour_of(label))
+        axes.plot(levels, laws.sum(axis=0), color=self.plot.ink, linewidth=0.8, linestyle="--")

@@ -1,0 +1,206 @@
+"""What every widget has: a form, a line of status, and progress with Cancel."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from napari.components import ViewerModel
+from napari.layers import Layer
+from qtpy.QtCore import QEvent, QSize, Qt
+from qtpy.QtWidgets import (
+    QFileDialog,
+    QFormLayout,
+    QLabel,
+    QProgressBar,
+    QPushButton,
+    QScrollArea,
+    QVBoxLayout,
+    QWidget,
+)
+
+from napari_usseg.base.steps import Step
+from napari_usseg.plugin.outlines.desk import Desk
+from napari_usseg.plugin.outlines.owned import Connections, Soon, keeping_selection
+from napari_usseg.plugin.runner import Runner, sentence
+from napari_usseg.plugin.widgets.controls import Chooser, image_chooser, label_spinner, row_of
+
+_PATIENCE_MS = 150  # work that is done sooner shows no progress bar
+_COMPILING = "Preparing the engines. After an install they are compiled once, in under a minute."
+
+
+class Panel(QWidget):
+    """A dock widget. Closing it cancels its work and ends its connections."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__()
+        self.desk, self.runner, self.connections = Desk.of(napari_viewer), Runner(), Connections()
+        self.viewer = self.desk.viewer
+        self.status, self.notice = note(), note(_COMPILING)
+        self.bar = QProgressBar(maximum=1000, textVisible=False)
+        self.cancel_button = self.button("Cancel", "Stop at the next step.", self.cancel)
+        self._working = row_of(self.bar, self.cancel_button)
+        self._runners: list[Runner] = []
+        self._outputs: dict[Layer, str] = {}
+        self._to_add: list[Layer] = []
+        self._show_progress, self._add_next = Soon(self._sync, _PATIENCE_MS), Soon(self._add_one, 1)
+        self._lay_out()
+        self.watch(self.runner)
+        self.connections.add(self.runner.failed, self.complain)
+        self.connections.add(self.desk.warming.ended, self._sync)
+        self.connections.add(self.desk.closed, self._on_image_closed)
+        connections = self.connections
+        connections.on_close(self.runner.cancel, self._show_progress.drop, self._add_next.drop)
+        self.destroyed.connect(lambda: connections.close())
+        self._sync()
+
+    @property
+    def busy(self) -> bool:
+        """Whether the widget has work under way."""
+        return bool(self._to_add) or any(runner.busy for runner in self._runners)
+
+    def add(self, name: str, control: Any, tooltip: str = "") -> Any:
+        """Add a row to the form, and return its control."""
+        if tooltip:
+            control.setToolTip(tooltip)
+        self.form.addRow(*([name] if name else []), control)
+        return control
+
+    def add_image(self) -> Chooser:
+        """Add the row for the image that all widgets work on."""
+        chooser = image_chooser(self.desk, self.connections)
+        return self.add("Image", chooser, "The scan to work on. The frame in view is used.")
+
+    def add_structure(self) -> Any:
+        """Add the row for the structure that all widgets work on."""
+        spinner = label_spinner(self.desk, self.connections)
+        return self.add("Structure", spinner, "Its label. Raise it to outline another structure.")
+
+    def button(self, text: str, tooltip: str, action: Callable[[], object]) -> QPushButton:
+        """A button whose errors appear in the status line."""
+
+        def act() -> None:
+            with self.reporting():
+                action()
+
+        button = QPushButton(text, toolTip=tooltip)
+        button.clicked.connect(act)
+        return button
+
+    def watch(self, runner: Runner) -> None:
+        """Show the runner's progress here."""
+        self._runners.append(runner)
+        self.connections.add(runner.progressed, self._on_step)
+        self.connections.add(runner.ended, self._sync)
+
+    def cancel(self) -> None:
+        """Stop the widget's work."""
+        if self.busy:
+            self.runner.cancel()
+            self.say("Cancelled.")
+
+    def say(self, text: str) -> None:
+        """Put a message in the status line."""
+        self._set_status(text, "")
+
+    def complain(self, text: str) -> None:
+        """Put an error or a warning in the status line."""
+        self._set_status(text, "border-left: 3px solid #ff8c1a; padding-left: 4px;")
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Turn an error into a sentence in the status line."""
+        try:
+            yield
+        except Exception as error:
+            self.complain(sentence(error))
+
+    def show_layers(self, layers: list[Layer]) -> None:
+        """Add results in place of the last run's. One that the user edited or renamed stays."""
+        for layer, name in self._outputs.items():
+            if layer in self.viewer.layers and layer.name == name:
+                self.viewer.layers.remove(layer)
+        self._outputs, self._to_add = {}, list(layers)
+        self._add_next.ask()
+
+    def ask_path(self, title: str, filters: dict[str, str], name: str | None = None) -> Path | None:
+        """A file to open, or with a suggested `name` one to write. `filters` names each suffix."""
+        dialog = QFileDialog(self, title)
+        suffixes = {f"{kind} (*{suffix})": suffix for suffix, kind in filters.items()}
+        dialog.setNameFilters(list(suffixes))
+        if name is None:
+            dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+        else:
+            dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+            dialog.setDefaultSuffix(next(iter(filters)))
+            dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(suffixes[chosen]))
+            dialog.selectFile(name)
+        return Path(dialog.selectedFiles()[0]) if dialog.exec() else None
+
+    def sizeHint(self) -> QSize:
+        """Room for the whole form; on a smaller screen it scrolls."""
+        return QSize(330, self.form.sizeHint().height() + 90)
+
+    def event(self, event: QEvent) -> bool:
+        """napari closes a dock by taking its widget out."""
+        if event.type() == QEvent.Type.ParentChange and self.parent() is None:
+            self.connections.close()
+        return super().event(event)
+
+    def _lay_out(self) -> None:
+        body, scroll = (
+            QWidget(),
+            QScrollArea(widgetResizable=True, frameShape=QScrollArea.Shape.NoFrame),
+        )
+        self.form = QFormLayout()
+        self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        column = QVBoxLayout(body)
+        column.setContentsMargins(0, 0, 4, 0)
+        column.addLayout(self.form)
+        for part in (self._working, self.status, self.notice):
+            column.addWidget(part)
+        column.addStretch()
+        scroll.setWidget(body)
+        QVBoxLayout(self).addWidget(scroll)
+        self.layout().setContentsMargins(6, 6, 2, 2)
+        self.setMinimumWidth(310)
+
+    def _on_image_closed(self) -> None:
+        """The current image is gone, so work on it is of no use."""
+        self._to_add = []
+        self.runner.cancel()
+
+    def _set_status(self, text: str, style: str) -> None:
+        self.status.setText(text)
+        if style != self.status.styleSheet():
+            self.status.setStyleSheet(style)
+
+    def _on_step(self, step: Step) -> None:
+        self.bar.setValue(round(1000 * step.fraction))
+        if self._working.isHidden():
+            self._show_progress.ask()
+        else:
+            self.bar.setToolTip(step.label)
+
+    def _sync(self) -> None:
+        self._working.setVisible(any(runner.busy for runner in self._runners))
+        self.notice.setVisible(self.desk.warming.busy)
+
+    def _add_one(self) -> None:
+        """napari takes long to add a layer, so the window gets a turn after each."""
+        if self._to_add:
+            layer, outputs = self._to_add.pop(0), self._outputs
+            with keeping_selection(self.viewer):
+                self.viewer.add_layer(layer)
+            outputs[layer] = layer.name
+            for edit in {"data", "paint"} & set(layer.events):
+                layer.events[edit].connect(lambda _, edited=layer: outputs.pop(edited, None))
+            self._add_next.ask()
+
+
+def note(text: str = "") -> QLabel:
+    """Text that wraps, can be copied, and is never read as markup."""
+    label = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    label.setText(text)
+    return label

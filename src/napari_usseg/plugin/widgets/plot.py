@@ -1,0 +1,76 @@
+"""A small plot in napari's colours, with a cursor that moves without a redraw."""
+
+from collections.abc import Callable
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from napari.utils.theme import get_theme
+from qtpy.QtCore import Signal
+from qtpy.QtGui import QColor, QPainter, QPaintEvent
+
+# isort: split
+# matplotlib takes whichever Qt binding is loaded, so qtpy has to come first.
+from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
+
+from napari_usseg.plugin.widgets.panel import Panel
+
+_HEIGHT = 150
+
+
+class Plot(FigureCanvasQTAgg):
+    """Shows what `draw` puts on its axes, again whenever the theme changes."""
+
+    pressed = Signal(float)
+    """The x at which the user clicked or dragged."""
+
+    def __init__(self, panel: Panel, draw: Callable[[Axes], object]) -> None:
+        super().__init__(Figure())
+        self.axes = self.figure.add_axes((0.17, 0.24, 0.8, 0.72))
+        self.cursor_at: float | None = None
+        self.ink = ""
+        self._viewer, self._draw_on = panel.viewer, draw
+        self.setFixedHeight(_HEIGHT)
+        for event in ("button_press_event", "motion_notify_event"):
+            self.mpl_connect(event, self._on_mouse)
+        panel.connections.add(panel.viewer.events.theme, self.redraw)
+
+    def redraw(self) -> None:
+        """Plot anew."""
+        theme, axes = get_theme(self._viewer.theme), self.axes
+        self.ink = theme.text.as_hex()
+        for artist in (*axes.lines, *axes.patches, *axes.texts):  # much quicker than `clear`
+            artist.remove()
+        self.figure.set_facecolor(theme.background.as_hex())
+        axes.set_facecolor("none")
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.spines[:].set_color(self.ink)
+        axes.tick_params(colors=self.ink, labelsize=7, pad=2)
+        axes.locator_params(nbins=4)
+        self._draw_on(axes)
+        for label in (axes.xaxis.label, axes.yaxis.label):
+            label.set(color=self.ink, size=8)
+        axes.relim()
+        axes.autoscale_view()
+        self.draw_idle()
+
+    def move_cursor(self, x: float | None) -> None:
+        """Put the vertical line at `x`."""
+        self.cursor_at = x
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        """Paint the cursor over matplotlib's finished picture."""
+        super().paintEvent(event)
+        low, high = self.axes.get_xlim()
+        if self.cursor_at is not None and low <= self.cursor_at <= high:
+            box = self.axes.get_position()
+            x = round(self.width() * (box.x0 + box.width * (self.cursor_at - low) / (high - low)))
+            painter = QPainter(self)
+            painter.setPen(QColor(self.ink))
+            painter.drawLine(x, round(_HEIGHT * (1 - box.y1)), x, round(_HEIGHT * (1 - box.y0)))
+            painter.end()
+
+    def _on_mouse(self, event: Any) -> None:
+        if event.button == 1 and event.xdata is not None:
+            self.pressed.emit(event.xdata)

@@ -1,0 +1,73 @@
+"""The row in which a prior is chosen."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from napari_usseg.plugin.outlines.desk import BUILT_IN
+from napari_usseg.plugin.runner import Runner, call
+from napari_usseg.plugin.warm_up import warmed
+from napari_usseg.plugin.widgets.controls import Chooser
+from napari_usseg.plugin.widgets.panel import Panel
+from napari_usseg.prior.archive import SUFFIX
+from napari_usseg.prior.file import load_prior
+from napari_usseg.prior.model import Prior
+from napari_usseg.prior.ventricle import ventricle_prior
+
+PRIOR_FILES = {SUFFIX: "Prior"}
+FROM_FILE = "From a file…"
+
+
+class PriorChooser(Chooser):
+    """None, the built-in ventricle, those trained or loaded in this viewer, or a file.
+
+    It adds itself to the panel's form. `on_chosen` is called once the user's choice is in force.
+    """
+
+    def __init__(self, panel: Panel, on_chosen: Callable[[], object] = lambda: None) -> None:
+        self._panel, self._desk, self._on_chosen = panel, panel.desk, on_chosen
+        super().__init__(self._names)
+        self._loader = Runner()
+        self.activated.connect(self._on_activated)
+        panel.watch(self._loader)
+        panel.connections.add(self._desk.priors_changed, self._follow)
+        panel.connections.add(self._loader.failed, panel.complain)
+        panel.connections.add(self._loader.ended, self._follow)
+        panel.connections.on_close(self._loader.cancel)
+        tooltip = "What is known of the structure. One trained with images gives the best outlines."
+        panel.add("Prior", self, tooltip)
+        self._follow()
+
+    def load(self, path: Path) -> None:
+        """Read a prior's file, and choose it."""
+        self._fetch(path.name, lambda: load_prior(path))
+
+    def _names(self) -> list[tuple[str, Any]]:
+        names = dict.fromkeys([BUILT_IN, *self._desk.priors, FROM_FILE])
+        return [("None", None), *((name, name) for name in names)]
+
+    def _follow(self) -> None:
+        self.refresh()
+        chosen = self._desk.choices.prior
+        self.show_value(next((n for n, p in self._desk.priors.items() if p is chosen), None))
+
+    def _on_activated(self) -> None:
+        name = self.value
+        self._loader.cancel()
+        if name == FROM_FILE:
+            self._follow()
+            if path := self._panel.ask_path("Open a prior", PRIOR_FILES):
+                self.load(path)
+        elif name == BUILT_IN and name not in self._desk.priors:
+            self._fetch(name, ventricle_prior)
+        else:
+            self._put_in_force(name, self._desk.priors.get(name))
+
+    def _fetch(self, name: str, make: Callable[[], Prior]) -> None:
+        steps = call("Loading the prior", lambda: warmed(make()))
+        self._loader.start(steps, lambda prior: self._put_in_force(name, prior))
+
+    def _put_in_force(self, name: str, prior: Prior | None) -> None:
+        self._desk.offer(name, prior)
+        with self._panel.reporting():
+            self._on_chosen()

@@ -1,0 +1,144 @@
+"""The Segment widget's own prompt layers, and the user's if they choose one."""
+
+from typing import Any
+
+import numpy as np
+from napari.layers import Layer, Points, Shapes
+from psygnal import Signal
+
+from napari_usseg.geometry.prompt import Prompt
+from napari_usseg.plugin.layers import style
+from napari_usseg.plugin.layers.prompts import points_on, read_prompt
+from napari_usseg.plugin.outlines.model import Key
+from napari_usseg.plugin.outlines.owned import Connections, OwnLayer, Soon, bind_undo
+from napari_usseg.plugin.widgets.panel import Panel
+
+_DONE = ("added", "changed", "removed")
+
+
+class Prompting:
+    """Reports each prompt as it is finished.
+
+    The own layers show only the prompt of the chosen structure on the frame in view, so a new
+    click or shape replaces the last one. A layer of the user's is read and never changed.
+    """
+
+    prompted = Signal(Prompt)
+
+    def __init__(self, panel: Panel) -> None:
+        self._panel, self._desk = panel, panel.desk
+        self.points = OwnLayer(panel.viewer, self._new_points)
+        self.shapes = OwnLayer(panel.viewer, self._new_shapes)
+        self.points_wanted = 1
+        self._placed, self._writing = 0, False
+        self._key: Key | None = None
+        self._prompt: Prompt | None = None
+        self._watched, self._redraw = Connections(), Soon(self._draw)
+        for signal in (self._desk.changed, self._desk.moved):
+            panel.connections.add(signal, self._follow)
+        panel.connections.on_close(self._watched.close, self._redraw.drop, self._leave)
+
+    def watch(self, layer: Layer | None) -> None:
+        """Follow the edits of a layer of the user's, in place of the last one."""
+        self._watched.close()
+        if layer is not None:
+            edits = layer.events.data if isinstance(layer, Points | Shapes) else layer.events.paint
+            self._watched.add(edits, self._on_edit)
+
+    def reset(self) -> None:
+        """Drop the layers, which lie on an image that is no longer the current one."""
+        self.points.remove()
+        self.shapes.remove()
+        self._key = None
+        self._follow()
+
+    def expect(self, count: int) -> None:
+        """Have this many new points make a prompt."""
+        self.points_wanted, self._placed = count, 0
+
+    def _leave(self) -> None:
+        self.points.release()
+        self.shapes.release()
+
+    def _new_points(self) -> Layer:
+        layer = style.new_points(self._desk.workspace.view, "clicks", style.PROMPT)
+        return self._wired(layer, self._on_points)
+
+    def _new_shapes(self) -> Layer:
+        layer = style.new_shapes(self._desk.workspace.view, "sketch", style.PROMPT)
+        layer.current_edge_width /= 2
+        return self._wired(layer, self._on_edit)
+
+    def _wired(self, layer: Layer, on_data: Any) -> Layer:
+        workspace = self._desk.workspace
+        bind_undo(layer, workspace.outlines)
+        self._panel.connections.add(layer.events.data, on_data)
+        workspace.carry(self.points if isinstance(layer, Points) else self.shapes)
+        return layer
+
+    def _on_points(self, event: Any) -> None:
+        if self._writing or event.action != "added":
+            self._on_edit(event)
+            return
+        with self._panel.reporting():
+            self._placed += 1
+            points = points_on(event.source, self._desk.workspace.view)[-self._placed :]
+            if not len(points):
+                return
+            self._prompt = Prompt("landmarks" if len(points) == 3 else "point", points)
+            self._redraw.ask()
+            if len(points) < self.points_wanted:
+                self._panel.say(f"Marked {len(points)} of the apex and the two hinges.")
+            else:
+                self._placed = 0
+                self.prompted.emit(self._prompt)
+
+    def _on_edit(self, event: Any) -> None:
+        if self._writing or getattr(event, "action", "changed") not in _DONE:
+            return
+        with self._panel.reporting():
+            prompt = read_prompt(event.source, self._desk.workspace.view, self._desk.choices.label)
+            if prompt is None:
+                return
+            if event.source in (self.points.layer, self.shapes.layer):
+                self._prompt = prompt
+                if event.action == "added":
+                    self._redraw.ask()
+            self.prompted.emit(prompt)
+
+    def _follow(self) -> None:
+        """Show the stored prompt, unless the user is in the middle of giving a new one."""
+        workspace = self._desk.current
+        if workspace is None:
+            return
+        key = workspace.key
+        prompt, waiting = (
+            workspace.outlines[key].prompt,
+            self._desk.solver.waiting(workspace.outlines, key),
+        )
+        if key == self._key and (self._placed or prompt is self._prompt):
+            return
+        if key != self._key or waiting is None:
+            stale = prompt is not self._prompt
+            self._key, self._prompt, self._placed = key, prompt, 0
+            if stale:
+                self._redraw.ask()
+
+    def _draw(self) -> None:
+        if self._desk.current is None:
+            return
+        view, prompt = self._desk.current.view, self._prompt or Prompt("none", np.empty((0, 2)))
+        points = prompt.points if prompt.kind in ("point", "landmarks") else np.empty((0, 2))
+        shapes = [prompt.points] if prompt.kind == "contour" else []
+        if prompt.kind == "box":
+            shapes = [prompt.points[[[0, 0], [0, 1], [1, 1], [1, 0]], [0, 1]]]
+        self._writing = True
+        try:
+            if self.points.layer is not None and (len(points) or len(self.points.layer.data)):
+                self.points.layer.selected_data = set()
+                self.points.layer.data = view.embed(points)
+            if self.shapes.layer is not None:
+                kind = "rectangle" if prompt.kind == "box" else "polygon"
+                style.set_shapes(self.shapes.layer, view, shapes, kind)
+        finally:
+            self._writing = False

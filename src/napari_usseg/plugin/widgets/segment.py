@@ -1,0 +1,196 @@
+"""The front door: click, get an outline, correct it."""
+
+from functools import partial
+
+from napari.components import ViewerModel
+from napari.layers import Labels, Points, Shapes
+from qtpy.QtWidgets import QPushButton
+
+from napari_usseg.geometry.prompt import Prompt
+from napari_usseg.io.study import Record
+from napari_usseg.plugin.functions.outline import required_prompt
+from napari_usseg.plugin.outlines.adopting import is_edited
+from napari_usseg.plugin.outlines.model import Outlines
+from napari_usseg.plugin.outlines.owned import OwnLayer, Soon
+from napari_usseg.plugin.outlines.painting import INSIDE, OUTSIDE
+from napari_usseg.plugin.widgets.controls import layer_chooser, row_of, users
+from napari_usseg.plugin.widgets.panel import Panel
+from napari_usseg.plugin.widgets.priors import PriorChooser
+from napari_usseg.plugin.widgets.prompting import Prompting
+
+_DOUBTFUL = 0.5
+# By row of buttons: each tool's napari mode, and what to do with it.
+_TOOLS = {
+    "Mark": {
+        "Click": ("add", "Click inside the structure."),
+        "3 points": ("add", "Click the apex and both mitral hinges, in any order."),
+        "Box": ("add_rectangle", "Drag a box round the structure."),
+        "Lasso": ("add_polygon_lasso", "Draw roughly along the border."),
+    },
+    "Vertex": {
+        "Drag": ("direct", "Drag a vertex to the border. It stays there, and the rest follows."),
+        "Add": ("vertex_insert", "Click where the border is. The outline will pass through."),
+        "Delete": ("vertex_remove", "Click a vertex to cut it off, or a pin to release it."),
+    },
+    "Paint": {
+        "Inside": ("paint", "Paint what must lie inside the outline."),
+        "Outside": ("paint", "Paint what must lie outside the outline."),
+        "Erase": ("erase", "Rub out strokes."),
+    },
+}
+
+
+class OutliningPanel(Panel):
+    """A widget that outlines the chosen structure, keeping every hand edit."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.watch(self.desk.solver.runner)
+        self.connections.add(self.desk.solver.failed, self.complain)
+        self.image = self.add_image()
+        chooser = layer_chooser(
+            self.desk, self.connections, users(Points, Shapes, Labels), "As marked"
+        )
+        tooltip = "What the Segment tools marked, or a Points, Shapes or Labels layer of your own."
+        self.prompt = self.add("Prompt", chooser, tooltip)
+
+    def chosen_prompt(self) -> Prompt | None:
+        """What the chosen layer marks; None stands for the structure's last prompt."""
+        return required_prompt(self.prompt.value, self.desk.workspace.view, self.desk.choices.label)
+
+    def cancel(self) -> None:
+        """Stop outlining. The outline stays as it was."""
+        super().cancel()
+        self.desk.solver.cancel()
+
+    def describe(self, record: Record) -> None:
+        """Say how far the outline can be trusted."""
+        edits = f" Your edits are kept ({len(record.pins)} pinned)." if is_edited(record) else ""
+        if record.lost:
+            self.complain("Tracking lost the wall on this frame. Correct it, and track again.")
+        elif record.confidence is None:
+            self.say(f"Outlined.{edits}")
+        elif record.confidence < _DOUBTFUL and not edits:
+            self.complain(f"Confidence {record.confidence:.0%}: check this outline by eye.")
+        else:
+            marked = record.doubtful is not None and record.doubtful.any()
+            doubt = " Orange dots mark doubtful stretches." if marked else ""
+            self.say(f"Confidence {record.confidence:.0%}.{doubt}{edits}")
+
+
+class SegmentWidget(OutliningPanel):
+    """Outlines as the user marks, and has the tools for correcting the result."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.prior = PriorChooser(self, self._run_again)
+        self.structure = self.add_structure()
+        self.prompting = Prompting(self)
+        self.tools: dict[str, QPushButton] = {}
+        for group, tools in _TOOLS.items():
+            for name, (_, hint) in tools.items():
+                self.tools[name] = self.button(name, hint, partial(self.use, name))
+                self.tools[name].setCheckable(True)
+            self.add(group, row_of(*(self.tools[name] for name in tools)))
+        self.undo = self.button(
+            "Undo", "Take back the last change.", lambda: self._outlines().undo()
+        )
+        self.redo = self.button("Redo", "Make that change again.", lambda: self._outlines().redo())
+        self.clear = self.button("Clear", "Remove this outline with its edits.", self._clear)
+        hint = "Outline again. With a prior that has learned appearance, no prompt is needed."
+        self.run_button = self.button("Outline", hint, self.run)
+        self.add("", row_of(self.run_button, self.undo, self.redo, self.clear))
+
+        self._shown: Record | None = None
+        self._setting_up = Soon(self._set_up, 1)
+        self.prompt.activated.connect(self._on_prompt_layer)
+        self.connections.on_close(self._setting_up.drop)
+        for signal, callback in (
+            (self.prompting.prompted, self._on_prompt),
+            (self.desk.switched, self._setting_up.ask),
+            (self.desk.changed, self._update),
+            (self.desk.moved, self._update),
+            (self.viewer.layers.selection.events.active, self._check),
+        ):
+            self.connections.add(signal, callback)
+        self._set_up()
+
+    @property
+    def busy(self) -> bool:
+        """Whether the widget has work under way."""
+        return super().busy or self._setting_up.pending
+
+    def run(self) -> None:
+        """Outline the chosen structure on the frame in view."""
+        self.desk.workspace.segment(self.chosen_prompt())
+
+    def use(self, tool: str) -> None:
+        """Put one of the tools in the user's hand."""
+        self._check()
+        group = next(group for group, tools in _TOOLS.items() if tool in tools)
+        (mode, hint), display = _TOOLS[group][tool], self.desk.workspace.display
+        display.ensure()
+        keeper: OwnLayer = display.polygons if group == "Vertex" else display.strokes
+        if group == "Mark":
+            keeper = self.prompting.points if mode == "add" else self.prompting.shapes
+            self.prompting.expect(3 if tool == "3 points" else 1)
+            self.prompting.watch(None)
+            self.prompt.show_value(None)
+        layer = keeper.activate(mode)
+        if group == "Vertex":
+            display.polygons.offer_handles()
+        elif mode == "paint":
+            layer.selected_label, layer.opacity = INSIDE if tool == "Inside" else OUTSIDE, 0.6
+        self._check(tool=tool)
+        self.say(hint)
+
+    def _outlines(self) -> Outlines:
+        return self.desk.workspace.outlines
+
+    def _clear(self) -> None:
+        self.desk.workspace.clear([self.desk.workspace.key])
+
+    def _set_up(self) -> None:
+        """Have the layers ready before the first click, since napari is slow to add them."""
+        self.prompting.reset()
+        self._shown = None
+        with self.reporting():
+            if self.desk.current is None:
+                self.say("Open a scan, or a sample from File > Open Sample.")
+            elif self.prompt.value is None:
+                self.use("Click")
+        self._update()
+
+    def _on_prompt(self, prompt: Prompt) -> None:
+        self.desk.workspace.segment(prompt)
+
+    def _on_prompt_layer(self) -> None:
+        with self.reporting():
+            self.prompting.watch(self.prompt.value)
+            if self.prompt.value is None:
+                self.use("Click")
+            else:
+                self.viewer.layers.selection.active = self.prompt.value
+                self.run()
+
+    def _run_again(self) -> None:
+        workspace = self.desk.current
+        if workspace is not None and workspace.outlines[workspace.key].prompt is not None:
+            workspace.segment()
+
+    def _check(self, *, tool: str = "") -> None:
+        for name, button in self.tools.items():
+            button.setChecked(name == tool)
+
+    def _update(self) -> None:
+        workspace = self.desk.current
+        record = workspace and workspace.outlines.records.get(workspace.key)
+        self.undo.setEnabled(workspace is not None and workspace.outlines.can_undo)
+        self.redo.setEnabled(workspace is not None and workspace.outlines.can_redo)
+        self.clear.setEnabled(record is not None)
+        if record is not self._shown:
+            self._shown = record
+            if record is not None and record.contour is not None:
+                self.describe(record)
+            else:
+                self.say(f"Structure {self.desk.choices.label} has no outline on this frame.")

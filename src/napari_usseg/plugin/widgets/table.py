@@ -1,0 +1,80 @@
+"""A read-only table of measurements, whose cost does not grow with its rows."""
+
+from typing import Any
+
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
+from qtpy.QtWidgets import QHeaderView, QTableView
+
+from napari_usseg.measure.tables import Row
+
+_UNITS = {"pct": "%", "mm2": "mm²", "px2": "px²", "px3": "px³"} | {
+    u: u for u in ("mm", "px", "ml", "s")
+}
+_CAPITALS = ("ed", "es", "edv", "esv", "sv", "ef", "fac")
+_NO_PARENT = QModelIndex()
+
+
+def heading(column: str) -> str:
+    """A column's name for people: "edv_ml" is "EDV (ml)"."""
+    words = column.split("_")
+    unit = f" ({_UNITS[words.pop()]})" if words[-1] in _UNITS else ""
+    text = " ".join(word.upper() if word in _CAPITALS else word for word in words)
+    return text[0].upper() + text[1:] + unit
+
+
+class Table(QTableView):
+    """Shows `rows`. A `sideways` one has a line for each quantity, which suits a narrow dock."""
+
+    def __init__(self, tooltip: str, sideways: bool = False) -> None:
+        super().__init__(toolTip=tooltip)
+        self.rows: list[Row] = []
+        self._model = _Model(sideways)
+        self.setModel(self._model)
+        self.verticalHeader().setMinimumSectionSize(18)
+        self.verticalHeader().setDefaultSectionSize(18)
+        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        (self.horizontalHeader() if sideways else self.verticalHeader()).hide()
+        self.horizontalHeader().setDefaultSectionSize(60 if sideways else 110)
+
+    def show_rows(self, rows: list[Row]) -> None:
+        """Replace the rows."""
+        self.rows = rows
+        self._model.replace(rows)
+
+
+class _Model(QAbstractTableModel):
+    def __init__(self, sideways: bool) -> None:
+        super().__init__()
+        self._sideways = sideways
+        self._rows: list[Row] = []
+        self._columns: list[str] = []
+
+    def replace(self, rows: list[Row]) -> None:
+        self.beginResetModel()
+        self._rows, self._columns = rows, list(rows[0]) if rows else []
+        self.endResetModel()
+
+    def rowCount(self, parent: QModelIndex = _NO_PARENT) -> int:
+        return len(self._columns if self._sideways else self._rows)
+
+    def columnCount(self, parent: QModelIndex = _NO_PARENT) -> int:
+        return len(self._rows if self._sideways else self._columns)
+
+    def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        if role != Qt.ItemDataRole.DisplayRole:
+            return None
+        row, column = (index.row(), index.column())[:: -1 if self._sideways else 1]
+        value = self._rows[row].get(self._columns[column], "")
+        if not isinstance(value, float):
+            return str(value)
+        return f"{value:.{1 if abs(value) >= 10 else 2 if abs(value) >= 1 else 3}f}"
+
+    def headerData(self, section: int, side: Qt.Orientation, role: int = 0) -> Any:
+        names_quantities = (side == Qt.Orientation.Vertical) == self._sideways
+        if (
+            role == Qt.ItemDataRole.DisplayRole
+            and names_quantities
+            and section < len(self._columns)
+        ):
+            return heading(self._columns[section])
+        return None

@@ -1,0 +1,97 @@
+"""Follow the outline through the cine."""
+
+from dataclasses import replace
+from itertools import groupby
+
+from napari.components import ViewerModel
+
+from napari_usseg.base.errors import InputError
+from napari_usseg.plugin.outlines.adopting import is_edited
+from napari_usseg.plugin.outlines.owned import Connections, Soon
+from napari_usseg.plugin.outlines.tracking import Tracking
+from napari_usseg.plugin.widgets.adopting import Adopter
+from napari_usseg.plugin.widgets.controls import Chooser, row_of
+from napari_usseg.plugin.widgets.panel import Panel, note
+from napari_usseg.plugin.widgets.priors import PriorChooser
+from napari_usseg.workflow.tracking import Tracked
+
+_METHODS = {"Speckle motion": "auto", "Multiscale snake": "multiscale", "Naive snake": "naive"}
+_MOST_RANGES = 8
+
+
+class TrackWidget(Panel):
+    """Tracks from the keyframes: the frames that the user outlined or corrected."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.image = self.add_image()
+        self.structure = self.add_structure()
+        self.adopter = Adopter(self, every_frame=False)
+        self.prior = PriorChooser(self)
+        hint = "Speckle motion is the most accurate. The two snakes are the paper's strategies."
+        self.method = self.add("Method", Chooser(_METHODS.items), hint)
+        hint = "Fill every other frame, forward and backward. Keyframes stay as they are."
+        self.run_button = self.add("", self.button("Track", hint, self.run))
+        self.keyframes = self.add("Keyframes", note(), "The frames you outlined or corrected.")
+        self.lost = self.add("Lost", note(), "The frames on which the wall was lost.")
+        self.next_lost = self.button("Next lost", "Go to the next lost frame.", self._go_to_lost)
+        hint = "Make this frame a keyframe as it is, or let tracking replace it again."
+        self.toggle = self.button("Keyframe on/off", hint, self._toggle)
+        self.add("", row_of(self.next_lost, self.toggle))
+        self._during, self._listing = Connections(), Soon(self._list, 100)
+        self.connections.add(self.desk.changed, self._listing.ask)
+        self.connections.add(self.runner.ended, self._during.close)
+        self.connections.on_close(self._listing.drop, self._during.close)
+        self._list()
+
+    def run(self) -> None:
+        """Track the chosen structure."""
+        workspace = self.desk.workspace
+        workspace.collect_paint()
+        tracking = Tracking(workspace.outlines, workspace.key.label)
+        steps = tracking.steps(workspace.view, self.desk.choices.prior, self.method.value)
+        self._during.close()
+        self._during.add(workspace.outlines.rewound, self.cancel)
+        self.say("Tracking…")
+
+        def finished(tracked: Tracked) -> None:
+            tracking.take_result(tracked)
+            self._list()
+            if lost := sum(map(bool, tracked.lost)):
+                self.complain(f"The wall was lost on {lost} frames. Correct one, and track again.")
+            else:
+                self.say(f"Tracked {len(tracked.contours)} frames.")
+
+        self.runner.start(steps, finished, tracking.take_steps)
+
+    def _frames(self, quality: str) -> list[int]:
+        workspace = self.desk.current
+        records = workspace.outlines.of_structure(workspace.key.label) if workspace else {}
+        return [frame for frame, record in records.items() if getattr(record, quality)]
+
+    def _list(self) -> None:
+        lost = self._frames("lost")
+        self.keyframes.setText(_ranges(self._frames("keyframe")))
+        self.lost.setText(_ranges(lost))
+        self.next_lost.setEnabled(bool(lost))
+
+    def _go_to_lost(self) -> None:
+        view = self.desk.workspace.view
+        frame = min(self._frames("lost"), key=lambda f: (f <= view.frame, f), default=view.frame)
+        view.at(frame).show_in(self.viewer)
+
+    def _toggle(self) -> None:
+        outlines, key = self.desk.workspace.outlines, self.desk.workspace.key
+        record = outlines[key]
+        if record.contour is None:
+            raise InputError("This frame has no outline yet.")
+        if is_edited(record):
+            raise InputError("A frame with hand edits is always a keyframe; clear it in Segment.")
+        outlines.commit({key: replace(record, keyframe=not record.keyframe, lost=False)})
+
+
+def _ranges(frames: list[int]) -> str:
+    """Sorted frames as text, such as "0, 4-7"."""
+    runs = [[f for _, f in run] for _, run in groupby(enumerate(frames), lambda at: at[1] - at[0])]
+    parts = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+    return ", ".join(parts[:_MOST_RANGES] + ["…"] * (len(parts) > _MOST_RANGES)) or "none"

@@ -1,0 +1,166 @@
+"""Train a prior from layers, folders and corrected outlines."""
+
+from functools import partial
+from pathlib import Path
+
+from napari.components import ViewerModel
+from napari.layers import Labels, Shapes
+from qtpy.QtWidgets import QCheckBox, QFileDialog, QListWidget, QPlainTextEdit, QSpinBox
+
+from napari_usseg.base.errors import InputError
+from napari_usseg.base.steps import Steps
+from napari_usseg.io.labelled import TrainingSet, training_set_steps
+from napari_usseg.plugin.functions.shapes import sheet_layers, sheet_steps
+from napari_usseg.plugin.functions.training import keyframe_examples, layer_examples, training_steps
+from napari_usseg.plugin.runner import call
+from napari_usseg.plugin.widgets.controls import layer_chooser, row_of, users
+from napari_usseg.plugin.widgets.panel import Panel
+from napari_usseg.plugin.widgets.priors import PRIOR_FILES, PriorChooser
+from napari_usseg.prior.model import Prior
+
+TRAINED = "Trained here"
+_FOLDS = 3
+
+
+class TrainWidget(Panel):
+    """Gathers examples, which stay when their layers are closed, and trains on all of them."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.sets = self.desk.examples
+        chooser = partial(layer_chooser, self.desk, self.connections)
+        hint = "A Labels or Shapes layer. Every painted frame and every closed shape counts."
+        self.labels = self.add("Labels", chooser(users(Labels, Shapes)), hint)
+        hint = "The scan under them. With it, the prior also learns how the border looks."
+        self.image = self.add("Image", chooser(lambda each: each in self.desk.scans, "None"), hint)
+        self.image.show_value(self.desk.current and self.desk.current.view.layer)
+        hint = "The value to learn, in layers, in folders and among your outlines."
+        self.label = self.add("Label", QSpinBox(minimum=1, maximum=65535), hint)
+        hint = "Each frame of a stack is another patient, so cross-validation may split them."
+        self.separate = self.add("", QCheckBox("Frames are different patients"), hint)
+        self.add_layer_button = self.button("Layer", "Add the layer chosen above.", self.add_layer)
+        hint = "Add image and label pairs, a CAMUS download, or masks alone."
+        folder = self.button("Folder…", hint, self._ask_folder)
+        hint = "Add the outlines that you made or corrected, on every open scan."
+        self.add_outlines_button = self.button("My outlines", hint, self.add_outlines)
+        self.add("Add", row_of(self.add_layer_button, folder, self.add_outlines_button))
+        self.listing = self.add("", QListWidget(maximumHeight=70), "The examples to train on.")
+        hint = "Train on the list, or on the chosen layer if the list is empty."
+        self.run_button = self.button("Train", hint, self.run)
+        self.remove = self.button("Remove", "Take the selected line off the list.", self._remove)
+        self.add("", row_of(self.run_button, self.remove))
+        report = QPlainTextEdit(readOnly=True, maximumHeight=120, placeholderText="Training report")
+        self.report = self.add("", report, "Expected accuracy, and the labels that were left out.")
+        self.prior = PriorChooser(self)
+        hint = "Add the training shapes, their reconstructions and the main modes as layers."
+        self.shapes_button = self.button("Show shapes", hint, self.show_shapes)
+        save = self.button("Save…", "Write the prior to one file, without pixels.", self._ask_save)
+        self.add("", row_of(self.shapes_button, save))
+        self._list()
+
+    def add_layer(self) -> None:
+        """Add the chosen layer's examples, in place of any that it gave before."""
+        self._add(self._layer_source())
+
+    def add_folder(self, folder: Path) -> None:
+        """Add a folder's examples. Label 1 also stands for white in black-and-white masks."""
+        label = self.label.value()
+        self._add({str(folder): training_set_steps(folder, label=None if label == 1 else label)})
+
+    def add_outlines(self) -> None:
+        """Add every keyframe of every open scan."""
+        sources, label = {}, self.label.value()
+        for workspace in self.desk.workspaces:
+            if keyframes := workspace.outlines.keyframes(label):
+                name = f"{workspace.view.layer.name} outlines"
+                sources[name] = keyframe_examples(
+                    workspace.view, keyframes, self.separate.isChecked()
+                )
+        if not sources:
+            raise InputError(f"No open scan has an outline of structure {label} yet.")
+        self._add(sources)
+
+    def run(self) -> None:
+        """Train on every example, and cross-validate."""
+        if self.sets:
+            self.say("Training…")
+            sets = list(self.sets.values())
+            self.runner.start(training_steps(sets, folds=_FOLDS), partial(self._trained, sets))
+        else:
+            self._add(self._layer_source(), then_train=True)
+
+    def show_shapes(self) -> None:
+        """Add the chosen prior's shapes as layers beside the image."""
+        prior = self._chosen_prior()
+        own = self.sets.values() if prior is self.desk.priors.get(TRAINED) else ()
+        steps = sheet_steps(prior, [mask for each in own for mask in each.masks])
+        self.runner.start(steps, self._show_sheets)
+
+    def save(self, path: Path) -> None:
+        """Write the chosen prior."""
+        steps = call("Saving", self._chosen_prior().save, path)
+        self.runner.start(steps, lambda _: self.say(f"Saved {path.name}."))
+
+    def _on_image_closed(self) -> None:
+        """Training has its own copy of the examples, and carries on."""
+
+    def _layer_source(self) -> dict[str, Steps[TrainingSet]]:
+        layer, label = self.labels.value, self.label.value()
+        steps = layer_examples(layer, self.image.value, label, self.separate.isChecked())
+        return {layer.name: steps}
+
+    def _add(self, sources: dict[str, Steps[TrainingSet]], then_train: bool = False) -> None:
+        def steps() -> Steps[dict[str, TrainingSet]]:
+            found = {}
+            for name, source in sources.items():
+                found[name] = yield from source
+                if not found[name].masks:
+                    raise InputError(f"No frame of {name} holds that label.")
+            return found
+
+        def added(found: dict[str, TrainingSet]) -> None:
+            self.sets.update(found)
+            self._list()
+            self.say(f"Added {sum(len(each.masks) for each in found.values())} labels.")
+            if then_train:
+                self.run()
+
+        self.runner.start(steps(), added)
+
+    def _trained(self, sets: list[TrainingSet], prior: Prior) -> None:
+        self.desk.offer(TRAINED, prior)
+        lines = [prior.report.summary()] if prior.report else []
+        if prior.report and not prior.report.dice:
+            lines.append("Cross-validation needs labels from at least two scans.")
+        if not prior.has_appearance:
+            lines.append("Only the shape was learned, since not every label came with its image.")
+        self.report.setPlainText("\n".join(lines + [line for s in sets for line in s.problems]))
+        self.say("The new prior is now in use. Save it to keep it.")
+
+    def _show_sheets(self, sheets: dict) -> None:
+        self.show_layers(sheet_layers(sheets, self.desk.current and self.desk.current.view.layer))
+
+    def _chosen_prior(self) -> Prior:
+        if self.desk.choices.prior is None:
+            raise InputError("Train or choose a prior first.")
+        return self.desk.choices.prior
+
+    def _list(self) -> None:
+        self.listing.clear()
+        for name, each in self.sets.items():
+            images = "" if each.images is None else " with images"
+            self.listing.addItem(f"{len(each.masks)}{images}: {name}")
+
+    def _remove(self) -> None:
+        if self.sets:
+            del self.sets[list(self.sets)[self.listing.currentRow()]]
+            self._list()
+
+    def _ask_folder(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self, "Choose a folder of labels"):
+            self.add_folder(Path(folder))
+
+    def _ask_save(self) -> None:
+        self._chosen_prior()
+        if path := self.ask_path("Save the prior", PRIOR_FILES, "prior"):
+            self.save(path)
