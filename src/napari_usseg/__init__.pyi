@@ -1,6 +1,17 @@
 from .base.errors import InputError as InputError
 from .geometry.masks import dice as dice
+from .io.contours import read_contours as read_contours
+from .io.contours import write_contours as write_contours
+from .io.labelled import read_training_set as read_training_set
+from .io.masks import write_mask as write_mask
+from .io.overlays import write_overlay as write_overlay
 from .io.reading import read as read
+from .io.scan import Scan as Scan
+from .io.study import Record as Record
+from .io.study import Study as Study
+from .io.study import load_study as load_study
+from .io.study import save_study as save_study
+from .io.tables import write_table as write_table
 from .measure.volume import lv_volume as lv_volume
 from .prior.file import load_prior as load_prior
 from .prior.model import Prior as Prior

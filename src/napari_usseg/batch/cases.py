@@ -69,11 +69,9 @@ def find_scans(inputs: list[Path], elsewhere: list[Path], *, cines: bool = False
             scans.append(given)
             continue
         skipped = [folder for folder in elsewhere if given in folder.parents]
-        files = [
-            file
-            for file in names.scan_files(given, deep=True)
-            if not names.named_as_labels(file, given) and not any(map(file.is_relative_to, skipped))
-        ]
+        files = names.scan_files(given, deep=True)
+        files = [file for file in files if not any(map(file.is_relative_to, skipped))]
+        files = [file for file in files if not names.named_as_labels(file, given)] or files
         folders = _frame_folders(files) if cines else set()
         scans += [
             file.parent if _is_picture(file) and file.parent in folders else file for file in files

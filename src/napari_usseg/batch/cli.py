@@ -91,7 +91,7 @@ def track(
     scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Follow a structure through each cine, from a prompt or from its first labelled frame."""
+    """Follow a structure through each cine, from prompts or from its labelled frames."""
     _run("track", locals())
 
 

@@ -1,5 +1,6 @@
 """The table of cases: for each scan, its prompts and calibration."""
 
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,12 +46,16 @@ class CaseTable:
         self._ambiguous: dict[Path, str] = {}
         by_name = defaultdict(list)
         for scan in scans:
-            for name in {scan.name.casefold(), names.stem_of(scan).casefold()}:
+            for name in {_folded(scan.name), _folded(names.stem_of(scan))}:
                 by_name[name].append(scan)
-        for row in read_table(path, _is_header, f"a column called {' or '.join(_NAME_COLUMNS)}"):
+        rows = read_table(path, _is_header, f"a column called {' or '.join(_NAME_COLUMNS)}")
+        splits = {row.text("split") for row in rows}
+        for row in rows:
             name = next(filter(None, map(row.text, _NAME_COLUMNS)), "")
-            *folders, last = name.replace("\\", "/").casefold().split("/")
-            found = _best_placed(by_name.get(last, []), folders, row.text("split"))
+            *folders, last = _folded(name).replace("\\", "/").split("/")
+            found = _best_placed(by_name.get(last, []), folders)
+            found = _in_split(found, row.text("split"), splits)
+            found = [scan for scan in found if _folded(scan.name) == last] or found
             if not found:
                 self.unmatched.append(name or row.place)
             for scan in found:
@@ -90,22 +95,33 @@ def spacing_in(row: Row) -> Spacing | None:
         raise InputError(f"{row.place}: {error}") from None
 
 
+def _folded(name: str) -> str:
+    """Case and the spelling of accents differ between systems."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
 def _is_header(columns: list[str]) -> bool:
     return sum(map(bool, columns)) > 1 and not set(columns).isdisjoint(_NAME_COLUMNS)
 
 
-def _best_placed(scans: list[Path], folders: list[str], split: str) -> list[Path]:
+def _best_placed(scans: list[Path], folders: list[str]) -> list[Path]:
     """Of scans with the right name, those in the folders that the row gives."""
     folders = [folder for folder in folders if folder not in ("", ".", "..")]
 
     def shared(scan: Path) -> int:
         pairs = zip(scan.parts[-2::-1], folders[::-1], strict=False)
-        return next((n for n, (a, b) in enumerate(pairs) if a.casefold() != b), len(folders))
+        return next((n for n, (a, b) in enumerate(pairs) if _folded(a) != b), len(folders))
 
     # The nearest folder must agree; those above it differ from one computer to the next.
     best = max([*map(shared, scans), min(len(folders), 1)])
-    scans = [scan for scan in scans if shared(scan) == best]
-    return [scan for scan in scans if split in scan.parts] or scans
+    return [scan for scan in scans if shared(scan) == best]
+
+
+def _in_split(scans: list[Path], split: str, splits: set[str]) -> list[Path]:
+    """The scans that do not lie in the folder of another of the table's `splits`."""
+    return [
+        scan for scan in scans if not split or split in scan.parts or splits.isdisjoint(scan.parts)
+    ]
 
 
 def _mark(row: Row, kind: str, frame: int) -> Mark:

@@ -1,5 +1,6 @@
 """Outline one scan of a cohort, with the same calls that the widgets make."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -85,10 +86,10 @@ class Outliner:
             findings.append(Finding(replace(mark, kind="", frame=frame), contour, mask=mask))
         return findings
 
-    def first_labelled(self, labels: Scan, mark: Mark) -> Finding:
-        """The first outline in a label file."""
-        frame, mask = next(labelled_frames(labels, self.settings.label))
-        return Finding(replace(mark, kind="labels", frame=frame), trace(mask))
+    def labelled(self, labels: Scan, mark: Mark) -> Iterator[Finding]:
+        """The outline on each labelled frame of a label file."""
+        for frame, mask in labelled_frames(labels, self.settings.label):
+            yield Finding(replace(mark, kind="labels", frame=frame), trace(mask))
 
     def tracked(self, starts: list[Finding]) -> list[Finding]:
         """One structure on every frame. The starts are its keyframes."""

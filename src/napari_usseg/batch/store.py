@@ -67,12 +67,14 @@ class Store:
         for stale in self._existing(case) if self.overwrite else ():
             stale.unlink()
         # Claimed first, so that files left by a killed run are known to be its own.
-        self._write_note(case, {**origin, "files": {}, "result": None})
+        files = {} if self.overwrite else (self._note(case) or {}).get("files", {})
+        self._write_note(case, {**origin, "files": files, "result": None})
         for name, write in writers.items():
             if not (path := self.folder / name).exists():  # it may have been corrected by hand
                 path.parent.mkdir(parents=True, exist_ok=True)
                 write(path)
-        files = {name: _stamps([self.folder / name]) for name in writers}
+                files[name] = _stamps([path])
+        files = {name: files.get(name) or _stamps([self.folder / name]) for name in writers}
         self._write_note(case, {**origin, "files": files, "result": vars(result)})
 
     def result(self, case: Case) -> Result:

@@ -78,7 +78,8 @@ def _outline(case: Case, outliner: Outliner, labels: Scan | None) -> list[list[F
     if command == "evaluate" and first.kind == "none" and holds_labels(scan):
         return [outliner.given(first)]
     if labels is not None and first.kind == "none" and (command == "track" or scan.is_cine):
-        return [outliner.tracked([outliner.first_labelled(labels, first)])]
+        starts = outliner.labelled(labels, first)
+        return [outliner.tracked(list(starts) if command == "track" else [next(starts)])]
     structures = defaultdict(list)
     for mark in case.marks:
         structures[mark.label].append(outliner.segmented(mark))
@@ -156,7 +157,8 @@ def _pictures(
     worst = min(numbers, key=lambda n: findings[n].confidence or 0)
     chosen = sorted({worst, int(np.argmax(areas)), int(np.argmin(areas))})
     spacing = outliner.spacing(findings[0].mark, findings[0].contour)
-    canvas = Canvas(scan, findings[0].mark.frame, spacing, _PICTURE_PIXELS)
+    drawn = (findings[number].contour for number in chosen)
+    canvas = Canvas(scan, findings[0].mark.frame, drawn, spacing, _PICTURE_PIXELS)
     pictures = []
     for finding, row in ((findings[n], rows[n]) for n in chosen):
         contours = {}

@@ -50,7 +50,9 @@ def holds_labels(scan: Scan) -> bool:
         return True
     if len(values) == 1:  # a stack may be labelled on only a few frames
         return scan.is_cine and not values.any()
-    return np.count_nonzero(sample[..., 1:] != sample[..., :-1]) < _MOST_BORDER * sample.size
+    numbered = values[0] == 0 and (values[-1] <= _MOST_LABELS or values[-1] == 255)
+    border = np.count_nonzero(sample[..., 1:] != sample[..., :-1])
+    return bool(numbered and 0 < border < _MOST_BORDER * sample.size)
 
 
 def select_label(labels: Array, label: int | None) -> Array:

@@ -35,9 +35,14 @@ def is_dicom(path: Path) -> bool:
 
 def is_scan_file(path: Path) -> bool:
     """Whether `read` would take this file. Hidden files and DICOM's index do not count."""
-    if path.name.startswith(".") or path.name.upper() == "DICOMDIR" or not path.is_file():
+    if path.name.startswith(".") or path.name.upper() == "DICOMDIR":
         return False
-    return bool(suffix_of(path)) or is_dicom(path)
+    if path.exists() and not path.is_file():
+        return False
+    try:
+        return bool(suffix_of(path)) or is_dicom(path)
+    except OSError:
+        return True  # so that it is reported, not passed over
 
 
 def natural_key(path: Path) -> tuple[list[str | int], str]:

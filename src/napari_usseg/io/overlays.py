@@ -1,6 +1,6 @@
 """Pictures and movies of outlines on their scan, without the text around the sector."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,8 @@ class Canvas:
     scan : Scan
     frame : int
         The frame that sets the sector and the grey range.
+    contours : iterable of (n, 2) arrays
+        All that will be drawn; the crop leaves room for them.
     spacing : (row_mm, col_mm), optional
     longest : int, optional
         The most pixels along the picture's longer side.
@@ -43,6 +45,7 @@ class Canvas:
         self,
         scan: Scan,
         frame: int,
+        contours: Iterable[Array],
         spacing: Spacing | None = None,
         longest: int | None = None,
     ) -> None:
@@ -52,7 +55,10 @@ class Canvas:
         for valid in [scan.mask_of(pane) for pane in scan.panes] or [None]:
             sector = rasterise(find_sector(pixels, valid), scan.frame_shape)
             shown |= sector if valid is None else sector & valid
-        self._crop = bounds(shown) if shown.any() else np.s_[0 : shown.shape[0], 0 : shown.shape[1]]
+        kept = shown.copy() if shown.any() else ~shown
+        for contour in contours:
+            kept[*np.clip(np.rint(contour), 0, np.subtract(kept.shape, 1)).astype(int).T] = True
+        self._crop = bounds(kept)
         self._shown = shown[self._crop]
         self._range = None
         if pixels.dtype != np.uint8:
@@ -131,7 +137,8 @@ def overlay_steps(
     if path.suffix.lower() not in OVERLAY_SUFFIXES:
         raise InputError(f"Cannot write {path.name}: overlays are {', '.join(OVERLAY_SUFFIXES)}.")
     frame = min(outlines, default=0) if frame is None else frame
-    canvas = Canvas(scan, frame, check_spacing(spacing))
+    contours = (contour for drawn in outlines.values() for contour in drawn.values())
+    canvas = Canvas(scan, frame, contours, check_spacing(spacing))
     with atomic_path(path) as partial:
         if path.suffix.lower() != ".mp4":
             canvas.draw(scan.frame(frame), outlines.get(frame, {})).save(partial, quality=92)

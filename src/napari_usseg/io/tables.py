@@ -61,6 +61,8 @@ class Row:
     def text(self, column: str) -> str:
         """The cell, without the apostrophe that keeps it from being a formula."""
         cell = self.cells.get(column, "")
+        if "\N{REPLACEMENT CHARACTER}" in cell:
+            raise InputError(f"{self.place}: {column} is not UTF-8 text; save it as CSV UTF-8.")
         return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
 
     def number(self, column: str) -> float | None:
@@ -98,17 +100,17 @@ def read_table(path: PathLike, is_header: Callable[[list[str]], bool], needs: st
     with limits.decoding(path):
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise InputError(f"{path.name} is over the limit of {MAX_TABLE_BYTES >> 20} MiB.")
-        try:
-            text = path.read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError:
-            raise InputError(f"{path.name} is not UTF-8 text; save it as CSV UTF-8.") from None
+        # A stray accent in a column of notes is no reason to refuse the numbers.
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
         for separator in _SEPARATORS:
             lines = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
             for cells in islice(lines, _TITLE_LINES):
                 columns = [re.sub(r"[\W_]+", "_", cell.lower()).strip("_") for cell in cells]
                 if is_header(columns):
                     return _rows(path, lines, columns)
-    raise InputError(f"{path.name} has no header line with {needs}.")
+    raise InputError(
+        f"{path.name} has no header line with {needs}. If it has, save it as CSV UTF-8."
+    )
 
 
 def _rows(path: Path, lines: Any, columns: list[str]) -> list[Row]:

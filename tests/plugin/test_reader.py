@@ -1,0 +1,85 @@
+import shutil
+
+import napari
+import numpy as np
+import pytest
+from napari.components import ViewerModel
+from napari.layers import Image, Labels
+from pydicom.data import get_testdata_file
+
+import napari_usseg as us
+from napari_usseg.io.masks import write_mask
+from napari_usseg.plugin.layers.view import view_of
+from napari_usseg.plugin.reader import get_reader
+
+
+@pytest.fixture
+def model(monkeypatch):
+    viewer = ViewerModel()
+    monkeypatch.setattr(napari, "current_viewer", lambda: viewer)
+    return viewer
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "mm", "seconds"),
+    [
+        ("color3d_jpeg_baseline.dcm", (120, 480, 640), 0.5105, 0.033333),
+        ("examples_ybr_color.dcm", (30, 240, 320), None, 0.033333),
+        ("OBXXXX1A.dcm", (600, 800), 0.2623, None),
+        ("OBXXXX1A_rle.dcm", (600, 800), 0.2623, None),
+        ("gdcm-US-ALOKA-16.dcm", (480, 640), 0.3827, None),
+        ("JPGLosslessP14SV1_1s_1f_8b.dcm", (768, 1024), 0.2548, None),
+        ("US1_J2KR.dcm", (480, 640), None, None),
+        ("RG3_UNCR.dcm", (1760, 1760), None, None),
+    ],
+)
+def test_scanner_files_open_in_real_units(model, name, shape, mm, seconds):
+    (layer,) = model.open(get_testdata_file(name), plugin="napari-usseg")
+    view = view_of(layer)
+    assert isinstance(layer, Image)
+    assert layer.data.shape[: layer.ndim] == layer.metadata["scan"].shape == shape
+    assert view.spacing == (mm and pytest.approx((mm, mm), abs=1e-4))
+    assert view.frame_time == (seconds and pytest.approx(seconds))
+
+
+@pytest.mark.parametrize("name", ["I1", "IM000001", "1.2.840.113619.2.7"])
+def test_dicom_without_an_extension(model, tmp_path, name):
+    shutil.copy(get_testdata_file("OBXXXX1A.dcm"), tmp_path / name)
+    assert model.open(tmp_path / name, plugin="napari-usseg")[0].name == name
+
+
+def test_other_files_are_left_to_other_readers(tmp_path):
+    (tmp_path / "README").write_text("hello")
+    assert get_reader(str(tmp_path / "README")) is None
+    assert get_reader(str(tmp_path)) is None
+
+
+def test_a_folder_or_a_stack_of_files_is_a_cine(model, tmp_path):
+    frames = np.random.default_rng(0).integers(0, 256, (11, 20, 30))
+    for index, frame in enumerate(frames):
+        write_mask(tmp_path / f"{index}.png", frame)
+    model.open(tmp_path, plugin="napari-usseg")
+    model.open(sorted(tmp_path.iterdir()), stack=True, plugin="napari-usseg")
+    np.testing.assert_array_equal([np.asarray(layer.data) for layer in model.layers], [frames] * 2)
+
+
+@pytest.mark.parametrize(("name", "open_first"), [("echo_gt.nii.gz", False), ("drawn.tif", True)])
+def test_labels_fit_their_image(model, tmp_path, name, open_first):
+    source = shutil.copy(get_testdata_file("OBXXXX1A_2frame.dcm"), tmp_path / "echo.dcm")
+    labels = np.zeros(us.read(source).shape, np.uint8)
+    labels[1, 200:300, 300:400] = 3
+    write_mask(tmp_path / name, labels)
+    files = [source, tmp_path / name]
+    for file in files if open_first else files[::-1]:
+        model.open(file, plugin="napari-usseg")
+    image, layer = model.layers["echo"], model.layers[name.split(".")[0]]
+    assert isinstance(layer, Labels)
+    np.testing.assert_array_equal(layer.data, labels)
+    assert (tuple(layer.scale), layer.units) == (tuple(image.scale), image.units)
+
+
+def test_a_cine_shows_in_a_real_window(make_napari_viewer):
+    viewer = make_napari_viewer()
+    (layer,) = viewer.open(get_testdata_file("examples_ybr_color.dcm"), plugin="napari-usseg")
+    viewer.dims.set_current_step(0, 29)
+    assert tuple(layer.get_value((29 * 0.033333, 100, 160))) == tuple(layer.data[29][100, 160])
