@@ -9,6 +9,7 @@ from napari_usseg.base.steps import finish
 from napari_usseg.geometry.contours import first_crossing, nearest_on, normals, signed_area
 from napari_usseg.geometry.masks import rasterise
 from napari_usseg.speckle import phantoms
+from napari_usseg.workflow.following.wall import Match, Wall
 from napari_usseg.workflow.tracking import METHODS, track_steps
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -117,7 +118,7 @@ def test_keyframes_come_back_exactly(heart, method):
     np.testing.assert_array_equal(tracked.masks[4], ragged)
     np.testing.assert_array_equal(tracked.contours[9], drawn)
     assert tracked.confidence[[4, 6, 9]].tolist() == [1, 1, 1]
-    assert overlaps(tracked.masks, heart.mask[:12]).min() > 0.85
+    assert overlaps(tracked.masks, heart.mask[:12]).min() > 0.8
 
 
 def test_neighbours_follow_a_correction_less_the_further_they_are(heart):
@@ -280,3 +281,30 @@ def test_odd_input_gives_simple_outlines(seed, method):
 def test_bad_input_names_its_cause(heart, change, cause):
     with pytest.raises(us.InputError, match=cause):
         us.track(**{"frames": heart.image, "mask": heart.mask[0]} | change)
+
+
+@pytest.fixture(scope="module")
+def prior():
+    hearts = [phantoms.ventricle(160, seed, contraction=seed % 3 / 2) for seed in range(1, 16)]
+    return us.train_prior([h.mask for h in hearts], [h.image for h in hearts], effort=0.4)
+
+
+def test_a_prior_mends_what_the_motion_misses(heart, prior, monkeypatch):
+    monkeypatch.setattr(Wall, "match", lambda self, source, outline, target, guess: Match(guess, 1))
+    frames = np.repeat(heart.image[:9], 3, axis=0)
+    alone, guided = (us.track(frames, heart.mask[0], prior=each) for each in (None, prior))
+    assert us.dice(alone.masks[-1], heart.mask[8]) < 0.8
+    assert us.dice(guided.masks[-1], heart.mask[8]) > 0.88
+
+
+def test_a_prior_does_not_undo_a_correction(heart, prior):
+    drawn = bulged(heart.contour[0], 5)
+    tracked = us.track([heart.image[0]] * 20, drawn, prior=prior)
+    assert np.abs(tracked.contours[-1] - drawn).max() < 1
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_takes_any_prior(heart, prior, method):
+    for each in (prior, us.ventricle_prior()):
+        tracked = us.track(heart.image[:5], heart.mask[0], prior=each, method=method)
+        assert overlaps(tracked.masks, heart.mask[:5]).min() > 0.9

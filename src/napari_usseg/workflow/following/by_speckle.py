@@ -1,6 +1,6 @@
 """Follow an outline by the motion of the speckle around it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,7 +8,8 @@ from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import edge_lengths, normals, signed_area
 from napari_usseg.prior.model import Prior
 from napari_usseg.speckle.frame import Frame
-from napari_usseg.workflow.following.anchor import Anchor, confidence_of
+from napari_usseg.workflow.following.anchor import LOST_BELOW, Anchor, confidence_of
+from napari_usseg.workflow.following.guide import Guide
 from napari_usseg.workflow.following.matching import (
     SPECKLE,
     Band,
@@ -20,21 +21,26 @@ from napari_usseg.workflow.following.wall import Wall
 _MOMENTUM = 0.5  # of the last motion, that is expected again
 _LEAST_DOUBT = 0.1  # in a step of speckle motion, however well it correlates
 _WALL_DEPTH = 0.1  # radii: how far outside the border a patch's echoes lie
-_SEARCH = Band(scale=3, blur=0.5, background=9, half=3, reach=10)
-_NO_CONTACT = 0.2  # confidence
-_AFTER_JUMP = 0.4  # confidence
+_OTHER_PHASE = 0.1  # correlation with the keyframe that the beat alone may cost
+_UNSEEN = 0.2  # confidence below which the outline does not move
+_AFTER_JUMP = 0.4  # the most confidence
+_SEARCH = Band(scale=3, blur=0.5, background=9, half=3, reach=12)
 
 
 @dataclass(frozen=True)
 class _Sighting:
-    """The wall in one frame. `contact` is the confidence that it was seen there at all."""
+    """The wall in one frame, and its correlation with the last sighting and with the keyframe."""
 
     frame: Frame
     speckle: Texture
     outline: Array
     velocity: Array
-    contact: float = 1.0
-    confidence: float = 1.0
+    like_last: float = 1.0
+    like_key: float = 1.0
+
+    @property
+    def score(self) -> float:
+        return (self.like_last + self.like_key) / 2
 
 
 class SpeckleFollower:
@@ -43,6 +49,7 @@ class SpeckleFollower:
     def __init__(self, frame: Frame, outline: Array, prior: Prior | None) -> None:
         self._wall = Wall(frame, outline)
         self._anchor = Anchor(self._wall, frame, outline)
+        self._guide = Guide(prior, frame, outline) if prior and prior.has_appearance else None
         speckle = self._wall.texture(frame, outline, SPECKLE)
         self._last = _Sighting(frame, speckle, outline, np.zeros_like(outline))
 
@@ -51,17 +58,18 @@ class SpeckleFollower:
 
         Where the wall is not seen, the outline waits where it last was.
         """
-        last = self._last
-        seen = self._look(frame, np.zeros(2))
-        confidence = seen.confidence
-        if seen.contact < 1 and (jump := self._jump(frame)) is not None:
+        seen, ceiling = self._look(frame, np.zeros(2)), 1.0
+        if confidence_of(seen.like_last) < 1 and (jump := self._jump(frame)) is not None:
             elsewhere = self._look(frame, jump)
-            if elsewhere.contact > seen.contact:
-                seen, confidence = elsewhere, min(elsewhere.confidence, _AFTER_JUMP)
-        if seen.contact < _NO_CONTACT:
-            return last.outline, confidence
-        self._last = seen
-        return seen.outline, confidence
+            if elsewhere.score > seen.score and confidence_of(elsewhere.score) >= LOST_BELOW:
+                seen, ceiling = elsewhere, _AFTER_JUMP
+        if confidence_of(seen.score) >= _UNSEEN:
+            if self._guide is not None:
+                seen = replace(seen, outline=self._guide.corrected(frame, seen.outline))
+            self._last = seen
+        # Speckle that is followed well says nothing once the outline has left the wall.
+        score = min(seen.score, seen.like_key + _OTHER_PHASE)
+        return self._last.outline, min(confidence_of(score), ceiling)
 
     def _look(self, frame: Frame, jump: Array) -> _Sighting:
         wall, last = self._wall, self._last
@@ -74,9 +82,7 @@ class SpeckleFollower:
         anchored = self._anchor.find(frame, outline)
         gain = anchored.score**2 * max(1 - moved.score, _LEAST_DOUBT)
         outline += gain * (anchored.outline - outline)
-        contact = confidence_of((moved.score + anchored.score) / 2)
-        confidence = min(contact, confidence_of(anchored.score))
-        return _Sighting(frame, speckle, outline, velocity, contact, confidence)
+        return _Sighting(frame, speckle, outline, velocity, moved.score, anchored.score)
 
     def _thickening(self, outline: Array, velocity: Array) -> Array:
         """How much further the border moves than the wall behind it, which keeps its area."""

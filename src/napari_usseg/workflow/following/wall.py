@@ -11,7 +11,7 @@ from napari_usseg.speckle.frame import Frame
 from napari_usseg.workflow.following.matching import Band, Matches, Texture
 
 SITES = 48
-_RADIUS_CELLS = 24
+_RADIUS_CELLS = 30
 
 _MOST_CELLS = 200  # along a thin object
 _LOCAL_MOTION = 0.25  # beside affine motion of size 1
