@@ -9,7 +9,7 @@ from enum import IntEnum
 import numpy as np
 
 from napari_usseg.base.jit import kernel
-from napari_usseg.base.types import Array
+from napari_usseg.base.types import Array, Shape
 from napari_usseg.speckle.labelling import block_sums
 
 BAND = 2
@@ -50,6 +50,12 @@ class Evidence:
     term: NodeTerm = NodeTerm.NONE
     maps: Array = field(default_factory=lambda: np.zeros((0, 0, 0), dtype=np.float32))
 
+    @property
+    def shape(self) -> Shape:
+        """The grid's rows and columns."""
+        rows, cols = (self.maps if self.gain is None else self.gain).shape[-2:]
+        return rows, cols
+
     def plus(self, gain: Array) -> "Evidence":
         """The evidence with a further gain for each cell."""
         return Evidence(gain if self.gain is None else self.gain + gain, self.term, self.maps)
@@ -63,7 +69,7 @@ class Evidence:
     def leans_down(self) -> bool:
         """A property that holds for exactly one of an evidence and its transpose."""
         mass = np.abs(self.maps).sum(axis=0) if self.gain is None else self.gain
-        rows, cols = mass.shape
+        rows, cols = self.shape
         if rows != cols:
             return rows > cols
         return bool((mass.sum(axis=1) - mass.sum(axis=0)) @ np.arange(rows) > 0)
@@ -71,15 +77,16 @@ class Evidence:
     def transposed(self) -> "Evidence":
         """The evidence of the transposed image."""
         maps = self.maps[::-1] if self.term >= NodeTerm.FLUX else self.maps
-        return Evidence(None if self.gain is None else self.gain.T, self.term, maps.swapaxes(1, 2))
+        gain = None if self.gain is None else self.gain.T.copy()
+        return Evidence(gain, self.term, maps.swapaxes(1, 2).copy())
 
 
 class Energy:
     """The energy of anticlockwise contours on one level's evidence.
 
     It is `bending` times the curvature term, minus `area_weight` times the enclosed gain, plus
-    `node_weight` times the node term. The curvature term is the sum of squared turning angles per
-    unit length, or with `printed_curvature` the sum of the angles (eq. 2).
+    `node_weight` times the node term. The curvature term is the sum of the squared turning angles,
+    or with `printed_curvature` the sum of the angles (eq. 2).
     """
 
     def __init__(
@@ -91,13 +98,13 @@ class Energy:
         printed_curvature: bool = False,
     ) -> None:
         self.evidence = evidence
-        self.bending, self.node_weight = float(bending), float(node_weight)
+        self.bending = float(bending)
+        self.area_weight, self.node_weight = float(area_weight), float(node_weight)
         self.printed_curvature = bool(printed_curvature)
         self._maps = np.ascontiguousarray(evidence.maps, dtype=np.float32)
-        self._integrals = None
+        self._sums = None
         if evidence.gain is not None:
-            gain = np.ascontiguousarray(evidence.gain, dtype=np.float32)
-            self._integrals = _row_integrals(gain, float(area_weight))
+            self._sums = _running_sums(np.ascontiguousarray(evidence.gain, dtype=np.float32))
 
     def table(self, positions: Array, curvature: bool = True) -> Array:
         """The terms of eq. 6 for (n, m, 2) positions, m for each node.
@@ -106,102 +113,94 @@ class Energy:
         positions a, b and c.
         """
         table = _curvatures(positions, self.bending * curvature, self.printed_curvature)
-        if self._integrals is not None:
-            _subtract_enclosed(table, positions, self._integrals)
-        if self.evidence.term != NodeTerm.NONE:
+        if self._sums is not None:
+            _subtract_enclosed(table, positions, self._sums, self.area_weight)
+        if self.evidence.term:
             _add_node_terms(table, positions, self._maps, int(self.evidence.term), self.node_weight)
         return table
 
     def __call__(self, contour: Array) -> float:
         """The energy of an (n, 2) contour."""
-        return float(self.table(np.array(contour[:, None], dtype=np.float64, order="C")).sum())
+        return float(self.table(np.ascontiguousarray(contour)[:, None]).sum())
 
 
 @kernel
 def _curvatures(positions: Array, weight: float, printed: bool) -> Array:
     count, choices, _ = positions.shape
-    edges = np.empty((count, choices, choices, 3))  # direction and length, from each node on
-    for i in range(count):
-        k = i + 1 if i + 1 < count else 0
-        for a in range(choices):
-            for b in range(choices):
-                row, col = (
-                    positions[k, b, 0] - positions[i, a, 0],
-                    positions[k, b, 1] - positions[i, a, 1],
-                )
-                length = np.sqrt(row * row + col * col) + 1e-12
-                edges[i, a, b, 0], edges[i, a, b, 1] = row / length, col / length
-                edges[i, a, b, 2] = length
+    headings = np.empty((count, choices, choices, 2))  # from each node to the next
     table = np.empty((count, choices, choices, choices))
     for i in range(count):
-        for a in range(choices):
+        for b in range(choices):
+            for c in range(choices):
+                row = positions[i + 1 - count, c, 0] - positions[i, b, 0]
+                col = positions[i + 1 - count, c, 1] - positions[i, b, 1]
+                length = np.sqrt(row * row + col * col) + 1e-12
+                headings[i, b, c, 0], headings[i, b, c, 1] = row / length, col / length
+                # Position 0 is where a node stands, and staying is always allowed.
+                table[i, 0, b, c] = _FORBIDDEN if length < _SHORTEST_EDGE and b + c else 0.0
+    for i in range(count):
+        for a in range(choices - 1, -1, -1):  # a = 0 last, as its entries hold the ban
             for b in range(choices):
-                row, col = edges[i - 1, a, b, 0], edges[i - 1, a, b, 1]
-                before = edges[i - 1, a, b, 2]
+                row, col = headings[i - 1, a, b, 0], headings[i - 1, a, b, 1]
                 for c in range(choices):
-                    cosine = row * edges[i, b, c, 0] + col * edges[i, b, c, 1]
-                    after = edges[i, b, c, 2]
-                    if printed:
-                        turn = np.arccos(min(max(cosine, -1.0), 1.0))
-                    else:  # 2 - 2 cos is the squared angle, to second order
-                        turn = 4 * (1 - cosine) / (before + after)
-                    # Position 0 is where a node stands, and staying is always allowed.
-                    collapsed = after < _SHORTEST_EDGE and b + c > 0
-                    table[i, a, b, c] = _FORBIDDEN if collapsed else weight * turn
+                    cosine = row * headings[i, b, c, 0] + col * headings[i, b, c, 1]
+                    # 2 - 2 cos is the squared angle, to second order.
+                    turn = np.arccos(min(max(cosine, -1.0), 1.0)) if printed else 2 - 2 * cosine
+                    table[i, a, b, c] = table[i, 0, b, c] + weight * turn
     return table
 
 
 @kernel
-def _row_integrals(gain: Array, weight: float) -> Array:
-    """Along each row: the gain's second and first integrals up to each block, and the gain."""
+def _running_sums(gain: Array) -> Array:
+    """The gain to the left of each block's edge, along each row."""
     rows, cols = gain.shape
-    integrals = np.empty((rows, cols, 3))
+    sums = np.empty((rows, cols + 1), dtype=np.float32)
     for row in range(rows):
-        first, second = 0.0, 0.0
-        for col in range(cols):
-            value = weight * gain[row, col]
-            integrals[row, col, 0], integrals[row, col, 1] = second, first
-            integrals[row, col, 2] = value
-            second += first + value / 2
-            first += value
-    return integrals
+        sums[row, 0] = 0
+    for col in range(cols):  # rows innermost, so that no addition waits for the last one
+        for row in range(rows):
+            sums[row, col + 1] = sums[row, col] + gain[row, col]
+    return sums
 
 
 @kernel
-def _subtract_enclosed(table: Array, positions: Array, integrals: Array) -> None:
-    """Green's theorem: the enclosed gain is the exact sum, over the edges, of what lies left.
+def _gain_to_the_left(sums: Array, top: float, col: float, bottom: float, last_col: float) -> float:
+    """The exact integral of the gain to the left of an edge that runs downward."""
+    slope = (last_col - col) / max(bottom - top, 1e-12)
+    per_col, step = 1 / max(abs(slope), 1e-12), 1 if slope >= 0 else -1
+    strip, block = int(top), int(col)
+    next_strip = strip + 1.0
+    next_block = top + (block + 1 - col if step > 0 else col - block) * per_col
+    gain, here = 0.0, top
+    while here < bottom:
+        until = min(next_strip, next_block, bottom)
+        r, c = min(max(strip, 0), sums.shape[0] - 1), min(max(block, 0), sums.shape[1] - 2)
+        share = col + slope * ((here + until) / 2 - top) - c
+        gain += (until - here) * ((1 - share) * sums[r, c] + share * sums[r, c + 1])
+        if next_strip <= next_block:
+            strip, next_strip = strip + 1, next_strip + 1
+        else:
+            block, next_block = block + step, next_block + per_col
+        here = until
+    return gain
 
-    Beyond the grid, the border's blocks go on for ever.
-    """
+
+@kernel
+def _subtract_enclosed(table: Array, positions: Array, sums: Array, weight: float) -> None:
+    """Green's theorem: an anticlockwise contour encloses what lies left of its rising edges, less
+    what lies left of its falling ones."""
     count, choices, _ = positions.shape
-    rows, cols, _ = integrals.shape
     for i in range(count):
-        k = i + 1 if i + 1 < count else 0
         for b in range(choices):
             for c in range(choices):
-                top, col = positions[i, b, 0], positions[i, b, 1]
-                bottom, last_col = positions[k, c, 0], positions[k, c, 1]
-                sign = -1.0  # an anticlockwise contour runs down its left side
-                if top > bottom:
-                    top, col, bottom, last_col, sign = bottom, last_col, top, col, 1.0
-                slope = (last_col - col) / max(bottom - top, 1e-12)
-                left = 0.0
-                while top < bottom:
-                    strip = np.floor(top)
-                    height = min(strip + 1, bottom) - top
-                    row, run = min(max(int(strip), 0), rows - 1), slope * height
-                    start, end = min(max(int(col), 0), cols - 1), min(max(int(col + run), 0), cols - 1)
-                    x, y = col - start, col + run - end
-                    first, value = integrals[row, start, 1], integrals[row, start, 2]
-                    if start == end or abs(run) < 1e-6:
-                        left += height * (first + value * (x + run / 2))
-                    else:
-                        low = integrals[row, start, 0] + x * (first + value * x / 2)
-                        rise = integrals[row, end, 1] + integrals[row, end, 2] * y / 2
-                        left += height * (integrals[row, end, 0] + y * rise - low) / run
-                    top, col = strip + 1, col + run
+                row, col = positions[i, b, 0], positions[i, b, 1]
+                to_row, to_col = positions[i + 1 - count, c, 0], positions[i + 1 - count, c, 1]
+                sign = -1.0
+                if row > to_row:
+                    row, col, to_row, to_col, sign = to_row, to_col, row, col, 1.0
+                gain = sign * _gain_to_the_left(sums, row, col, to_row, to_col)
                 for a in range(choices):
-                    table[i, a, b, c] -= sign * left
+                    table[i, a, b, c] -= weight * gain
 
 
 @kernel

@@ -14,67 +14,96 @@ from napari_usseg.snake.options import SnakeOptions
 from napari_usseg.speckle.ice import fit_mixture
 from napari_usseg.speckle.noise import GreyScale, Law, cost_difference, fit_laws
 
-P = dict(reach=0.5, clip=0.5, win=0.5, wout=1.0, post=3.0, off=-0.1, pbias=0.2, gw=4.0, gclip=5.0, edge=0.1, band=0.05, pol=1, go=2.0)
 _THINNING = 3  # laws are fitted to every third cell each way
-_ICE_ROUNDS = 6
+_FEW = np.s_[::_THINNING, ::_THINNING]
+_ICE_ROUNDS = 5
+_BRIGHTEST = 2.0
+_CLEAR_RATIO = 0.82  # of the mean amplitudes inside and outside
+_LAW_REACH = 0.55  # radii over which a local law is fitted
+_CERTAIN = 0.5  # the log-likelihood ratio at which a cell has its full say, under local laws
+_NEIGHBOURS = 4.0  # how many cells' worth of evidence the local posterior takes
+_DOUBT = 0.05  # what every cell must gain to be enclosed, under local laws
+_STRONGEST_CELL = 5.0  # times an average one, under global laws
+_GLOBAL_WEIGHT, _EDGE_WEIGHT, _BAND_WEIGHT = 4.0, 0.2, 0.05  # beta
 
 
-def region_evidence(grey: Array, odds: Array, radius: float, options: SnakeOptions) -> Evidence:
-    """The evidence of eq. 10 around an object of `radius` cells."""
-    few, few_odds = grey[::_THINNING, ::_THINNING], odds[::_THINNING, ::_THINNING]
-    local = options.laws != "global"
-    model = options.noise_model
-    if model == "auto":
-        model = "gaussian" if local else "rayleigh"
-    mixture = None if local else fit_mixture(few, rounds=_ICE_ROUNDS)
-    scale = GreyScale.of(few) if mixture is None else GreyScale(mixture.shift, mixture.span)
-    amplitudes = np.minimum(scale.amplitudes(grey), 2)
-    sample = amplitudes[::_THINNING, ::_THINNING]
-    regions = [few_odds > P["win"], few_odds < -P["wout"]]
-    inside, outside = fit_laws(model, sample, regions)
-    dark = options.polarity == "dark" or (
-        options.polarity == "auto" and inside.level * (1 + P["pbias"]) < outside.level
-    )
-    if mixture is not None:
-        costs = np.nan_to_num(mixture.costs(few))
-        share = 0.5 + 0.5 * np.tanh((P["go"] * few_odds + (costs[1] - costs[0]) * (1 if dark else -1)) / 2)
-        inside, outside = fit_laws(model, sample, [share, 1 - share])
+def evidence_of(grey: Array, odds: Array, radius: float, options: SnakeOptions) -> Evidence:
+    """The evidence around an object of `radius` cells; `options.laws` "auto" means local."""
+    amplitudes = np.minimum(GreyScale.of(grey[_FEW]).amplitudes(grey), _BRIGHTEST)
+    regions = [odds[_FEW] > 0.5, odds[_FEW] < -1]
+    within, around = fit_laws("gaussian", amplitudes[_FEW], regions)
+    ratio = within.level / around.level
+    dark = ratio < 1 if options.polarity == "auto" else options.polarity == "dark"
+    unclear = options.polarity == "auto" and _CLEAR_RATIO < ratio < 1 / _CLEAR_RATIO
+    # Where no two laws tell the regions apart, as with a skull, only a rim marks the border.
+    if options.energy == "edge" or (unclear and options.laws == "auto"):
+        return _edges(amplitudes, options.oriented, None if unclear else dark)
+    if options.laws == "global":
+        inside, outside, amplitudes = _global_laws(grey, odds, dark, options.noise_model)
     else:
-        reach = P["reach"] * radius / _THINNING
-        inside, outside = fit_laws(model, sample, regions, reach)
-        if P["post"]:
-            share = 0.5 + 0.5 * np.tanh((few_odds - P["post"] * cost_difference(sample, inside, outside)) / 2)
-            inside, outside = fit_laws(model, sample, [share, 1 - share], reach)
-        if P["pol"]:
-            outside = replace(outside, level=(np.maximum if dark else np.minimum)(inside.level, outside.level))
-        inside, outside = _on_every_cell(inside, grey), _on_every_cell(outside, grey)
+        inside, outside = _local_laws(amplitudes, odds, regions, radius, dark, options.noise_model)
     if options.printed_region:
         costs = np.stack([inside.cost(amplitudes), outside.cost(amplitudes)])
-        return Evidence(None, NodeTerm.BAND, P["band"] * np.nan_to_num(costs))
+        return Evidence(None, NodeTerm.BAND, _BAND_WEIGHT * np.nan_to_num(costs))
     gain = -cost_difference(amplitudes, inside, outside)
-    if mixture is not None:
-        unit = min(abs(gain[odds > 0].mean()), abs(gain[odds < -1].mean())) + 1e-9
-        return Evidence(P["gw"] * np.clip(gain / unit, -P["gclip"], P["gclip"]))
-    return Evidence(np.clip(gain / P["clip"], -1, 1) + P["off"] * ~np.isnan(grey))
+    if options.laws == "global":
+        unit = min(abs(np.vdot(gain[_FEW], each)) / (each.sum() or 1) for each in regions)
+        gain = np.clip(gain / (float(unit) + 1e-9), -_STRONGEST_CELL, _STRONGEST_CELL)
+        return Evidence(_GLOBAL_WEIGHT * gain)
+    # Real speckle is correlated and real tissue uneven, so no cell counts as certain.
+    return Evidence(np.clip(gain / _CERTAIN, -1, 1) - np.float32(_DOUBT) * ~np.isnan(grey))
 
 
-def _on_every_cell(law: Law, grey: Array) -> Law:
-    rows, cols = grey.shape
-    level = law.level.astype(np.float32).repeat(_THINNING, axis=1)[:, :cols]
-    return replace(law, level=level.repeat(_THINNING, axis=0)[:rows])
+def _global_laws(grey: Array, odds: Array, dark: bool, model: str) -> tuple[Law, Law, Array]:
+    """ICE's two classes, as the laws inside and outside; also the amplitudes above its shift."""
+    model = "rayleigh" if model == "auto" else model
+    mixture = fit_mixture(grey[_FEW], rounds=_ICE_ROUNDS)
+    amplitudes = np.minimum(GreyScale(mixture.shift, mixture.span).amplitudes(grey), _BRIGHTEST)
+    costs = mixture.costs(grey[_FEW])
+    for_dark = np.nan_to_num(costs[1] - costs[0])
+    shares = _shares(2 * odds[_FEW] + (for_dark if dark else -for_dark))
+    inside, outside = fit_laws(model, amplitudes[_FEW], shares)
+    return inside, outside, amplitudes
 
 
-def edge_evidence(grey: Array, odds: Array, options: SnakeOptions) -> Evidence:
-    """The evidence of eq. 11: Sobel's gradient, in units of a strong edge near the outline."""
-    amplitudes = GreyScale.of(grey[::_THINNING, ::_THINNING]).amplitudes(grey)
-    gradient = np.zeros((2, *grey.shape), dtype=np.float32)
+def _local_laws(
+    amplitudes: Array, odds: Array, regions: list[Array], radius: float, dark: bool, model: str
+) -> tuple[Law, Law]:
+    """Laws that vary smoothly: fitted to the expected regions, then to their own posterior."""
+    # Scanners compress the echoes' range, which leaves the speckle nearly additive.
+    model = "gaussian" if model == "auto" else model
+    sample, reach = amplitudes[_FEW], _LAW_REACH * radius / _THINNING
+    against = cost_difference(sample, *fit_laws(model, sample, regions, reach))
+    inside, outside = fit_laws(model, sample, _shares(odds[_FEW] - _NEIGHBOURS * against), reach)
+    # Where the contrast is the wrong way round, the image has no say.
+    level = (np.maximum if dark else np.minimum)(inside.level, outside.level)
+    return (
+        replace(inside, level=_on_every_cell(inside.level, odds)),
+        replace(outside, level=_on_every_cell(level, odds)),
+    )
+
+
+def _shares(odds: Array) -> list[Array]:
+    """The probabilities of inside and outside."""
+    inside = 0.5 + 0.5 * np.tanh(odds / 2)
+    return [inside, 1 - inside]
+
+
+def _on_every_cell(few: Array, like: Array) -> Array:
+    wide = few.astype(np.float32).repeat(_THINNING, axis=1)[:, : like.shape[1]]
+    return wide.repeat(_THINNING, axis=0)[: like.shape[0]]
+
+
+def _edges(amplitudes: Array, oriented: bool, dark: bool | None) -> Evidence:
+    """The evidence of eq. 11: Sobel's gradient, in units of its mean norm."""
+    gradient = np.zeros((2, *amplitudes.shape), dtype=np.float32)
     for values, component in ((amplitudes, gradient[0]), (amplitudes.T, gradient[1].T)):
         rise = values[2:] - values[:-2]
         component[1:-1, 1:-1] = rise[:, :-2] + 2 * rise[:, 1:-1] + rise[:, 2:]
     gradient[np.isnan(gradient)] = 0
     norm = np.sqrt(gradient[0] ** 2 + gradient[1] ** 2)
-    weight = P["edge"] / (float(norm.mean()) + 1e-9)
-    if not options.oriented:
+    weight = _EDGE_WEIGHT / (float(norm.mean()) + 1e-9)
+    if not oriented:
         return Evidence(None, NodeTerm.GRADIENT, weight * norm[None])
-    term = NodeTerm.ABSOLUTE_FLUX if options.polarity == "auto" else NodeTerm.FLUX
-    return Evidence(None, term, gradient * (-weight if options.polarity == "bright" else weight))
+    term = NodeTerm.ABSOLUTE_FLUX if dark is None else NodeTerm.FLUX
+    return Evidence(None, term, gradient * (weight if dark else -weight))

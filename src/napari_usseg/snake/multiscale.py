@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_usseg.base.jit import kernel
-from napari_usseg.base.types import Array
-from napari_usseg.geometry.contours import first_crossing, signed_area
+from napari_usseg.base.types import Array, Shape
+from napari_usseg.geometry.contours import first_crossing
 from napari_usseg.snake.energy import Energy, Evidence
-from napari_usseg.snake.nodes import Nodes, is_outline
+from napari_usseg.snake.nodes import Nodes, is_outline, measure, radius_of
 from napari_usseg.snake.optimisers import dynamic_programming, greedy, total
 from napari_usseg.snake.options import SnakeOptions
 
-NODE_SPACING = 4.0  # blocks
-STEP = 0.5  # blocks between the positions that a node tries
-BENDING = 0.01
-
-_SMALLEST_RADIUS = 3.0  # blocks, at the coarsest level
+_NODE_SPACING = 4.0  # blocks
+_STEP = 0.5  # blocks between the positions that a node tries
+_BENDING = 0.01
+_TOLERANCE = 2e-3  # a pass that gains less has changed nothing
+_SMALLEST_RADIUS = 2.5  # blocks, at the coarsest level
 _SMALLEST_SHARE = 0.25  # of its area, that a contour keeps through one level
 _MOST_PASSES = 400
 _DESCENDANTS = np.array([[0, 0], [-1, -1], [-1, 1], [1, -1], [1, 1]]) / 2
@@ -44,7 +44,7 @@ def descend(evidence: Evidence, start: Nodes, options: SnakeOptions) -> Iterator
 
 
 def _descend(evidence: Evidence, start: Nodes, options: SnakeOptions) -> Iterator[Level]:
-    radius = np.sqrt(signed_area(start.points) / np.pi)
+    radius = radius_of(start.points)
     count = options.levels or 1 + int(np.log2(max(radius / _SMALLEST_RADIUS, 1)))
     pyramid = [evidence]
     while len(pyramid) < count:
@@ -54,22 +54,20 @@ def _descend(evidence: Evidence, start: Nodes, options: SnakeOptions) -> Iterato
         # Lengths are in radii, so every level handles the same energy, whatever the object's size.
         size = radius / 2**index
         projected = nodes.scaled(2)
-        nodes = projected.respaced(NODE_SPACING)
-        bending = options.smoothness * BENDING * (PRINTED if options.printed_curvature else size)
+        nodes = projected.respaced(_NODE_SPACING)
+        spacing = measure(np.ascontiguousarray(nodes.points))[1] / len(nodes.points) / size
+        bending = options.smoothness * _BENDING / (1 if options.printed_curvature else spacing)
         energy = Energy(
-            pyramid[index], bending, size**-2, 1 / len(nodes.points), options.printed_curvature
+            pyramid[index], bending, size**-2, spacing / (2 * np.pi), options.printed_curvature
         )
         if options.printed_projection and index < count - 1:
-            nodes = best_descendants(energy, projected).respaced(NODE_SPACING)
+            nodes = _best_descendants(energy, projected).respaced(_NODE_SPACING)
         by_dp = options.optimiser == "dp" or (options.optimiser, options.energy) == ("auto", "edge")
         nodes, energies = relax(energy, nodes, by_dp, options.reach)
         yield Level(index, Nodes(nodes.points * 2**index - 0.5, nodes.pinned), energies)
 
 
-PRINTED = 3.0
-
-
-def best_descendants(energy: Energy, nodes: Nodes) -> Nodes:
+def _best_descendants(energy: Energy, nodes: Nodes) -> Nodes:
     """Move each node to the one of its four descendants with the least external energy."""
     positions = nodes.points[:, None] + _DESCENDANTS * ~nodes.pinned[:, None, None]
     table = energy.table(np.ascontiguousarray(positions), curvature=False)
@@ -85,23 +83,24 @@ def best_descendants(energy: Energy, nodes: Nodes) -> Nodes:
 def relax(energy: Energy, nodes: Nodes, by_dp: bool, reach: int) -> tuple[Nodes, Array]:
     """Move nodes along their normals until the energy stops falling; also its history."""
     points, held = np.ascontiguousarray(nodes.points), nodes.pinned
-    smallest = _SMALLEST_SHARE * signed_area(points)
-    energies = [energy(points)]
-    idle = 0
+    smallest = _SMALLEST_SHARE * measure(points)[0]
+    energies: list[float] = []
+    every, idle = np.arange(len(points)), 0
     for turn in range(_MOST_PASSES):
-        positions = _along_normals(points, held, reach, STEP)
+        positions = _along_normals(points, held, reach, _STEP, energy.evidence.shape)
         table = energy.table(positions)
+        energies = energies or [total(table, np.zeros(len(points), dtype=np.int64))]
         # Each pass of dynamic programming holds two nodes, far from those of the last pass.
         anchor = int(turn * 0.382 * len(points))
         choice = dynamic_programming(table, anchor) if by_dp else greedy(table)
         value = total(table, choice)
-        if value >= energies[-1] - TOLERANCE:
+        if value >= energies[-1] - _TOLERANCE:
             idle += 1
             if idle > by_dp:
                 break
             continue
-        moved, area = _chosen(positions, choice)
-        if area < smallest:
+        moved = positions[every, choice]
+        if measure(moved)[0] < smallest:
             break
         if (edges := first_crossing(moved)) is not None:
             held = held.copy()
@@ -112,11 +111,8 @@ def relax(energy: Energy, nodes: Nodes, by_dp: bool, reach: int) -> tuple[Nodes,
     return Nodes(points, nodes.pinned), np.array(energies)
 
 
-TOLERANCE = 1e-5
-
-
 @kernel
-def _along_normals(points: Array, held: Array, reach: int, step: float) -> Array:
+def _along_normals(points: Array, held: Array, reach: int, step: float, shape: Shape) -> Array:
     """Each node's own position, then `reach` pairs of positions outside and inside it."""
     count = len(points)
     positions = np.empty((count, 2 * reach + 1, 2))
@@ -126,17 +122,8 @@ def _along_normals(points: Array, held: Array, reach: int, step: float) -> Array
         scale = 0.0 if held[i] else step / (np.sqrt(out_row**2 + out_col**2) + 1e-12)
         for k in range(2 * reach + 1):
             offset = scale * ((k + 1) // 2 if k % 2 else -(k // 2))
-            positions[i, k, 0] = points[i, 0] + offset * out_row
-            positions[i, k, 1] = points[i, 1] + offset * out_col
+            row, col = points[i, 0] + offset * out_row, points[i, 1] + offset * out_col
+            if not (0 <= row <= shape[0] and 0 <= col <= shape[1]):  # the grid ends here
+                row, col = points[i, 0], points[i, 1]
+            positions[i, k, 0], positions[i, k, 1] = row, col
     return positions
-
-
-@kernel
-def _chosen(positions: Array, choice: Array) -> tuple[Array, float]:
-    points = np.empty((len(choice), 2))
-    for i in range(len(choice)):
-        points[i, 0], points[i, 1] = positions[i, choice[i], 0], positions[i, choice[i], 1]
-    area = 0.0
-    for i in range(len(choice)):
-        area += points[i - 1, 0] * points[i, 1] - points[i - 1, 1] * points[i, 0]
-    return points, area / 2

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
 
-FEWEST_NODES = 10
-_SAME_POINT = 1e-6
-_OBLIQUE = np.array([0.8, 0.6])
+_FEWEST_NODES = 10
 
 
 @dataclass(frozen=True)
@@ -24,20 +23,6 @@ class Nodes:
         """Nodes of which none is pinned."""
         return cls(points, np.zeros(len(points), dtype=bool))
 
-    @classmethod
-    def through(cls, contour: Array, pins: Array) -> "Nodes":
-        """The contour with each pin put in at the nearest place, unless it would then cross."""
-        nodes = cls.free(contour)
-        for pin in pins:
-            before = int(contours.nearest_on(nodes.points, pin[None])[1][0]) % len(nodes.points)
-            points = np.insert(nodes.points, before + 1, pin, axis=0)
-            pinned = np.insert(nodes.pinned, before + 1, True)
-            keep = np.hypot(*(points - pin).T) > _SAME_POINT
-            keep[before + 1] = True
-            if is_outline(points[keep]):
-                nodes = cls(points[keep], pinned[keep])
-        return nodes
-
     def transposed(self) -> "Nodes":
         """The nodes of the transposed image, still anticlockwise."""
         return Nodes(self.points[::-1, ::-1], self.pinned[::-1])
@@ -51,25 +36,11 @@ class Nodes:
 
         A contour too narrow for so few nodes, which would then cross itself, gets more.
         """
-        closed = np.concatenate((self.points, self.points[:1]))
-        arc = np.concatenate(([0.0], np.cumsum(contours.edge_lengths(self.points))))
-        pins = np.flatnonzero(self.pinned)
-        # The first node depends on the shape alone, not on where its list of vertices begins.
-        knots = arc[pins] if len(pins) else arc[[(self.points @ _OBLIQUE).argmax()]]
-        stretches = contours.following(knots) - knots
-        stretches[-1] += arc[-1]
-        spacing = min(spacing, arc[-1] / FEWEST_NODES)
-        for _ in range(4):
-            counts = np.maximum(np.rint(stretches / spacing).astype(int), 1)
-            firsts = np.cumsum(counts) - counts
-            steps = np.repeat(stretches / counts, counts)
-            at = (knots[0] + np.cumsum(steps) - steps) % arc[-1]
-            nodes = Nodes.free(np.stack([np.interp(at, arc, axis) for axis in closed.T], axis=1))
-            if len(pins):
-                nodes.points[firsts], nodes.pinned[firsts] = self.points[pins], True
+        points, pinned = np.ascontiguousarray(self.points), np.ascontiguousarray(self.pinned)
+        for finer in (1, 2, 4, 8):
+            nodes = Nodes(*_respaced(points, pinned, spacing / finer, _FEWEST_NODES * finer))
             if is_outline(nodes.points):
                 return nodes
-            spacing /= 2
         return self
 
     def spline(self, samples_per_span: int = 2) -> "Nodes":
@@ -85,4 +56,58 @@ class Nodes:
 
 def is_outline(points: Array) -> bool:
     """Whether a polygon is simple and anticlockwise."""
-    return contours.first_crossing(points) is None and contours.signed_area(points) > 0
+    return measure(np.ascontiguousarray(points))[0] > 0 and contours.first_crossing(points) is None
+
+
+def radius_of(contour: Array) -> float:
+    """Twice the area over the perimeter: a disc's radius, or the width of a long band."""
+    area, perimeter = measure(np.ascontiguousarray(contour))
+    return 2 * area / perimeter
+
+
+@kernel
+def measure(points: Array) -> tuple[float, float]:
+    """A polygon's signed area and its perimeter, cheap enough to call after every pass."""
+    area, perimeter = 0.0, 0.0
+    for i in range(len(points)):
+        row, col = points[i, 0] - points[i - 1, 0], points[i, 1] - points[i - 1, 1]
+        area += (points[i, 0] * col - points[i, 1] * row) / 2
+        perimeter += np.sqrt(row * row + col * col)
+    return area, perimeter
+
+
+@kernel
+def _respaced(points: Array, pinned: Array, spacing: float, fewest: int) -> tuple[Array, Array]:
+    count = len(points)
+    lengths = np.empty(count)
+    # The first node is a pin, or else depends on the shape alone and not on the vertices' order.
+    first, highest, perimeter = 0, -np.inf, 0.0
+    for i in range(count):
+        row, col = points[i + 1 - count, 0] - points[i, 0], points[i + 1 - count, 1] - points[i, 1]
+        lengths[i] = np.sqrt(row * row + col * col)
+        perimeter += lengths[i]
+        rank = np.inf if pinned[i] else 0.8 * points[i, 0] + 0.6 * points[i, 1]
+        if rank > highest:
+            first, highest = i, rank
+    spacing = min(spacing, perimeter / fewest)
+    nodes = np.empty((int(perimeter / spacing) + count + 1, 2))
+    fixed = np.empty(len(nodes), dtype=np.bool_)
+    size, begin = 0, first - count  # negative indices wrap round the contour
+    while begin < first:
+        end, stretch = begin + 1, lengths[begin]
+        while end < first and not pinned[end]:
+            end, stretch = end + 1, stretch + lengths[end]
+        parts = max(int(stretch / spacing + 0.5), 1)
+        edge, along = begin, 0.0
+        for part in range(parts):
+            while along > lengths[edge] and edge + 1 < end:
+                edge, along = edge + 1, along - lengths[edge]
+            share = along / (lengths[edge] + 1e-300)
+            for axis in range(2):
+                nodes[size, axis] = (1 - share) * points[edge, axis] + share * points[
+                    edge + 1, axis
+                ]
+            fixed[size] = part == 0 and pinned[begin]
+            size, along = size + 1, along + stretch / parts
+        begin = end
+    return nodes[:size], fixed[:size]

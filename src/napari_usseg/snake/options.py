@@ -74,7 +74,7 @@ class SnakeOptions:
     oriented: bool = True
     laws: str = "auto"
     curve: str = "spline"
-    resolution: int = 80
+    resolution: int = 64
     printed_curvature: bool = False
     printed_region: bool = False
     printed_projection: bool = False

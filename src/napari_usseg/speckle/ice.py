@@ -97,21 +97,26 @@ def estimate_mixture(image: Any, mask: Any = None, classes: int = 2, seed: int =
         raise InputError(f"The classes must number from 2 to {MAX_CLASSES}, not {classes!r}.")
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
-    mixture = fit_mixture(scan_pixels(image, mask, _MOST_SAMPLES), int(classes), int(seed))
-    if mixture is None:
-        raise InputError("The image is blank where it is used: it has no two grey levels to fit.")
-    return mixture
+    grey = scan_pixels(image, mask, _MOST_SAMPLES)
+    check_not_blank(grey)
+    return fit_mixture(grey, int(classes), int(seed))
 
 
-def fit_mixture(grey: Array, classes: int = 2, seed: int = 0, rounds: int = 200) -> Mixture | None:
-    """ICE on grey levels that may hold NaN; None when they are all the same.
+def check_not_blank(grey: Array) -> None:
+    """Refuse grey levels that, apart from NaN, are all the same."""
+    if not np.fmin.reduce(grey, axis=None) < np.fmax.reduce(grey, axis=None):
+        raise InputError("The image is blank there: it has no two different grey levels.")
+
+
+def fit_mixture(grey: Array, classes: int = 2, seed: int = 0, rounds: int = 200) -> Mixture:
+    """ICE on grey levels that may hold NaN. If they are all the same, so are the laws.
 
     The estimate is the mean over the last third of the rounds.
     """
     values = np.sort(grey[~np.isnan(grey)])
-    if values.size == 0 or values[0] == values[-1]:
-        return None
     scale = GreyScale.of(values)
+    if values.size == 0 or values[0] == values[-1]:
+        return Mixture(np.full(classes, 1 / classes), scale.black, np.ones(classes), scale.span)
     # Pixels of one grey level are interchangeable, so labels are drawn per bin, not per pixel.
     edges = np.linspace(0, values.size, min(_BINS, values.size) + 1).astype(np.intp)
     counts = np.diff(edges)

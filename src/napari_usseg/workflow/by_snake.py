@@ -8,19 +8,27 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, Steps
 from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
+from napari_usseg.geometry.base_line import points_at
+from napari_usseg.geometry.bending import is_among
 from napari_usseg.geometry.window import Window
+from napari_usseg.prior.placement import Placement
 from napari_usseg.snake.energy import Evidence
-from napari_usseg.snake.evidence import edge_evidence, region_evidence
+from napari_usseg.snake.evidence import evidence_of
 from napari_usseg.snake.multiscale import descend
-from napari_usseg.snake.nodes import Nodes, is_outline
+from napari_usseg.snake.nodes import Nodes, is_outline, radius_of
 from napari_usseg.snake.options import SnakeOptions
+from napari_usseg.speckle.ice import check_not_blank
+from napari_usseg.workflow.editing import honour
 from napari_usseg.workflow.result import Outline
 from napari_usseg.workflow.start import find_start
 from napari_usseg.workflow.task import Task
 
-B = dict(margin=0.5, hold=0.35, wall=0.5, learned=10.0, prior=1.0)
-_FEWEST_CELLS = 12
+_MARGIN = 0.25  # object sizes of image around the start
+_PROMPT_HOLD, _SHAPE_HOLD, _LEARNED_HOLD = 0.35, 0.5, 10.0  # per spread of distance
+_BOX_HOLD = 8.0  # per box size beyond the box
+_FEWEST_CELLS = 12  # across an object; smaller ones get cells finer than a pixel
 _LONGEST = 4.0  # times the resolution: the most cells along a thin object
+_STROKE = 1000.0  # outweighs every other term
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,8 @@ def snake_steps(task: Task, options: SnakeOptions | None = None) -> Steps[Outlin
         yield Step(f"Level {level.index}", len(levels) / (len(levels) + level.index), levels[-1])
     nodes = level.nodes.spline() if options.curve == "spline" else level.nodes
     contour = problem.window.to_image(nodes.points)
+    for pin in task.edits.pins:  # the change of coordinates may have cost the last digit
+        contour[np.abs(contour - pin).sum(axis=1).argmin()] = pin
     if task.placement is None:  # a prior may carry the outline across the scan's edge
         contour = _within(task.frame.sector, contour, nodes.pinned)
     return Outline(contour, tuple(levels), tuple(energies))
@@ -52,53 +62,70 @@ def pose(task: Task, options: SnakeOptions) -> Problem:
     """Read the image around the start, and turn it, the prior and the edits into evidence."""
     frame, by_region = task.frame, options.energy == "region"
     start = find_start(task, options.polarity, seek_pool=by_region)
-    expected = start.expected
-    covered = np.concatenate((start.contour, expected.contour))
-    radius = np.sqrt(contours.signed_area(expected.contour * frame.aspect) / np.pi)
+    if options.laws == "auto" and start.distinct:
+        options = replace(options, laws="global")
+    expected = _edited(start.expected, task)
+    contour = expected.contour
+    if start.contour is not start.expected.contour:
+        contour = honour(start.contour, task.edits, frame)
+
+    covered = np.concatenate((contour, expected.contour))
+    radius = radius_of(expected.contour * frame.aspect)
     size = max(2 * radius, (np.ptp(covered, axis=0) * frame.aspect).max() / _LONGEST)
     cell = max(size / options.resolution, min(1.0, size / _FEWEST_CELLS))
-    window = Window.around(covered, frame.aspect, cell, B["margin"] * size / 2)
+    freedom = 1 / min(max(options.hold, 1 / 3), 1)
+    window = Window.around(covered, frame.aspect, cell, _MARGIN * freedom * size)
+    # A mean would change the speckle's laws, but it makes a better gradient.
     grey = frame.pick(window) if by_region else frame.average(window)
-    if task.placement is None and not np.fmin.reduce(grey, None) < np.fmax.reduce(grey, None):
-        raise InputError("The image is blank around the prompt: there is nothing to outline.")
+    if task.placement is None:
+        check_not_blank(grey)
+
     odds = expected.log_odds(window, frame.aspect)
-    if by_region:
-        if options.laws == "auto":
-            options = replace(options, laws="global" if start.distinct else "local")
-        evidence = region_evidence(grey, odds, radius / cell, options)
-    else:
-        evidence = edge_evidence(grey, odds, options)
-    pull = B["hold"] * odds
-    if task.placement is not None:
-        pull *= B["learned"] if expected.learned else B["prior"]
-    if task.prompt.kind == "box":
-        pull -= B["wall"] * _beyond(window.to_cells(task.prompt.points), window)
+    evidence = evidence_of(grey, odds, radius / cell, options)
     if options.hold:
-        evidence = evidence.plus(options.hold * pull)
-    nodes = Nodes.through(window.to_cells(start.contour), window.to_cells(task.edits.pins))
+        evidence = evidence.plus(options.hold * _hold(task, window, odds))
+    for strokes, weight in ((task.edits.inside, _STROKE), (task.edits.outside, -_STROKE)):
+        if strokes is not None:
+            painted = window.mean_of(window.subdivided().pick(strokes, fill=0))
+            evidence = evidence.plus(weight * painted)
+    nodes = Nodes(window.to_cells(contour), is_among(contour, task.edits.pins))
     return Problem(window, evidence, nodes)
 
 
-def _beyond(box: Array, window: Window) -> Array:
-    """How far each cell lies outside the box, in units of a hand's error."""
-    rows, cols = (
-        np.maximum(np.abs(np.arange(count) - (low + high) / 2) / (high - low) - 0.5, 0) / 0.06
-        for count, low, high in zip(window.shape, *box, strict=True)
-    )
-    return np.maximum(rows[:, None], cols, dtype=np.float32)
+def _edited(expected: Placement, task: Task) -> Placement:
+    """The expected outline, bent through the pins and around the strokes."""
+    contour = honour(expected.contour, task.edits, task.frame)
+    if contour is expected.contour:
+        return expected
+    nearest = contours.nearest_on(expected.contour, contour)[1].astype(int) % len(expected.spread)
+    return replace(expected, contour=contour, spread=expected.spread[nearest])
+
+
+def _hold(task: Task, window: Window, odds: Array) -> Array:
+    """What the snake gains at each cell by the word of the prior and the prompt."""
+    if task.placement is None:
+        gain = _PROMPT_HOLD * odds
+    else:
+        gain = (_LEARNED_HOLD if task.placement.learned else _SHAPE_HOLD) * odds
+    if task.prompt.kind == "box":
+        rows, cols = (
+            np.maximum(np.abs(np.arange(count) - (low + high) / 2) / (high - low) - 0.5, 0)
+            for count, low, high in zip(
+                window.shape, *window.to_cells(task.prompt.points), strict=True
+            )
+        )
+        gain -= _BOX_HOLD * np.maximum(rows[:, None], cols, dtype=np.float32)
+    return gain
 
 
 def _within(sector: Array, contour: Array, pinned: Array) -> Array:
     """The contour with its free vertices outside the convex `sector` moved onto its edge."""
-    edges = contours.following(sector) - sector
-    outward = edges[:, ::-1] * (1, -1)
+    outward = (contours.following(sector) - sector)[:, ::-1] * (1, -1)
     strays = (contour @ outward.T > (sector * outward).sum(axis=1)).any(axis=1) & ~pinned
     if not strays.any():
         return contour
-    _, position = contours.nearest_on(sector, contour[strays])
-    edge = np.minimum(position.astype(int), len(sector) - 1)
     contour = contour.copy()
-    contour[strays] = sector[edge] + (position - edge)[:, None] * edges[edge]
+    contour[strays] = points_at(sector, contours.nearest_on(sector, contour[strays])[1])
     contour = contour[contours.edge_lengths(contour) > 1e-6]
     if len(contour) < 3 or not is_outline(contour := contours.untangle(contour)):
         raise InputError("The prompt lies outside the scanned part of the image.")

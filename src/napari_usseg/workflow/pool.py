@@ -8,22 +8,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import following, preceding
 from napari_usseg.geometry.masks import main_component, rasterise, trace
 from napari_usseg.geometry.window import Window
 from napari_usseg.speckle.frame import Frame
-from napari_usseg.speckle.ice import fit_mixture
+from napari_usseg.speckle.ice import check_not_blank, fit_mixture
 from napari_usseg.speckle.labelling import block_sums
 
 _LEVEL = 2
-_BLOCK = 2**_LEVEL
-_SMALLEST_CELL = 1.0
+_BLOCK = 2**_LEVEL  # samples along a block's side; they lie at least a pixel apart
 _ICE_ROUNDS = 4
 _DISTINCT = 1.9  # the step in mean grey level, over the sum of the deviations on both sides
-_UNSEEN = 2.0
-_SEARCH_BLOCKS = 20
+_UNSEEN = 2.0  # how much more that step must be if the whole border is the scan's edge
+_BLOCKS = 20  # along each side of the map around a box
 _WIDENING = 3.0
 
 
@@ -42,25 +40,26 @@ def pool_near(frame: Frame, guess: Array, polarity: str, widen: bool) -> Array |
     """
     corners = np.array([guess.min(axis=0), guess.max(axis=0)])
     size = np.sqrt(np.prod((corners[1] - corners[0]) * frame.aspect))
-    margin, blocks = (0.7 if widen else 0.35) * size, _SEARCH_BLOCKS + 8 * widen
+    margin, blocks = (0.7 * size, 1.4 * _BLOCKS) if widen else (0.35 * size, _BLOCKS)
     while True:
-        coarse = CoarseMap.around(frame, corners + [[-margin], [margin]] / frame.aspect, blocks)
-        pool = None if coarse is None else coarse.pool(guess, polarity)
-        if pool is None or pool.closed or not widen:
-            return pool.contour if pool is not None and pool.closed else None
-        margin, blocks = _WIDENING * margin, min(2 * blocks, 4 * _SEARCH_BLOCKS)
+        area = corners + np.array([[-margin], [margin]]) / frame.aspect
+        pool = CoarseMap.around(frame, area, blocks).pool(guess, polarity)
+        if pool is None or not (pool.closed or widen):
+            return None
+        if pool.closed:
+            return pool.contour
+        margin, blocks = _WIDENING * margin, min(2 * blocks, 4 * _BLOCKS)
 
 
 def deepest_point(frame: Frame, polarity: str) -> Array:
     """A point deep inside the map's main pool, for when there is no prompt."""
-    coarse = CoarseMap.around(frame, frame.sector, 2 * _SEARCH_BLOCKS)
-    if coarse is None:
-        raise InputError("The image is blank: there is nothing to outline.")
+    coarse = CoarseMap.around(frame, frame.sector, 2 * _BLOCKS)
+    check_not_blank(coarse.means)
     known = ~np.isnan(coarse.means)
     # Blocks near the scan's edge are often dark for want of echoes, so the edge repels.
     depth = np.where(known, coarse.dark != (polarity == "bright"), -1.0)
-    for _ in range(2 * _SEARCH_BLOCKS):
-        depth = _neighbours(depth) / 5
+    for _ in range(2 * _BLOCKS):
+        depth = _grown(depth) / 5
     deepest = np.unravel_index(np.where(known, depth, -np.inf).argmax(), depth.shape)
     return coarse.window.to_image(np.array(deepest))
 
@@ -74,21 +73,18 @@ class CoarseMap:
     dark: Array
 
     @classmethod
-    def around(cls, frame: Frame, points: Array, blocks: int) -> "CoarseMap | None":
-        """The map of about `blocks` x `blocks` that covers `points`; None where the image is blank."""
+    def around(cls, frame: Frame, points: Array, blocks: float) -> "CoarseMap":
+        """The map of about `blocks` x `blocks` that covers `points`."""
         corners = np.array([points.min(axis=0), points.max(axis=0)])
         corners = np.clip(corners, -0.5, np.array(frame.shape) - 0.5)
         side = np.sqrt(np.prod((corners[1] - corners[0]) * frame.aspect)) / blocks
-        side = max(side, _BLOCK * _SMALLEST_CELL)
+        side = max(side, _BLOCK)
         # Where the box meets the image's border, a rim of empty blocks closes the pools.
-        window = Window.around(corners, frame.aspect, side, side / 2)
+        window = Window.around(corners, frame.aspect, side, side)
         step = window.step / _BLOCK
         shape = (window.shape[0] * _BLOCK, window.shape[1] * _BLOCK)
         grey = frame.pick(Window(window.origin - (window.step - step) / 2, step, shape))
-        mixture = fit_mixture(grey[::2, ::2], rounds=_ICE_ROUNDS)
-        if mixture is None:
-            return None
-        costs = mixture.costs(grey)
+        costs = fit_mixture(grey[::2, ::2], rounds=_ICE_ROUNDS).costs(grey)
         odds = costs[1] - costs[0]
         odds[np.isnan(odds)] = 0
         return cls(window, window.mean_of(grey), block_sums(odds, _LEVEL) > 0)
@@ -105,8 +101,6 @@ class CoarseMap:
         piece = _grown(main_component(alike & ~_grown(~alike & known), near)) & known
         if not (piece & near).any():
             return None
-        contour = trace(piece)
-        piece = rasterise(contour, self.window.shape)
         core = self.means[piece & ~_grown(~piece & known) & known]
         border = _grown(piece)
         ring = self.means[_grown(_grown(border)) & ~border & known]
@@ -120,6 +114,7 @@ class CoarseMap:
         needed = (_DISTINCT + _UNSEEN * unseen) * (ring.std() + core.std())
         if not (abs(ring.mean() - core.mean()) > needed or _is_vessel(piece, open_ends)):
             return None
+        contour = trace(piece)
         smooth = (preceding(contour) + 2 * contour + following(contour)) / 4
         return Pool(self.window.to_image(smooth), closed=not cut.any())
 
@@ -132,18 +127,16 @@ def _is_vessel(piece: Array, open_ends: Array) -> bool:
     (across, along), axes = np.linalg.eigh(np.cov(blocks.T))
     ends = (np.argwhere(open_ends) - blocks.mean(axis=0)) @ axes[:, 1] / np.sqrt(along)
     solid = len(blocks) ** 2 > (0.85 * 12) ** 2 * across * along  # 12 for a rectangle
-    return bool(solid and along > 4 * across and ends.min() < 0 < ends.max() and abs(ends).min() > 1)
+    return bool(
+        solid and along > 4 * across and ends.min() < 0 < ends.max() and abs(ends).min() > 1
+    )
 
 
-def _neighbours(mask: Array) -> Array:
-    """The sum of each block and its four neighbours."""
-    count = mask.astype(np.float32)
-    count[1:] += mask[:-1]
-    count[:-1] += mask[1:]
-    count[:, 1:] += mask[:, :-1]
-    count[:, :-1] += mask[:, 1:]
-    return count
-
-
-def _grown(mask: Array) -> Array:
-    return _neighbours(mask) > 0
+def _grown(blocks: Array) -> Array:
+    """The sum of each block and its four neighbours; for a mask, the mask grown by one."""
+    sums = blocks.copy()
+    sums[1:] += blocks[:-1]
+    sums[:-1] += blocks[1:]
+    sums[:, 1:] += blocks[:, :-1]
+    sums[:, :-1] += blocks[:, 1:]
+    return sums

@@ -11,50 +11,68 @@ from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import centroid
 from napari_usseg.geometry.window import Window
 from napari_usseg.speckle.frame import Frame
-from napari_usseg.speckle.noise import GreyScale
+from napari_usseg.speckle.ice import check_not_blank
+from napari_usseg.speckle.noise import GreyScale, blur
 
-Q = dict(sat=.48,stiff=.012,grain=16.,cross=.04,again=1,mix=.4,bright=.9,glob=.5,unseen=.3,blur=4,pull=1.)
-_DEPTH = 3
 _RAYS = 32
-_GROWTH = 1.06
-_SMALLEST_RADIUS = 2.5
-_CELLS = 48
-_ZOOM = 3.0
+_SMALLEST_RADIUS = 2.5  # pixels
+_GROWTH = 1.06  # from one radius to the next
+_CELLS = 48  # along each side of a view
+_ZOOM = 3.0  # from one view's cells to the next one's
+_SEARCHES = 2  # the second starts from the centre of what the first found
+_SIGNS = {"auto": (1.0, -1.0), "dark": (1.0,), "bright": (-1.0,)}
+_BRIGHT_SHARE = 0.9  # of its score; in a tie, the object is dark
+
+_DEPTH = 3  # radii averaged on each side of a border
+_CLEAR_STEP = 0.48  # the step in amplitude that earns half of the highest score
+_GRAIN = 16.0  # pixels; at smaller radii, speckle alone makes steps
+_INTERIOR_SHARE = 0.4  # of the level inside a border, taken from the whole ray up to it
+_WALL_COST = 0.04
+_UNEVENNESS_COST = 0.5
+_UNSEEN_COST = 0.3
+_STIFFNESS = 0.012  # the cost of a squared change of radius index between rays
 _STEEPEST = 5
 
 
 def outline_by_rays(frame: Frame, point: Array, polarity: str) -> Array:
-    extent = (frame.shape * frame.aspect).max()
-    farthest = max(0.5 * extent, 4 * _SMALLEST_RADIUS)
+    """The anticlockwise contour around `point` that most looks like a border, in image pixels."""
+    farthest = max((frame.shape * frame.aspect).max() / 2, 4 * _SMALLEST_RADIUS)
+    views = _views(frame, point, farthest)
+    radii = np.exp(np.arange(np.log(_SMALLEST_RADIUS), np.log(farthest), np.log(_GROWTH)))
+    angles = np.arange(_RAYS) * (2 * np.pi / _RAYS)
+    directions = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    found = {}
+    for sign in _SIGNS[polarity]:
+        centre = np.zeros(2)
+        for _ in range(_SEARCHES):
+            profiles = _sample(views, centre + directions[:, None] * radii[:, None])
+            path, score = _closed_path(_scores(profiles, radii, sign))
+            contour = centre + directions * radii[path, None] / _GROWTH**0.5
+            centre = centroid(contour)
+        found[score - (sign < 0) * (1 - _BRIGHT_SHARE) * abs(score)] = contour
+    return point + found[max(found)] / frame.aspect
+
+
+def _views(frame: Frame, point: Array, farthest: float) -> Array:
+    """Smoothed amplitudes on ever wider windows centred on `point`; NaN without evidence."""
     zooms = 1 + int(np.ceil(np.log(max(2 * farthest / _CELLS, 1)) / np.log(_ZOOM)))
     steps = [_ZOOM**zoom / frame.aspect for zoom in range(zooms)]
     windows = [Window(point - step * (_CELLS - 1) / 2, step, (_CELLS, _CELLS)) for step in steps]
-    views = np.stack([frame.average(window) for window in windows])
-    views = GreyScale.of(views).amplitudes(views)
-    for _ in range(int(Q["blur"])):
-        v = views[0 if _ else slice(None)]
-        v[..., 1:-1, :] = (v[..., :-2, :] + 2 * v[..., 1:-1, :] + v[..., 2:, :]) / 4
-        v[..., 1:-1] = (v[..., :-2] + 2 * v[..., 1:-1] + v[..., 2:]) / 4
-    radii = _SMALLEST_RADIUS * _GROWTH ** np.arange(np.log(farthest / _SMALLEST_RADIUS) / np.log(_GROWTH))
-    angles = np.arange(_RAYS) * (2 * np.pi / _RAYS)
-    directions = np.stack([np.cos(angles), np.sin(angles)], axis=1)
-    best = []
-    for sign in {"auto": (1, -1), "dark": (1,), "bright": (-1,)}[polarity]:
-        centre = np.zeros(2)
-        for _ in range(int(Q["again"]) + 1):
-            profiles = _sample(views, centre + directions[:, None] * radii[:, None])
-            scores = _scores(profiles, radii, float(sign), tuple(float(Q[k]) for k in "sat grain mix cross glob unseen".split()))
-            path, score = _closed_path(scores, Q["stiff"])
-            contour = centre + directions * radii[path, None] / _GROWTH**0.5
-            centre = Q["pull"] * centroid(contour)
-        best.append((score * (1 if sign > 0 else Q["bright"]), contour))
-    return point + max(best, key=lambda b: b[0])[1] / frame.aspect
+    grey = np.stack([frame.average(window) for window in windows])
+    check_not_blank(grey)
+    known = ~np.isnan(grey)
+    sums = np.stack([np.where(known, GreyScale.of(grey).amplitudes(grey), 0), known], axis=1)
+    # The finest view's cells are single pixels, so it needs the most smoothing.
+    sums = np.concatenate((blur(sums[:1], 1.4), blur(sums[1:], 0.7)))
+    return sums[:, 0] / np.where(sums[:, 1] > 0.5, sums[:, 1], np.float32(np.nan))
 
 
 @kernel
-def _scores(profiles: Array, radii: Array, sign: float, q) -> Array:
-    """How much each radius on each ray looks like the border of a dark (+1) or bright object."""
-    sat, grain, mix, cross, glob, unseen = q
+def _scores(profiles: Array, radii: Array, sign: float) -> Array:
+    """How much each radius on each ray looks like the border of a dark (+1) or bright object.
+
+    The level should rise there, and what lies within should be even and hold no other wall.
+    """
     rays, count = profiles.shape
     levels = np.empty((rays, count))
     enclosed = np.empty((rays, count))  # the mean level up to each radius
@@ -77,17 +95,17 @@ def _scores(profiles: Array, radii: Array, sign: float, q) -> Array:
             for depth in range(_DEPTH):
                 before += levels[ray, max(k - 1 - depth, 0)] / _DEPTH
                 after += levels[ray, min(k + depth, count - 1)] / _DEPTH
-            trust = radii[k] / (radii[k] + grain)
-            rise = after - mix * enclosed[ray, k] - (1 - mix) * before
+            trust = radii[k] / (radii[k] + _GRAIN)
+            rise = after - _INTERIOR_SHARE * enclosed[ray, k] - (1 - _INTERIOR_SHARE) * before
             fall = max(before - after, 0.0)
-            walls += trust * fall / (sat + fall)
+            walls += trust * fall / (_CLEAR_STEP + fall)
             unevenness += abs(levels[ray, k] - overall[k]) * radii[k]
             area += radii[k]
             scores[ray, k] = (
-                trust * rise / (sat + abs(rise))
-                - cross * walls
-                - glob * unevenness / area
-                - unseen * np.isnan(profiles[ray, k])
+                trust * rise / (_CLEAR_STEP + abs(rise))
+                - _WALL_COST * walls
+                - _UNEVENNESS_COST * unevenness / area
+                - _UNSEEN_COST * np.isnan(profiles[ray, k])
             )
     return scores
 
@@ -108,13 +126,15 @@ def _sample(views: Array, offsets: Array) -> Array:
             top, left = int(row + middle), int(col + middle)
             down, across = row + middle - top, col + middle - left
             upper = (1 - across) * views[zoom, top, left] + across * views[zoom, top, left + 1]
-            lower = (1 - across) * views[zoom, top + 1, left] + across * views[zoom, top + 1, left + 1]
+            lower = (1 - across) * views[zoom, top + 1, left] + across * views[
+                zoom, top + 1, left + 1
+            ]
             values[ray, k] = (1 - down) * upper + down * lower
     return values
 
 
 @kernel
-def _closed_path(scores: Array, stiffness: float) -> tuple[Array, float]:
+def _closed_path(scores: Array) -> tuple[Array, float]:
     """The radius on each ray, and the mean score. Of three laps, the middle one closes."""
     rays, count = scores.shape
     best = np.empty((3 * rays + 1, count))
@@ -125,7 +145,7 @@ def _closed_path(scores: Array, stiffness: float) -> tuple[Array, float]:
         for k in range(count):
             highest, origin = -np.inf, k
             for j in range(max(k - _STEEPEST, 0), min(k + _STEEPEST + 1, count)):
-                value = best[step, j] - stiffness * (j - k) ** 2
+                value = best[step, j] - _STIFFNESS * (j - k) ** 2
                 if value > highest:
                     highest, origin = value, j
             best[step + 1, k], came_from[step, k] = highest + scores[step % rays, k], origin

@@ -11,7 +11,9 @@ from napari_usseg.workflow.pool import deepest_point, pool_near
 from napari_usseg.workflow.rays import outline_by_rays
 from napari_usseg.workflow.task import Task
 
-S = dict(box=0.12, contour=0.12, point=0.12, landmarks=0.08, widest=0.41)
+_SPREAD = 0.12  # radii between the expected outline and the border
+_LANDMARKS_SPREAD = 0.08
+_WIDEST = 0.41  # where a ventricle is widest, from its base (0) to its apex (1)
 _VERTICES = 48
 _BOX_TOLERANCE = 0.25  # of its size, between a side of a box and of the pool in it
 
@@ -65,7 +67,8 @@ def find_start(task: Task, polarity: str = "auto", seek_pool: bool = True) -> St
         pool = None
     outline = guess if pool is None else pool
     radius = np.sqrt(contours.signed_area(outline * frame.aspect) / np.pi)
-    expected = Placement(outline, np.full(len(outline), S[kind] * radius))
+    spread = radius * (_LANDMARKS_SPREAD if kind == "landmarks" else _SPREAD)
+    expected = Placement(outline, np.full(len(outline), spread))
     return Start(guess if kind == "contour" else outline, expected, pool is not None)
 
 
@@ -78,7 +81,7 @@ def _dome(landmarks: Array) -> Array:
     """An ellipse through the apex, cut off between the hinges."""
     apex, first, second = landmarks
     base = (first + second) / 2
-    cut = np.arccos(-S["widest"] / (1 - S["widest"]))
+    cut = np.arccos(-_WIDEST / (1 - _WIDEST))
     angle = np.linspace(-cut, cut, _VERTICES + 1)[:, None]
-    height = S["widest"] + (1 - S["widest"]) * np.cos(angle)
+    height = _WIDEST + (1 - _WIDEST) * np.cos(angle)
     return base + height * (apex - base) + np.sin(angle) / np.sin(cut) * (first - base)
