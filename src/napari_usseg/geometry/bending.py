@@ -122,7 +122,7 @@ def _simple(contour: Array, pins: Array) -> Array:
     """Remove crossings without losing a pin: cut off loops, or else turn them inside out."""
     untangled = contours.untangle(contour)
     if untangled is contour or is_among(pins, untangled).all():
-        return contours.anticlockwise(untangled)
+        return contours.anticlockwise(untangled[contours.edge_lengths(untangled) > 1e-9])
     contour = contour.copy()
     while (edges := contours.first_crossing(contour)) is not None:  # each turn shortens it
         loop = slice(edges[0] + 1, edges[1] + 1)

@@ -39,10 +39,9 @@ def find_beats(sizes: Any) -> list[Beat]:
         return []
     swings = list(pairwise(_turning_points(steady, _LEAST_SWING * np.ptp(steady))))
     falls = np.array([steady[start] - steady[end] for start, end in swings])
-    whole = np.abs(falls) >= _WHOLE_SWING * np.median(
-        np.abs(falls[1:-1]) if len(falls) > 2 else np.abs(falls).max()
-    )
-    whole[1:-1] = True
+    typical = np.median(np.abs(falls[1:-1])) if len(falls) > 2 else np.abs(falls).max()
+    at_an_end = np.array([start < 2 or end >= len(curve) - 2 for start, end in swings])
+    whole = ~at_an_end | (falls >= _WHOLE_SWING * typical)
     chosen = [swing for swing, keep in zip(swings, whole & (falls > 0), strict=True) if keep]
     if not chosen:
         es, ed = sorted(swings[np.abs(falls).argmax()], key=steady.item)

@@ -7,11 +7,11 @@ import numpy as np
 from napari_usseg.base.checks import as_numbers, check_mask, check_spacing
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
-from napari_usseg.geometry.contours import following, preceding
+from napari_usseg.geometry.contours import following
 from napari_usseg.geometry.masks import trace
 from napari_usseg.geometry.prompt import clean_polygon
 
-_SMOOTHING_PASSES = 6
+_STAIR_LENGTH = 3.0  # vertices of a traced contour: the width of the Gaussian that smooths them
 
 
 def checked_outline(outline: Any) -> Array:
@@ -70,12 +70,8 @@ def widths(ends: Array) -> Array:
 
 
 def _without_stairs(contour: Array) -> Array:
-    """Smooth a traced contour, then add back what the smoothing shrank it by."""
-
-    def blur(values: Array) -> Array:
-        for _ in range(min(_SMOOTHING_PASSES, len(values) // 8)):
-            values = (preceding(values) + 2 * values + following(values)) / 4
-        return values
-
-    smooth = blur(contour)
-    return smooth + blur(contour - smooth)
+    """Smooth a traced contour without shrinking it, by no more than the half pixel in doubt."""
+    width = min(_STAIR_LENGTH, len(contour) / 16)
+    blur = np.exp(-2 * (np.pi * width * np.fft.rfftfreq(len(contour))) ** 2)
+    stairs = np.fft.irfft(np.fft.rfft(contour.T) * (1 - blur) ** 2, len(contour)).T
+    return contour - stairs.clip(-0.5, 0.5)

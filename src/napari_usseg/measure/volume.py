@@ -15,6 +15,8 @@ from napari_usseg.measure.outlines import chords, pixel_size, real_contour, widt
 DISCS = 20
 MM3_PER_ML = 1000.0
 
+_FARTHEST_HINGE = 0.05  # from the outline, as a share of its perimeter
+
 
 @dataclass(frozen=True)
 class Discs:
@@ -69,7 +71,9 @@ def find_discs(outline: Any, spacing: Any = None, hinges: Any = None) -> Discs:
         ends = check_points(hinges, "hinges") * size
         if len(ends) != 2 or not np.ptp(ends, axis=0).any():
             raise InputError("The hinges must be two different (row, column) points.")
-        positions = nearest_on(contour, ends)[1]
+        distances, positions = nearest_on(contour, ends)
+        if distances.max() > _FARTHEST_HINGE * edge_lengths(contour).sum():
+            raise InputError("The hinges must lie on the outline or next to it.")
     direction = apex_direction(contour, ends)
     middle = ends.mean(axis=0)
     across = np.array([direction[1], -direction[0]])

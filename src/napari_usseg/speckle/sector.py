@@ -21,6 +21,7 @@ _FADED = 0.15  # of the rim
 _BAND_SPAN = 0.7  # of one side of the image
 _SOLID = 21  # lit samples among 5 x 5
 _SMALLEST_PANE = 0.2  # of the largest piece
+_THICK = 5  # samples from the middle of a pane to its edge
 _SAME_DIRECTION = np.cos(np.radians(5))
 _SHORTEST_FLANK = 0.07  # of the perimeter
 
@@ -71,7 +72,7 @@ def probe_side(sector: Array, aspect: Array) -> Array | None:
         partner = ((outward * mirror) @ outward.T > _SAME_DIRECTION) @ oblique
         flanks = np.minimum(straight, partner)
         facing = outward @ direction
-        lead = flanks[facing > 0].max(initial=0) - 0.5 * flanks[facing < 0].max(initial=0)
+        lead = flanks[facing > 0].max(initial=0) - flanks[facing < 0].max(initial=0)
         if lead > best and nearest_on(outline, outline * mirror)[0].mean() < 0.015 * lengths.sum():
             best, side = lead, direction
     return side
@@ -127,15 +128,25 @@ def _scan(levels: Array) -> Array | None:
     black = _surround_level(levels)
     blank = (levels <= black) | _bands(levels, black)
     if (unknown := np.isnan(levels)).any():
-        blank |= unknown & (_count_around(unknown, 1) > 5)
+        blank |= unknown & (_count_around(unknown, 2) >= 10)
     if not blank.any():
         return None
     labels, sizes = components(_count_around(~blank, 2) >= _SOLID)
     if sizes.max() < _SOLID:
         return None
-    core = (sizes >= _SMALLEST_PANE * sizes.max()).take(labels)
-    scan = ~blank & (_count_around(core, 2) > 0)
+    scan = ~blank & (_count_around(_panes(labels, sizes), 2) > 0)
     return None if _fades_out(scan, levels - max(black, 0)) else scan
+
+
+def _panes(labels: Array, sizes: Array) -> Array:
+    """The largest piece, and others that are large too and thicker than a header."""
+    chosen = sizes >= _SMALLEST_PANE * sizes.max()
+    if np.count_nonzero(chosen) > 1:
+        middle = np.s_[_THICK:-_THICK, _THICK:-_THICK]
+        thick = _count_around(labels > 0, _THICK)[middle] == (2 * _THICK + 1) ** 2
+        chosen &= np.bincount(labels[middle][thick], minlength=len(sizes)) > 0
+    chosen[sizes.argmax()] = True
+    return chosen.take(labels)
 
 
 def _surround_level(levels: Array) -> float:

@@ -8,7 +8,7 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.base_line import points_at
 from napari_usseg.geometry.bending import bend
-from napari_usseg.geometry.contours import nearest_on
+from napari_usseg.geometry.contours import following, nearest_on
 from napari_usseg.geometry.masks import bounds, components, main_component, rasterise, trace
 from napari_usseg.workflow.task import Edits
 
@@ -83,7 +83,7 @@ def respect(contour: Array, strokes: Strokes, pins: Array, aspect: Array, reach:
         target = wrong[worst] + _CLEARANCE * way / max(np.hypot(*way), 1e-12)
         # Strokes of both kinds may lie close together, so the pushes become ever more local.
         pushed = through(pushed, np.vstack((pins, target)), reach * 0.9**push)
-    carved = through(_carved(contour, strokes), pins, 0.0)
+    carved = through(_carved(contour, strokes, pins), pins, 0.0)
     if len(strokes.broken(carved)):
         raise InputError("No single outline can satisfy these strokes and pinned points together.")
     return carved
@@ -114,27 +114,37 @@ def _without_severed_parts(contour: Array, strokes: Strokes) -> Array:
     return trace(kept) + strokes.origin
 
 
-def _carved(contour: Array, strokes: Strokes) -> Array:
+def _carved(contour: Array, strokes: Strokes, pins: Array) -> Array:
     """Follow winding strokes pixel by pixel, with channels to those that lie apart."""
     inside, outside, covered = (
         np.pad(mask, 1) for mask in (strokes.inside, strokes.outside, strokes.covered(contour))
     )
-    region = (covered | inside) & ~outside
-    region = _joined(region, main_component(region, inside), inside, outside)
-    region = ~_joined(~region, components(~region)[0] == 1, outside, inside)
+    # The border must pass each pin, so one pixel next to it goes inside and one outside.
+    rows, cols = (
+        (np.floor(pins - strokes.origin) + 1).clip(1, np.array(inside.shape) - 2).T.astype(int)
+    )
+    inside[rows, cols] = ~outside[rows, cols]
+    outside[rows, cols + 1] = ~inside[rows, cols + 1]
+    # One pixel more makes a thin slanted line one piece.
+    widened = inside | following(inside) | following(inside.T).T
+    frame = np.pad(np.zeros_like(strokes.inside), 1, constant_values=True)
+    region = (covered | widened) & ~outside & ~frame
+    region = _joined(region, main_component(region, inside), inside, outside | frame, False)
+    region = ~_joined(~region, frame, outside, inside, True)
     return trace(region) + strokes.origin - 1
 
 
-def _joined(region: Array, main: Array, wanted: Array, barred: Array) -> Array:
+def _joined(region: Array, main: Array, wanted: Array, barred: Array, diagonal: bool) -> Array:
     """The region with a shortest channel from its `main` piece to each piece that is `wanted`."""
     from skimage.graph import MCP
 
-    labels, _ = components(region)
-    paths = MCP(np.where(barred, -1.0, np.where(region, 1e-6, 1.0)), fully_connected=False)
+    paths = MCP(np.where(barred, -1.0, np.where(region, 1e-9, 1.0)), fully_connected=diagonal)
     costs, _ = paths.find_costs(np.argwhere(main)[:1])
+    labels, _ = components(region)
     region = region.copy()
-    for label in np.unique(labels[wanted & ~main]):
-        end = tuple(np.argwhere(labels == label)[0])
+    for label in np.unique(labels[wanted & (costs > 0.5)]):
+        piece = np.argwhere(labels == label)
+        end = tuple(piece[costs[tuple(piece.T)].argmin()])
         if np.isinf(costs[end]):
             raise InputError("A stroke is enclosed by strokes of the other kind; erase a gap.")
         region[tuple(np.transpose(paths.traceback(end)))] = True
