@@ -1,6 +1,6 @@
 """Follow an outline by the motion of the speckle around it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -52,6 +52,7 @@ class SpeckleFollower:
         self._guide = Guide(prior, frame, outline) if prior and prior.has_appearance else None
         speckle = self._wall.texture(frame, outline, SPECKLE)
         self._last = _Sighting(frame, speckle, outline, np.zeros_like(outline))
+        self._outline = outline
 
     def advance(self, frame: Frame) -> tuple[Array, float]:
         """The outline in the next frame, and the confidence in it.
@@ -64,12 +65,12 @@ class SpeckleFollower:
             if elsewhere.score > seen.score and confidence_of(elsewhere.score) >= LOST_BELOW:
                 seen, ceiling = elsewhere, _AFTER_JUMP
         if confidence_of(seen.score) >= _UNSEEN:
+            self._last, self._outline = seen, seen.outline
             if self._guide is not None:
-                seen = replace(seen, outline=self._guide.corrected(frame, seen.outline))
-            self._last = seen
+                self._outline = self._guide.corrected(frame, seen.outline)
         # Speckle that is followed well says nothing once the outline has left the wall.
         score = min(seen.score, seen.like_key + _OTHER_PHASE)
-        return self._last.outline, min(confidence_of(score), ceiling)
+        return self._outline, min(confidence_of(score), ceiling)
 
     def _look(self, frame: Frame, jump: Array) -> _Sighting:
         wall, last = self._wall, self._last
