@@ -246,6 +246,19 @@ def test_truncated_files_are_refused_by_name(tmp_path, speckle, name, share):
         us.read(path)
 
 
+@pytest.mark.parametrize("suffix", VOLUMES)
+def test_a_long_volume_opens_undecoded_but_not_if_truncated(tmp_path, speckle, monkeypatch, suffix):
+    path = write_volume(tmp_path / f"a{suffix}", speckle(9, 60, 60))
+    monkeypatch.setattr(volumes, "_BLOCK_BYTES", 8000)
+    with monkeypatch.context() as patch:
+        patch.setattr(sitk.ImageFileReader, "Execute", None)
+        assert us.read(path).data.shape == (9, 60, 60)
+    pixels = path.with_suffix(".raw") if suffix == ".mhd" else path
+    pixels.write_bytes(pixels.read_bytes()[:-2000])
+    with pytest.raises(us.InputError, match=path.name):
+        us.read(path)
+
+
 @pytest.mark.parametrize("size", [(30000, 30000, 1), (8000, 8000, 30000)])
 def test_a_huge_claim_is_refused(tmp_path, speckle, size):
     path = write_volume(tmp_path / "a.nii", speckle(2, 20, 30))

@@ -1,6 +1,7 @@
 import shutil
 
 import napari
+import npe2
 import numpy as np
 import pytest
 from napari.components import ViewerModel
@@ -11,6 +12,11 @@ import napari_usseg as us
 from napari_usseg.io.masks import write_mask
 from napari_usseg.plugin.layers.view import view_of
 from napari_usseg.plugin.reader import get_reader
+
+
+@pytest.fixture(autouse=True)
+def discovered():
+    npe2.PluginManager.instance().discover()
 
 
 @pytest.fixture
@@ -78,8 +84,9 @@ def test_labels_fit_their_image(model, tmp_path, name, open_first):
     assert (tuple(layer.scale), layer.units) == (tuple(image.scale), image.units)
 
 
-def test_a_cine_shows_in_a_real_window(make_napari_viewer):
-    viewer = make_napari_viewer()
+def test_a_cine_shows_in_a_real_window(user):
+    viewer = user.viewer
     (layer,) = viewer.open(get_testdata_file("examples_ybr_color.dcm"), plugin="napari-usseg")
     viewer.dims.set_current_step(0, 29)
+    user.wait()
     assert tuple(layer.get_value((29 * 0.033333, 100, 160))) == tuple(layer.data[29][100, 160])

@@ -1,4 +1,5 @@
 import napari
+import npe2
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -8,6 +9,11 @@ import napari_usseg as us
 from napari_usseg.io.contours import read_contours
 
 TRIANGLE = np.array([[5.0, 10.0], [30.0, 10.0], [30.0, 40.0]])
+
+
+@pytest.fixture(autouse=True)
+def discovered():
+    npe2.PluginManager.instance().discover()
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import base64
 import io
 from collections import defaultdict
+from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,7 @@ def do_case(case: Case, store: Store) -> None:
         if finding.mask is None:
             outlines[finding.mark.frame][finding.mark.label] = finding.contour
     spacing = outliner.spacing(findings[0].mark, np.empty((0, 2)))
-    writers = {
+    writers: dict[str, Callable[[Path], None]] = {
         f"masks/{case.name}{_mask_suffix(case.path, settings)}": lambda path: write_mask(
             path, paint(outlines, scan.shape), scan, spacing=spacing
         ),
@@ -153,7 +154,7 @@ def _pictures(
 ) -> list[tuple[str, str]]:
     """Overlays of the least confident finding, and of a cine's largest and smallest outline."""
     scan, numbers = outliner.scan, range(len(findings))
-    areas = [row.get("area_mm2", row.get("area_px2", 0)) for row in rows]
+    areas = [row.get("area_mm2") or row.get("area_px2", 0) for row in rows]
     worst = min(numbers, key=lambda n: findings[n].confidence or 0)
     chosen = sorted({worst, int(np.argmax(areas)), int(np.argmin(areas))})
     spacing = outliner.spacing(findings[0].mark, findings[0].contour)

@@ -79,7 +79,7 @@ def read_contours(path: PathLike) -> dict[int, dict[int, Array]]:
                 label = int(named[1]) if named else 1
                 while (frame, label) in points:
                     label += 1
-                points[frame, label] = roi.coordinates()[:, ::-1] - _PIXEL_CENTRE
+                points[frame, label] = np.asarray(roi.coordinates())[:, ::-1] - _PIXEL_CENTRE
     outlines: dict[int, dict[int, Array]] = {}
     for (frame, label), vertices in points.items():
         outlines.setdefault(frame, {})[label] = check_points(vertices, f"outline in {path.name}")

@@ -2,10 +2,12 @@
 
 import warnings
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pydicom
 from pydicom import uid
+from pydicom.dataelem import RawDataElement
 from pydicom.pixels import apply_color_lut, pixel_array
 from pydicom.pixels.utils import get_expected_length
 
@@ -32,8 +34,8 @@ def read_dicom(path: Path) -> Scan:
     limits.check_size(path.name, count, header.Rows, header.Columns)
     syntax = header.file_meta.TransferSyntaxUID
     if not (syntax.is_encapsulated or syntax.is_deflated):
-        start = header.get_item("PixelData", keep_deferred=True).value_tell
-        if start + get_expected_length(header) > path.stat().st_size:
+        stored = cast(RawDataElement, header.get_item("PixelData", keep_deferred=True))
+        if stored.value_tell + get_expected_length(header) > path.stat().st_size:
             raise limits.truncated(path)
 
     source = header if syntax.is_deflated else path

@@ -47,6 +47,12 @@ class Frames(NDArrayOperatorsMixin):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self[:], dtype=dtype)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(isinstance(target, Frames) for target in options.get("out", ())):
+            return NotImplemented
+        arrays = (np.asarray(each) if isinstance(each, Frames) else each for each in inputs)
+        return getattr(ufunc, method)(*arrays, **options)
+
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name.startswith("_") or not callable(getattr(np.ndarray, name, None)):
             raise AttributeError(f"Frames have no {name!r}; np.asarray gives a whole array.")

@@ -41,11 +41,13 @@ def holds_labels(scan: Scan) -> bool:
     path = scan.path or Path()
     if scan.rgb or scan.panes or names.suffix_of(path) in _LOSSY_SUFFIXES:
         return False
-    last = scan.frame_count - 1
-    sample = np.stack([scan.frame(index) for index in {0, last // 2, last}])
-    values = np.unique(sample[:, ::2, ::2])
-    if len(values) > _MOST_LABELS or not ((values >= 0) & (values == np.floor(values))).all():
-        return False
+    last, frames = scan.frame_count - 1, []
+    for index in dict.fromkeys((last // 2, 0, last)):  # an image gives itself away at once
+        frames.append(scan.frame(index))
+        sample = np.stack(frames)
+        values = np.unique(sample[:, ::2, ::2])
+        if len(values) > _MOST_LABELS or not ((values >= 0) & (values == np.floor(values))).all():
+            return False
     if names.has_label_ending(path) or names.is_label_folder(path.parent.name):
         return True
     if len(values) == 1:  # a stack may be labelled on only a few frames

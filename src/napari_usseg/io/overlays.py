@@ -52,7 +52,7 @@ class Canvas:
         pixels = scan.frame(frame)
         shown = np.zeros(scan.frame_shape, dtype=bool)
         # Each pane has a sector of its own; one round two panes would take in the text between.
-        for valid in [scan.mask_of(pane) for pane in scan.panes] or [None]:
+        for valid in map(scan.mask_of, scan.panes) if scan.panes else [None]:
             sector = rasterise(find_sector(pixels, valid), scan.frame_shape)
             shown |= sector if valid is None else sector & valid
         kept = shown.copy() if shown.any() else ~shown

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -56,7 +57,7 @@ class _Video:
                 raise InputError(f"{path.name} holds no video.")
             stream = container.streams.video[0]
             limits.check_size(path.name, stream.frames or 1, stream.height, stream.width)
-            packets = [
+            packets: list[tuple[Any, ...]] = [
                 (packet.pts, packet.dts, packet.is_keyframe, packet.is_discard, packet.is_corrupt)
                 for packet in container.demux(stream)
                 if packet.size

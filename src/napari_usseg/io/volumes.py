@@ -11,12 +11,13 @@ from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import SimpleITK as sitk
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, Spacing
-from napari_usseg.io import limits
-from napari_usseg.io.frames import still_or_cine
+from napari_usseg.io import limits, names
+from napari_usseg.io.frames import Frames
 from napari_usseg.io.scan import Grid, Scan
 
 _BLOCK_BYTES = 64 << 20  # compressed files cannot seek, so frames are decoded many at a time
@@ -32,14 +33,20 @@ def read_volume(path: Path) -> Scan:
         raise InputError(f"{path.name} is not a 2D still or cine: its size is {size} x {channels}.")
     count = math.prod(size[2:])
     limits.check_size(path.name, count, size[1], size[0])
-    sample_bytes = sitk.Image([1, 1], header.GetPixelID()).GetSizeOfPixelComponent()
-    frame_bytes = size[0] * size[1] * channels * sample_bytes
+    dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], header.GetPixelID())).dtype
+    frame_bytes = size[0] * size[1] * channels * dtype.itemsize
     if count * frame_bytes > limits.MAX_VOLUME_BYTES:
         raise InputError(
             f"{path.name} claims {count * frame_bytes / 2**30:.1f} GiB of pixels; "
             f"the limit is {limits.MAX_VOLUME_BYTES >> 30} GiB."
         )
-    per_block = max(1, _BLOCK_BYTES // frame_bytes)
+    with path.open("rb") as file:
+        text = file.read(_HEADER_BYTES)
+    nifti = header.HasMetaDataKey("vox_offset")
+    compressed = bool(re.search(rb"CompressedData *= *True|encoding: *(?!raw| )", text))
+    # ITK reads a part of these only by reading them whole.
+    whole = not nifti and (compressed or text.startswith(b"NRRD"))
+    per_block = count if whole else max(1, _BLOCK_BYTES // frame_bytes)
 
     @lru_cache(maxsize=2)
     def block(start: int) -> Array:
@@ -55,14 +62,16 @@ def read_volume(path: Path) -> Scan:
     def decode(index: int) -> Array:
         return block(index - index % per_block)[index % per_block].copy()
 
-    with path.open("rb") as file:
-        text = file.read(_HEADER_BYTES)
-    if header.HasMetaDataKey("vox_offset"):
+    if nifti:
         _check_nifti_length(path, header)
-    elif not re.search(rb"CompressedData *= *True|encoding: *(?!raw| )", text):
+    stored = sum(part.stat().st_size for part in names.parts_of(path))
+    if count * frame_bytes <= _BLOCK_BYTES or not (
+        nifti or compressed or stored >= count * frame_bytes
+    ):
         decode(count - 1)  # ITK notices a missing end only when it gets there
+    sample = np.empty((size[1], size[0], 3)[: 2 + (channels > 1)], dtype)
     return Scan(
-        still_or_cine(decode, count),
+        decode(0) if count == 1 else Frames(decode, count, sample),
         rgb=channels > 1,
         spacing=_spacing(header, text),
         frame_time=limits.plausible_frame_time(header.GetSpacing()[3]) if len(size) > 3 else None,
