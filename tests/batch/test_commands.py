@@ -225,6 +225,9 @@ def test_a_prior_from_masks_alone_is_used(cohort, run, segmented):
     run(f"{SEGMENT} --prior shape.usprior --prompt click")
     assert segmented[0]["prior"].fingerprint == us.load_prior("shape.usprior").fingerprint
     assert set(results().prompt) == {"click"}
+    Path("labels/echo0.png").unlink()
+    run("train labels --folds 0 -o shape.usprior --overwrite")
+    assert "--overwrite" in run(f"{SEGMENT} --prior shape.usprior --prompt click", status=2)
 
 
 def test_a_prior_from_pairs_needs_no_prompt(cohort, run):

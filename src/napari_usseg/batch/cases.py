@@ -14,6 +14,8 @@ from napari_usseg.io.reading import read
 if TYPE_CHECKING:
     from napari_usseg.prior.model import Prior
 
+BUILT_IN_PRIOR = "ventricle"
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -21,8 +23,8 @@ class Settings:
 
     command: str
     prior: str | None = None
-    """A prior's file, or "ventricle"."""
-    prior_fingerprint: str | None = None
+    """A prior's file, or `BUILT_IN_PRIOR`."""
+    prior_digest: str | None = None
     method: str = "auto"
     mm_per_pixel: float | None = None
     label: int | None = None
@@ -48,8 +50,8 @@ class Case:
 
 
 def open_prior(source: str) -> "Prior":
-    """The prior in a file, or the built-in one for "ventricle"."""
-    if source == "ventricle":
+    """The prior in a file, or the built-in one."""
+    if source == BUILT_IN_PRIOR:
         from napari_usseg.prior.ventricle import ventricle_prior
 
         return ventricle_prior()

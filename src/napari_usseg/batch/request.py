@@ -7,6 +7,7 @@ from pathlib import Path
 from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.errors import InputError
 from napari_usseg.batch.cases import (
+    BUILT_IN_PRIOR,
     Case,
     Settings,
     absolute,
@@ -17,8 +18,9 @@ from napari_usseg.batch.cases import (
 )
 from napari_usseg.batch.cohort import Outcome, run_cohort
 from napari_usseg.batch.marks import CaseTable
-from napari_usseg.batch.store import Store
+from napari_usseg.batch.store import Store, prior_digest
 from napari_usseg.io.pairing import Partners, label_files_near, labels_in
+from napari_usseg.prior.archive import read_arrays
 
 
 @dataclass(frozen=True)
@@ -50,21 +52,21 @@ class Request:
 
     def _settings(self) -> Settings:
         check_spacing(self.mm_per_pixel)
-        source = (
-            self.prior if self.prior in (None, "ventricle") else str(absolute(Path(self.prior)))
-        )
-        prior = None if source is None else open_prior(source)
-        unprompted = self.prompts is None or self.prompt == "none"
+        source = self.prior
+        if source is not None and source != BUILT_IN_PRIOR:
+            source = str(absolute(Path(source)))
+            read_arrays(source)  # refuses a damaged file without the second that loading takes
         if self.prompts is None and self.prompt not in ("auto", "none"):
             raise InputError(f"--prompt {self.prompt} needs --prompts, the CSV that holds them.")
+        prompted = self.prompts is not None and self.prompt != "none"
         from_labels = self.command == "evaluate" or self.labels is not None
-        if unprompted and not from_labels and not (prior and prior.has_appearance):
+        if not (prompted or from_labels or (source and open_prior(source).has_appearance)):
             ways = "--prompts, --labels" if self.command == "track" else "--prompts"
             raise InputError(f"Give {ways} or a --prior that was trained with images.")
         return Settings(
             self.command,
             source,
-            None if prior is None else prior.fingerprint,
+            prior_digest(source),
             str(self.method),
             self.mm_per_pixel,
             self.label,

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from napari_usseg.base.files import atomic_path
-from napari_usseg.batch.cases import Case, Settings
+from napari_usseg.batch.cases import BUILT_IN_PRIOR, Case, Settings
 from napari_usseg.io import names
 
 TABLE, SHEET = "results.csv", "review.html"
@@ -119,7 +119,7 @@ class Store:
         return note["stamps"] == _stamps(inputs) or note["digest"] == _digest(inputs)
 
     def _recipe(self, case: Case | None = None) -> str:
-        settings = replace(self.settings, prior=None)  # the fingerprint counts, not the path
+        settings = replace(self.settings, prior=None)  # its contents count, not the path
         return _hash(repr((self.release, settings, case and (case.file, case.marks))))
 
     def _receipt(self, path: Path) -> Path:
@@ -138,6 +138,11 @@ class Store:
     def _write_note(self, case: Case, note: dict[str, Any]) -> None:
         with atomic_path(self._note_path(case)) as partial:
             partial.write_text(json.dumps({"version": _NOTE_VERSION, **note}), encoding="ascii")
+
+
+def prior_digest(source: str | None) -> str | None:
+    """What tells one prior from another."""
+    return source if source is None or source == BUILT_IN_PRIOR else _digest([Path(source)])
 
 
 def _inputs(case: Case) -> list[Path]:

@@ -14,7 +14,7 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.batch.cases import Case, Settings, open_prior
 from napari_usseg.batch.outlining import Finding, Outliner
-from napari_usseg.batch.store import Result, Store
+from napari_usseg.batch.store import Result, Store, prior_digest
 from napari_usseg.geometry.masks import dice, rasterise, trace
 from napari_usseg.io import names
 from napari_usseg.io.contours import write_contours
@@ -67,10 +67,9 @@ def do_case(case: Case, store: Store) -> None:
 
 @lru_cache(maxsize=1)
 def _prior(settings: Settings) -> Prior | None:
-    prior = None if settings.prior is None else open_prior(settings.prior)
-    if prior is not None and prior.fingerprint != settings.prior_fingerprint:
+    if prior_digest(settings.prior) != settings.prior_digest:
         raise InputError("The prior has changed since the run began.")
-    return prior
+    return None if settings.prior is None else open_prior(settings.prior)
 
 
 def _outline(case: Case, outliner: Outliner, labels: Scan | None) -> list[list[Finding]]:
