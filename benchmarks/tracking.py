@@ -97,6 +97,28 @@ def real_cines(trackers: dict, cases: list[Case]) -> None:
         print(f"| {name} | {dice} | {speed} |", flush=True)
 
 
+def spoiled_frames(cases: list[Case]) -> None:
+    rng = np.random.default_rng(0)
+    faults = {
+        "blank": lambda frame, other: 0 * frame,
+        "noise": lambda frame, other: rng.rayleigh(50, frame.shape),
+        "moved by 30 pixels": lambda frame, other: np.roll(frame, 30, axis=1),
+        "another patient": lambda frame, other: cv2.resize(other, frame.shape[::-1]),
+    }
+    print("\nOne frame of each cine spoiled\n")
+    print("| | flagged as lost | other frames flagged | last-frame Dice |\n|---|---|---|---|")
+    for name, spoil in faults.items():
+        flagged, others, dice = 0, 0, []
+        for index, case in enumerate(cases):
+            frames = list(case.frames)
+            frames[8] = spoil(frames[8], cases[index - len(cases) // 2].frames[0])
+            tracked = us.track(frames, case.masks[0], spacing=case.spacing)
+            flagged += tracked.lost[8]
+            others += np.delete(tracked.lost, 8).sum()
+            dice.append(us.dice(tracked.mask(-1), case.masks[-1]))
+        print(f"| {name} | {flagged} of {len(cases)} | {others} | {np.mean(dice):.3f} |")
+
+
 def ten_beats(trackers: dict) -> None:
     phantom = beating_ventricle(frames=301, beats=301 / 30)
     true_areas = phantom.mask.sum(axis=(1, 2))
@@ -126,7 +148,9 @@ def main() -> None:
         with_prior["default with the prior"] = partial(ours, prior=us.load_prior(arguments.prior))
     cv2.setNumThreads(1)
     with threadpool_limits(1):
-        real_cines(trackers | with_prior, load(arguments.data))
+        cases = load(arguments.data)
+        real_cines(trackers | with_prior, cases)
+        spoiled_frames(cases)
         ten_beats(trackers)
 
 

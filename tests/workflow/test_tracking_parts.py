@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -6,8 +8,10 @@ from skimage.feature import match_template
 from napari_usseg.geometry.contours import ellipse_in, nearest_on, resample
 from napari_usseg.geometry.window import Window
 from napari_usseg.speckle.frame import Frame
+from napari_usseg.workflow.following.cine import Cine
 from napari_usseg.workflow.following.keyframes import Keyframe, correspond
 from napari_usseg.workflow.following.matching import SPECKLE, Matches, Texture
+from napari_usseg.workflow.following.passes import Passes
 from napari_usseg.workflow.following.wall import Wall
 
 WHOLE = Window(np.zeros(2), np.ones(2), (128, 128))
@@ -65,3 +69,14 @@ def test_few_vertices_keep_the_corners():
     vertices = Keyframe(corners).vertices(np.ones(2))
     assert len(vertices) == 48
     assert nearest_on(vertices, corners)[0].max() <= 1
+
+
+def test_smoothing_over_time_calms_jitter_and_keeps_the_peak():
+    time = np.arange(21)
+    true = 5 - (time - 10) ** 2 / 20
+    shifts = iter((true + 0.5 * (-1.0) ** time)[1:])
+    follower = SimpleNamespace(advance=lambda frame: (OVAL + next(shifts), 1.0))
+    cine = Cine(np.ones((21, 128, 128)), 0, None, None)
+    passes = Passes(cine, {0: Keyframe(OVAL)}, {}, lambda frame, outline: follower)
+    found = np.array([(each.outline - OVAL).mean() for each in passes.run()])
+    assert np.abs(found - true)[3:-2].max() == pytest.approx(0.5 * 13 / 35)

@@ -250,7 +250,7 @@ def _film(
         )
         grey = 1 + 254 * np.minimum(0.7 * np.abs(tissue + _BLOOD * fresh()), 1) ** 0.75
         picture = Image.fromarray(grey.astype(np.uint8))
-        images[index] = picture.resize((size, size), Image.Resampling.BILINEAR)
+        images[index] = np.asarray(picture.resize((size, size), Image.Resampling.BILINEAR))
         contours[index] = scene.pose.to_scene(scene.move(scene.outline, amount, False)) * size - 0.5
         masks[index] = rasterise(contours[index], (size, size))
     return images, masks, contours

@@ -9,7 +9,7 @@ from napari_usseg.workflow.following.wall import Match, Wall
 
 LOST_BELOW = 0.5
 
-_CHANCE, _CERTAIN = 0.3, 0.6  # mean correlations: of noise, and of a wall in plain view
+_CHANCE, _CERTAIN = 0.3, 0.7  # mean correlations: of noise, and of a wall in plain view
 
 
 class Anchor:

@@ -19,10 +19,10 @@ from napari_usseg.workflow.following.matching import (
 from napari_usseg.workflow.following.wall import Wall
 
 _MOMENTUM = 0.5  # of the last motion, that is expected again
-_LEAST_DOUBT = 0.1  # in a step of speckle motion, however well it correlates
+_ANCHOR_WEIGHT = 0.2  # beside a step of speckle motion that correlates as well
 _WALL_DEPTH = 0.1  # radii: how far outside the border a patch's echoes lie
 _OTHER_PHASE = 0.1  # correlation with the keyframe that the beat alone may cost
-_UNSEEN = 0.2  # confidence below which the outline does not move
+_UNSEEN = 0.15  # confidence below which the outline does not move
 _AFTER_JUMP = 0.4  # the most confidence
 _SEARCH = Band(scale=3, blur=0.5, background=9, half=3, reach=12)
 
@@ -81,7 +81,8 @@ class SpeckleFollower:
         velocity = moved.outline - start
         outline = moved.outline + self._thickening(start, velocity)
         anchored = self._anchor.find(frame, outline)
-        gain = anchored.score**2 * max(1 - moved.score, _LEAST_DOUBT)
+        trust = _weight(anchored.score) * _ANCHOR_WEIGHT
+        gain = trust / (trust + _weight(moved.score))
         outline += gain * (anchored.outline - outline)
         return _Sighting(frame, speckle, outline, velocity, moved.score, anchored.score)
 
@@ -100,3 +101,8 @@ class SpeckleFollower:
         sites = (wall.to_sites @ last.outline)[::2]
         jump = Matches(before, sites, after, sites).common()
         return jump if np.abs(jump / wall.step).max() > SPECKLE.reach - 1 else None
+
+
+def _weight(correlation: float) -> float:
+    """The precision of a match, kept finite for identical frames and above 0 for blank ones."""
+    return (correlation**2 + 1e-6) / (1.1 - correlation)

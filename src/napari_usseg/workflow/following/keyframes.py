@@ -8,11 +8,10 @@ import numpy as np
 from napari_usseg.base.checks import as_numbers, check_mask
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
+from napari_usseg.geometry.bending import arc_positions, thin_out
 from napari_usseg.geometry.contours import (
     along,
-    anticlockwise,
     centroid,
-    edge_lengths,
     nearest_on,
     resample,
     untangle,
@@ -26,7 +25,7 @@ from napari_usseg.workflow.task import Edits
 VERTICES = 48
 
 _FEWEST_VERTICES, _MOST_VERTICES = 16, 128  # of a contour that is tracked as it was given
-_CORNER = 0.1  # how far an edge may cut a corner, as a fraction of its length
+_DENSE = 8 * VERTICES
 _STARTS = 4  # tried per vertex when two contours are lined up
 
 
@@ -72,21 +71,17 @@ def correspond(reference: Array, contour: Array, aspect: Array) -> Array:
     if len(contour) == count:  # as after a vertex was dragged
         choices = contour[(np.arange(count)[:, None] + np.arange(count)) % count]
     else:
-        lengths = edge_lengths(reference * aspect)
+        arc, perimeter = arc_positions(reference * aspect)
         starts = np.arange(_STARTS * count)[:, None] / (_STARTS * count)
-        fractions = (starts + (np.cumsum(lengths) - lengths) / lengths.sum()) % 1
+        fractions = (starts + arc / perimeter) % 1
         path = np.concatenate((contour, contour[:1])) * aspect
         choices = along(path, fractions.ravel()).reshape(-1, count, 2) / aspect
     return choices[(((choices - reference) * aspect) ** 2).sum(axis=(1, 2)).argmin()]
 
 
 def _few_vertices(contour: Array, aspect: Array) -> Array:
-    """Evenly spaced vertices, of which the nearest one moves into each sharp corner."""
+    """`VERTICES` vertices with the shape and corners of a contour that has any number."""
     contour = contour * aspect
-    tip = np.hypot(*(contour - centroid(contour)).T).argmax()
-    vertices = resample(np.roll(contour, -tip, axis=0), VERTICES)
-    distance, position = nearest_on(vertices, contour)
-    cut = np.flatnonzero(distance > max(1.0, _CORNER * edge_lengths(vertices).mean()))
-    for index in cut[distance[cut].argsort()]:
-        vertices[round(position[index]) % VERTICES] = contour[index]
-    return anticlockwise(untangle(vertices / aspect))
+    tip = np.hypot(*(contour - centroid(contour)).T).argmax()  # the same in a transposed image
+    dense = untangle(resample(np.roll(contour, -tip, axis=0), _DENSE))
+    return thin_out(dense, np.zeros(len(dense), dtype=bool), VERTICES) / aspect
