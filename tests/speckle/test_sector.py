@@ -113,13 +113,26 @@ def test_a_black_vessel_across_the_image_stays_inside():
         speckle((200, 150)),
         np.random.default_rng(0).normal(0, 1, (200, 200)).clip(0),
         fan().astype(np.uint8),
+        200 * fan() + np.random.default_rng(0).normal(0, 1, (480, 640)),
+        speckle((200, 200)) * (np.hypot(*np.mgrid[-90:110, -100:100]) < 50),
         np.zeros((64, 64)),
         np.full((64, 64), np.nan),
         np.full((64, 64, 3), np.inf),
         np.ones((1, 1)),
         speckle((1, 500)),
     ],
-    ids=["speckle", "clipped noise", "drawing", "blank", "nan", "infinite", "pixel", "line"],
+    ids=[
+        "speckle",
+        "clipped noise",
+        "drawing",
+        "noisy drawing",
+        "bright disc",
+        "blank",
+        "nan",
+        "infinite",
+        "pixel",
+        "line",
+    ],
 )
 def test_an_image_without_a_surround_is_all_sector(image):
     assert found(image).all()
@@ -142,15 +155,31 @@ def test_any_patchwork_gives_a_polygon_with_an_area():
 @pytest.mark.parametrize(
     ("name", "inside", "outside"),
     [
-        ("color3d_jpeg_baseline", [(70, 320), (300, 130), (390, 320)], [(12, 40), (160, 615), (465, 320)]),
-        ("examples_ybr_color", [(35, 160), (150, 70), (195, 160)], [(6, 20), (80, 308), (232, 160)]),
+        (
+            "color3d_jpeg_baseline",
+            [(70, 320), (300, 130), (390, 320)],
+            [(12, 40), (160, 615), (465, 320)],
+        ),
+        (
+            "examples_ybr_color",
+            [(35, 160), (150, 70), (195, 160)],
+            [(6, 20), (80, 308), (232, 160)],
+        ),
         ("OBXXXX1A", [(100, 460), (400, 170), (500, 460)], [(35, 200), (100, 30), (95, 250)]),
-        ("gdcm-US-ALOKA-16", [(200, 100), (200, 450), (400, 600)], [(8, 150), (22, 150), (445, 100)]),
-        ("JPGLosslessP14SV1_1s_1f_8b", [(250, 500), (520, 430)], [(60, 200), (150, 975), (725, 200)]),
+        (
+            "gdcm-US-ALOKA-16",
+            [(200, 100), (200, 450), (400, 600)],
+            [(8, 150), (22, 150), (445, 100)],
+        ),
+        (
+            "JPGLosslessP14SV1_1s_1f_8b",
+            [(250, 500), (520, 430)],
+            [(60, 200), (150, 975), (725, 200)],
+        ),
         ("US1_J2KR", [(130, 320), (320, 320)], [(35, 100), (90, 70), (370, 300)]),
         ("RG3_UNCR", [(0, 0), (900, 900), (1759, 1759)], []),
     ],
-)  # fmt: skip
+)
 def test_real_screens(name, inside, outside):
     dataset = pydicom.dcmread(get_testdata_file(f"{name}.dcm"))
     image = pixel_array(dataset, index=0)

@@ -56,7 +56,7 @@ def test_nothing_changes_without_edits_or_with_those_already_met():
 @pytest.mark.parametrize("pin", [(83.3, 130.1), (83.3, 109.7)])
 def test_a_pin_bends_its_own_side_smoothly(pin):
     contour = honoured([pin])
-    assert has_vertices(contour, [pin]) and has_vertices(contour, CIRCLE[CIRCLE[:, 1] < 80])
+    assert has_vertices(contour, [pin]) and has_vertices(contour, CIRCLE[CIRCLE[:, 1] < 75])
     assert sharpest_turn(contour) < 30
 
 

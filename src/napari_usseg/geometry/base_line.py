@@ -76,4 +76,5 @@ def _base_scores(ring: Array) -> Array:
     middle = (points[first] + points[second]) / 2 * np.conj(chord) / length
     reach, skew = np.abs(middle.imag), middle.real**2 / (np.abs(middle) ** 2 + 1e-12)
     turns = (np.maximum(into, 0) + 0.1) * (np.maximum(out, 0) + 0.1)
-    return 5 * np.log(reach + 0.01) + 2 * np.log(length) + 0.6 * np.log(turns) - 9 * sag - 4 * skew
+    fullness = 6 * np.log(reach + 0.01) + 2.2 * np.log(length)
+    return fullness + 0.6 * np.log(turns) - 12 * sag - 4 * skew

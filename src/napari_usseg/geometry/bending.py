@@ -45,7 +45,7 @@ def bend(contour: Array, pins: Array, reach: float, sources: Array | None = None
     order = np.lexsort(((moves * tangents).sum(axis=1) / (distances + _LEAST_MOVE), anchors))
     pins, moves, anchors, distances = pins[order], moves[order], anchors[order], distances[order]
     reaches = np.minimum(
-        np.maximum(reach, _REACH_PER_MOVE * distances * (reach > 0)), perimeter / 2
+        np.maximum(reach, _REACH_PER_MOVE * distances * (reach > 0)), perimeter / 3
     )
 
     at, points = _free_vertices(contour, anchors, reaches * (distances > _LEAST_MOVE))

@@ -9,6 +9,7 @@ from napari_usseg.base.checks import check_points, check_spacings
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.base_line import apex_direction, base_corners, points_at
+from napari_usseg.geometry.bending import arc_positions
 from napari_usseg.geometry.contours import edge_lengths, nearest_on
 from napari_usseg.measure.outlines import chords, pixel_size, real_contour, widths
 
@@ -114,7 +115,6 @@ def lv_volume(
 
 def _wall_length(contour: Array, hinge_positions: Array, apex: Array) -> float:
     """The length of the way from hinge to hinge that passes the apex."""
-    arc = np.concatenate(([0.0], np.cumsum(edge_lengths(contour))))
     positions = np.concatenate((np.sort(hinge_positions), nearest_on(contour, apex[None])[1]))
-    first, second, tip = np.interp(positions, np.arange(len(arc)), arc)
-    return float(second - first if first < tip < second else arc[-1] - (second - first))
+    (first, second, tip), perimeter = arc_positions(contour, positions)
+    return float(second - first if first < tip < second else perimeter - (second - first))

@@ -8,7 +8,13 @@ import numpy as np
 
 from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array
-from napari_usseg.geometry.contours import centroid, edge_lengths, following, nearest_on
+from napari_usseg.geometry.contours import (
+    centroid,
+    edge_lengths,
+    following,
+    nearest_on,
+    signed_area,
+)
 from napari_usseg.geometry.masks import components
 
 _SAMPLES = 96  # along each axis; even, so that the grid can be symmetric
@@ -16,6 +22,7 @@ _FEWEST_SAMPLES = 16
 _FEWEST_LEVELS = 8  # a picture with fewer is a drawing
 _LEAST_SURROUND = 0.004  # of the image
 _NEAR_BLACK = 0.1  # of the range of grey levels
+_NEAR_WHITE = 0.85
 _FAINT = 0.025  # of the range of grey levels
 _FADED = 0.15  # of the rim
 _BAND_SPAN = 0.7  # of one side of the image
@@ -50,7 +57,8 @@ def find_sector(pixels: Array, valid: Array | None = None) -> Array:
         high = np.ceil(sector.max(axis=0) + margin).astype(int) + 1
         crop = np.s_[low[0] : high[0], low[1] : high[1]]
         sector = low + _hull_of_scan(grey[crop], None if valid is None else valid[crop])
-    return sector
+    is_object = signed_area(sector) < 0.5 * grey.size and _is_ellipse(sector)
+    return _whole(grey) if is_object else sector
 
 
 def probe_side(sector: Array, aspect: Array) -> Array | None:
@@ -78,9 +86,23 @@ def probe_side(sector: Array, aspect: Array) -> Array | None:
     return side
 
 
+def _whole(grey: Array) -> Array:
+    height, width = grey.shape
+    return np.array([[0, 0], [height, 0], [height, width], [0, width]]) - 0.5
+
+
+def _is_ellipse(polygon: Array) -> bool:
+    """No shape has more area for its second moments than an ellipse; a rectangle has 95.5%."""
+    here = polygon - centroid(polygon)
+    after = following(here)
+    fans = (here[:, 0] * after[:, 1] - here[:, 1] * after[:, 0]) / 2
+    moments = sum((points.T * fans) @ points for points in (here, after, here + after)) / 12
+    return bool(fans.sum() ** 2 > 0.992 * 4 * np.pi * np.sqrt(np.linalg.det(moments)))
+
+
 def _hull_of_scan(grey: Array, valid: Array | None) -> Array:
     height, width = grey.shape
-    whole = np.array([[0, 0], [height, 0], [height, width], [0, width]]) - 0.5
+    whole = _whole(grey)
     if min(height, width) < _FEWEST_SAMPLES:
         return whole
     rows, cols = _sample_positions(height), _sample_positions(width)
@@ -135,6 +157,9 @@ def _scan(levels: Array) -> Array | None:
     if sizes.max() < _SOLID:
         return None
     scan = ~blank & (_count_around(_panes(labels, sizes), 2) > 0)
+    # Speckle is never evenly bright: this would be a drawn object on a dark ground.
+    if np.count_nonzero(scan & (levels > _NEAR_WHITE)) > 0.6 * np.count_nonzero(scan):
+        return None
     return None if _fades_out(scan, levels - max(black, 0)) else scan
 
 
@@ -186,7 +211,7 @@ def _fades_out(scan: Array, levels: Array) -> bool:
     if max(shares) < 0.9 and max(min(top, bottom), min(left, right)) < 0.15:
         return False
     rim = levels[scan & (_count_around(~scan, 1) > 0)]
-    return np.count_nonzero(rim < _FAINT) > _FADED * len(rim)
+    return bool(np.count_nonzero(rim < _FAINT) > _FADED * len(rim))
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Hand edits: bend an outline through pinned points, and refit it to the image around an edit."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,8 @@ MAX_PINS = 500
 
 _SPARE_HANDLES = 1.4  # an outline may grow by this factor before it is thinned out again
 _UNMOVED = 0.05  # pixels between a pin and an outline that already passes through it
-T = dict(reach=0.15, settle=0.2, snake=0.5, prior=0.5)
+_REACH = 0.18  # of the perimeter, to either side of an edit
+_TRUST = 0.6  # of the way to the border that the image shows, which misled before at this place
 
 
 def honour(contour: Array, edits: Edits, frame: Frame) -> Array:
@@ -31,7 +33,7 @@ def honour(contour: Array, edits: Edits, frame: Frame) -> Array:
     It changes only near the edits and stays a simple polygon. Edits that contradict each other
     raise an `InputError`.
     """
-    return _honour(contour, edits, frame, None)
+    return _honour(contour, edits, frame, edits.pins)
 
 
 def refit(
@@ -103,25 +105,17 @@ def editable(contour: Any, pins: Any = None, count: int = HANDLES) -> Array:
     return thin_out(outline, is_among(outline, points), count)
 
 
-def _honour(contour: Array, edits: Edits, frame: Frame, sources: Array | None) -> Array:
-    pins = edits.pins
-    if len(pins):
-        _check_pins(pins, frame)
-        distinct = np.unique(pins @ np.array([1, 1j]), return_index=True)[1]
-        pins, sources = pins[distinct], (pins if sources is None else sources)[distinct]
+def _honour(contour: Array, edits: Edits, frame: Frame, sources: Array) -> Array:
+    """`honour`, with each pin drawing the part of the contour that is nearest to its source."""
+    _check_pins(edits.pins, frame)
     strokes = Strokes.around(contour, edits)
-    if (
-        strokes is None
-        and is_among(pins, contour).all()
-        and (sources is None or (sources == pins).all())
-    ):
+    if strokes is None and is_among(edits.pins, contour).all():
         return contour
-    aspect = frame.aspect
+    distinct = np.unique(edits.pins @ np.array([1, 1j]), return_index=True)[1]
+    pins, aspect = edits.pins[distinct], frame.aspect
     outline = contours.anticlockwise(contour) * aspect
-    reach = T["reach"] * contours.edge_lengths(outline).sum()
-    if sources is not None and len(pins):
-        outline = bend(outline, pins * aspect, reach, sources * aspect)
-    outline = outline / aspect
+    reach = _REACH * contours.edge_lengths(outline).sum()
+    outline = bend(outline, pins * aspect, reach, sources[distinct] * aspect) / aspect
     if strokes is not None:
         outline = respect(outline, strokes, pins, aspect, reach)
     for pin in pins:  # scaling by the aspect and back may have cost the last digit
@@ -141,7 +135,7 @@ def _settled(outline: Array, edited: Array, task: Task) -> Array:
     """Draw the stretches around the `edited` points towards the border that the image shows."""
     aspect, pins = task.frame.aspect, task.edits.pins
     try:
-        border, trust = _evidence(task)
+        border = _border(task)
     except InputError:  # the image shows nothing there, and the edit must stand all the same
         return outline
     outline = outline * aspect
@@ -150,16 +144,15 @@ def _settled(outline: Array, edited: Array, task: Task) -> Array:
     centres, _ = arc_positions(outline, contours.nearest_on(outline, edited * aspect)[1])
     apart = np.abs((at[:, None] - centres + perimeter / 2) % perimeter - perimeter / 2).min(axis=1)
     pull = points_at(border, contours.nearest_on(border, outline)[1]) - outline
-    weight = trust * bell(apart / (T["settle"] * perimeter))
+    weight = _TRUST * bell(apart / (_REACH * perimeter))
     moved = (outline + weight[:, None] * pull) / aspect
     return contours.anticlockwise(contours.untangle(moved))
 
 
-def _evidence(task: Task) -> tuple[Array, float]:
-    """The border near the prompt's contour, and how far to move towards it."""
+def _border(task: Task) -> Array:
+    """The border that the image shows near the prompt's contour."""
     if task.prior is not None and task.prior.has_appearance:
-        start = task.prior.blind(task.frame, task.prompt)
-        return task.prior.refine(task.frame, start).contour, T["prior"]
-    from napari_usseg.workflow.by_snake import snake_steps
+        return task.prior.refine(task.frame, task.prior.blind(task.frame, task.prompt)).contour
+    from napari_usseg.workflow.by_snake import snake_steps  # which imports `honour` from here
 
-    return finish(snake_steps(task)).contour, T["snake"]
+    return finish(snake_steps(replace(task, prior=None))).contour

@@ -8,7 +8,7 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.base_line import points_at
 from napari_usseg.geometry.bending import bend
-from napari_usseg.geometry.contours import following, nearest_on
+from napari_usseg.geometry.contours import following, nearest_on, normals, untangle
 from napari_usseg.geometry.masks import bounds, components, main_component, rasterise, trace
 from napari_usseg.workflow.task import Edits
 
@@ -80,6 +80,9 @@ def respect(contour: Array, strokes: Strokes, pins: Array, aspect: Array, reach:
         distances, positions = nearest_on(pushed * aspect, wrong * aspect)
         worst = distances.argmax()
         way = wrong[worst] - points_at(pushed, positions[[worst]])[0]
+        if distances[worst] < 1e-6:  # the pixel's centre lies on the outline
+            is_inside = strokes.inside[tuple(wrong[worst] - strokes.origin)]
+            way = normals(pushed)[int(positions[worst]) % len(pushed)] * (1 if is_inside else -1)
         target = wrong[worst] + _CLEARANCE * way / max(np.hypot(*way), 1e-12)
         # Strokes of both kinds may lie close together, so the pushes become ever more local.
         pushed = through(pushed, np.vstack((pins, target)), reach * 0.9**push)
@@ -111,7 +114,13 @@ def _without_severed_parts(contour: Array, strokes: Strokes) -> Array:
     severed = left & ~kept
     if np.count_nonzero(severed) <= 0.01 * np.count_nonzero(kept):
         return contour
-    return trace(kept) + strokes.origin
+    # Only the cut comes from the pixels; the rest keeps its own vertices.
+    traced = trace(kept) + strokes.origin
+    distances, positions = nearest_on(traced, contour)
+    cut = np.flatnonzero(nearest_on(contour, traced)[0] > 1)
+    order = np.concatenate((positions[distances < 1], cut)).argsort()
+    spliced = np.vstack((contour[distances < 1], traced[cut]))[order]
+    return untangle(spliced) if len(spliced) > 3 else traced
 
 
 def _carved(contour: Array, strokes: Strokes, pins: Array) -> Array:
