@@ -1,7 +1,8 @@
 """The built-in prior: left ventricles in apical views, drawn from a geometric model.
 
-The dimensions are round figures for adult hearts, normal to dilated. No image or label went into
-them. Coordinates are millimetres, with the probe at (0, 0) and depth along the rows.
+The dimensions are round figures for adult hearts, normal to dilated; none was fitted to labels.
+Coordinates are millimetres, with the probe at (0, 0), depth along the rows and the septum or the
+inferior wall on the left.
 """
 
 from functools import cache
@@ -12,9 +13,8 @@ from napari_usseg.base.types import Array
 from napari_usseg.prior.model import Prior
 from napari_usseg.prior.training import prior_from_outlines
 
-_HEARTS = 16
+_HEARTS = 24
 _WALL_POINTS = 24
-V = dict(width=0.54, ann=0.8, blunt=2.2, widest=0.35, skew=0.0, bow=0.0, tilt=0.0)
 
 
 @cache
@@ -33,18 +33,18 @@ def model_cavities() -> list[Array]:
     cavities = []
     for _ in range(_HEARTS):
         length = normal(82, 8)
-        width = length * normal(V["width"], 0.06)
+        width = length * normal(0.58, 0.06)
         apex = np.array([normal(22, 4), normal(0, 4)])
         squeeze = normal(0.22, 0.06)  # of the width, from diastole to systole
         for view in (4, 2):
             wall = {
-                "bluntness": normal(V["blunt"], 0.15),
-                "widest": normal(V["widest"], 0.06),
+                "bluntness": normal(2.2, 0.15),
+                "widest": normal(0.35, 0.06),
                 # The septum is straighter than the lateral wall; two-chamber walls are more alike.
-                "bow": normal(V["bow"] * (1 if view == 4 else 0.5), 0.04),
-                "slant": normal(V["skew"], 0.12),
+                "bow": normal(0.11 * (1 if view == 4 else 0.5), 0.07),
+                "slant": normal(-0.05, 0.12),
             }
-            annulus, tilt = width * normal(V["ann"], 0.06), normal(V["tilt"], 0.1)
+            annulus, tilt = width * normal(0.75, 0.06), normal(0.1, 0.1)
             turn = np.array([[np.cos(tilt), np.sin(tilt)], [-np.sin(tilt), np.cos(tilt)]])
             for sizes in (
                 (length, width, annulus),

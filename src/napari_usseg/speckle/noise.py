@@ -118,7 +118,9 @@ def fit_laws(
     laws = laws_from_sums(model, sums)
     if reach is None:
         return laws
-    for index, (law, local) in enumerate(zip(laws, blur(powers * weights[:, None], reach), strict=True)):
+    for index, (law, local) in enumerate(
+        zip(laws, blur(powers * weights[:, None], reach), strict=True)
+    ):
         local += (_GLOBAL_SHARE * sums[index] / sums[index, 0])[:, None, None]
         level = _optimal_level(model, local[1] / local[0], local[2] / local[0], law.variance)
         laws[index] = Law(model, level, law.variance)

@@ -1,8 +1,11 @@
 """Fit a prior's blind outline to the image's edges, as the first shape of Algorithm 1.
 
 Algorithm 1 moves each stretch of an outline on local evidence. Here the outline moves as a whole,
-so a clear wall also places the walls that cannot be seen.
+so a clear wall also places the walls that cannot be seen. The result is the posterior mean over
+smooth warps, which unlike the best single warp does not jump to one bright echo.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,59 +15,99 @@ from napari_usseg.geometry import contours
 from napari_usseg.prior.outlines import APEX, POINTS, SECOND_HINGE
 from napari_usseg.speckle.noise import blur
 
-A = dict(temp=45., blur=.08, out=.02, ibase=.11, iapex=.06, wapex=.3, tr=.9, lin=1.3, quad=1., gam=.5, sq=1., lift=.05, aw=3., n=400, rounds=2, oblur=.035, oout=0., dark=0., pol=.2, ogam=1.)
+_DRAWS = 300
+_ROUNDS = 2
+_SHARPNESS = 35.0  # the log-likelihood of an outline that lies on perfect edges throughout
+_SHIFT, _STRETCH, _BEND = 0.9, 1.3, 1.0  # deviations of the warps, in spreads
+_APEX_WIDTH = 4.0  # of the outline's POINTS
+# Papillary muscles, leaflets and near-field clutter count as cavity, so a ventricle's dark pool
+# ends this far short of its outline, in object sizes.
+_WALL_INSET, _BASE_INSET, _APEX_INSET = 0.03, 0.12, 0.06
+
+
+@dataclass(frozen=True)
+class _Border:
+    """How a kind of border is sought."""
+
+    blur: float  # in object sizes
+    gamma: float  # below 1, faint walls count nearly as much as bright ones
+    handicaps: tuple[float, float]  # of a dark and of a bright structure, where polarity is open
+
+
+_VENTRICLE = _Border(0.08, 0.5, (0.0, 0.2))
+# A thin bright rim, such as a skull, has an edge of each sign, and belongs to the structure.
+_OTHER = _Border(0.035, 1.0, (0.2, 0.0))
 
 
 def base_and_apex(count: int) -> tuple[Array, Array]:
-    """How much each of a based placement's `count` vertices is on the base, and at the apex."""
+    """From 0 to 1 for each of a ventricle's `count` points: is it on the base, is it at the apex?"""
     index = np.arange(count) * (POINTS / count)
-    base = np.interp(index, [0, 1, SECOND_HINGE - 1, SECOND_HINGE + 1, POINTS - 1, POINTS], [0.5, 0, 0, 1, 1, 0.5])
-    return base, np.exp(-(((index - APEX) / A["aw"]) ** 2))
+    corners = [0, 1, SECOND_HINGE - 1, SECOND_HINGE + 1, POINTS - 1, POINTS]
+    base = np.interp(index, corners, [0.5, 0, 0, 1, 1, 0.5])
+    return base, np.exp(-(((index - APEX) / _APEX_WIDTH) ** 2))
 
 
-def align(amplitudes: Array, contour: Array, spread: Array, based: bool, polarity: str) -> Array:
-    size = contours.signed_area(contour) ** 0.5
-    edges = _edges(amplitudes, A["blur" if based else "oblur"] * size, A["gam" if based else "ogam"])
-    warps = _warps(contour, spread)
-    points = contour[::2]
-    normals = contours.normals(points)
-    if based:
-        base, apex = base_and_apex(len(points))
-        points = points - (size * (A["out"] + A["ibase"] * base + A["iapex"] * apex))[:, None] * normals
-        normals = normals * (1 + (A["wapex"] - 1) * apex)[:, None]
-    else:
-        points = points - size * A["oout"] * normals
-    draws = np.random.default_rng(0).standard_normal((A["n"], len(warps)), dtype=np.float32)
-    draws = np.concatenate((draws, -draws))
-    at_points = warps[:, ::2].reshape(len(warps), -1)
-    mean = np.zeros(len(warps), dtype=np.float32)
-    sign = {"dark": 1, "bright": -1, "auto": 1 if based else 0}[polarity]
-    for _ in range(A["rounds"]):
-        flux = _flux(edges, points, normals, (mean + draws) @ at_points)
-        merit = A["temp"] * (sign * flux if sign else np.maximum(flux - A["pol"], -flux)) - draws @ mean
-        weights = np.exp(merit - merit.max())
-        mean += weights @ draws / weights.sum()
-    return contour + np.tensordot(mean, warps, 1)
+class Aligner:
+    """Fits outlines of about `size` cells (the root of their area) to one image.
+
+    `based` says that they are ventricles, whose points run as `prior.outlines` describes.
+    """
+
+    def __init__(self, amplitudes: Array, size: float, based: bool, polarity: str) -> None:
+        border = _VENTRICLE if based else _OTHER
+        self._size, self._based = size, based
+        self._edges = _edges((amplitudes + 0.05) ** border.gamma, border.blur * size)
+        self._handicaps = {"dark": (0, np.inf), "bright": (np.inf, 0)}.get(
+            polarity, border.handicaps
+        )
+
+    def fit(self, contour: Array, spread: Array) -> tuple[Array, float]:
+        """The warped contour, and the log evidence for it. `spread` is its expected error."""
+        points = contour[::2]
+        normals = contours.normals(points)
+        if self._based:
+            base, apex = base_and_apex(len(points))
+            inset = _WALL_INSET + _BASE_INSET * base + _APEX_INSET * apex
+            points = points - self._size * inset[:, None] * normals
+            normals *= 1 - apex[:, None]
+        points = np.ascontiguousarray(points)
+        warps = _warps(contour, spread)
+        at_points = warps[:, ::2].reshape(len(warps), -1)
+        draws = np.random.default_rng(0).standard_normal((_DRAWS, len(warps)), dtype=np.float32)
+        draws = np.concatenate((draws, -draws))  # so that a blank image moves nothing
+        dark, bright = self._handicaps
+        mean = np.zeros(len(warps), dtype=np.float32)
+        for _ in range(_ROUNDS):  # importance sampling, each round around the last mean
+            flux = _flux(self._edges, points, normals, (mean + draws) @ at_points)
+            merit = _SHARPNESS * np.maximum(flux - dark, -flux - bright)
+            merit -= (draws + mean / 2) @ mean
+            weights = np.exp(merit - merit.max())
+            mean += weights @ draws / weights.sum()
+        return contour + np.tensordot(mean, warps, 1), float(merit.max() + np.log(weights.mean()))
 
 
-def _edges(amplitudes: Array, deviation: float, power) -> Array:
-    known = ~np.isnan(amplitudes)
-    total, weight = blur(np.stack([np.where(known, (amplitudes + A["lift"]) ** power, 0), known]), deviation)
+def _edges(image: Array, deviation: float) -> Array:
+    """The gradient (2, rows, cols), of length 1/2 at an average edge and never above 1."""
+    known = ~np.isnan(image)
+    total, weight = blur(np.stack([np.where(known, image, 0), known]), deviation)
     gradient = np.array(np.gradient(total / (weight + 1e-6))) * known
     strength = np.hypot(*gradient)
-    return gradient / (strength + A["sq"] * strength.sum() / max(int(known.sum()), 1) + 1e-4)
+    return gradient / (strength + strength.sum() / max(int(known.sum()), 1) + 1e-4)
 
 
 def _warps(contour: Array, spread: Array) -> Array:
+    """The twelve displacement fields (12, n, 2) that are polynomials of degree two at most."""
     offsets = contour - contours.centroid(contour)
     x, y = offsets.T / np.sqrt((offsets**2).sum(axis=1).mean())
-    bends = A["quad"] * np.stack([x * x, np.sqrt(2) * x * y, y * y])
-    fields = np.vstack([A["tr"] * np.ones_like(x), A["lin"] * x, A["lin"] * y, bends - bends.mean(axis=1)[:, None]]) * spread
+    bends = _BEND * np.stack([x * x, np.sqrt(2) * x * y, y * y])
+    bends -= bends.mean(axis=1, keepdims=True)
+    fields = np.vstack([np.full_like(x, _SHIFT), _STRETCH * x, _STRETCH * y, bends]) * spread
     return np.kron(fields, np.eye(2)).reshape(-1, len(contour), 2).astype(np.float32)
 
 
 @kernel
 def _flux(edges: Array, points: Array, normals: Array, moves: Array) -> Array:
+    """For each row of `moves`, the mean outward edge strength at the moved points."""
     flux = np.empty(len(moves))
     for draw in range(len(moves)):
         total = 0.0

@@ -13,7 +13,13 @@ from napari_usseg.speckle.noise import blur, cost_difference, fit_laws
 from napari_usseg.variational.options import VariationalOptions
 from napari_usseg.variational.total_variation import TwoPhaseSolver
 
-P = dict(beta=2.0, delta=2.0, reach=0.4, cap=2.0, gain=1.0, block=0.05, settled=0.004, sm=2.0, floor=1.3)
+_BETA, _DELTA = 2.0, 2.0  # at a smoothness and a shape weight of 1, with lengths in cells
+_REACH = 0.4  # of the smooth intensities, in region sizes
+_PATCH = 0.05  # over which noise is measured, in region sizes
+_WEAKEST_DATA = 1.3  # the least mean evidence for a cell to lie on its own side
+_STRONGEST_DATA = 2.0  # no cell counts for more, however bright
+_SETTLED = 0.004  # of the region's area
+_ROUNDING = 2.0  # traced points over which the final contour is smoothed
 _TOLERANCE = 1e-6  # tight enough that the region does not depend on the order of the sweeps
 
 
@@ -60,7 +66,7 @@ class Iterate:
         firmness = np.pad(np.where(self.region, -self.cost, self.cost), 1, mode="edge").clip(1e-3)
         near, far = (firmness[cells[:, 0] + 1, cells[:, 1] + 1] for cells in (first, second))
         points = first + np.clip(near / (near + far), 0.05, 0.95)[:, None] * (second - first)
-        damping = 1 + (2 * np.pi * P["sm"] * np.fft.rfftfreq(len(points))) ** 4
+        damping = 1 + (2 * np.pi * _ROUNDING * np.fft.rfftfreq(len(points))) ** 4
         damping[1] = 1  # a small region must not shrink
         smooth = np.fft.irfft(np.fft.rfft(points, axis=0) / damping[:, None], len(points), axis=0)
         return contours.anticlockwise(contours.untangle(smooth))
@@ -71,8 +77,8 @@ def alternate(problem: Problem, options: VariationalOptions) -> Iterator[Iterate
     region, shapes = problem.start, problem.shapes
     if not region.any():
         return
-    solver = TwoPhaseSolver(region.shape, P["beta"] * options.smoothness)
-    coupling = P["delta"] * options.shape_weight
+    solver = TwoPhaseSolver(region.shape, _BETA * options.smoothness)
+    coupling = _DELTA * options.shape_weight
     border = trace(region)
     for _ in range(options.iterations):
         area = np.count_nonzero(region)
@@ -90,20 +96,20 @@ def alternate(problem: Problem, options: VariationalOptions) -> Iterator[Iterate
         previous, region = region, main_component(found, region)
         border = trace(region)
         yield Iterate(region, border, cost, solver.energy + shape_energy)
-        if np.count_nonzero(region != previous) <= P["settled"] * area:
+        if np.count_nonzero(region != previous) <= _SETTLED * area:
             return
 
 
 def data_term(amplitudes: Array, region: Array, options: VariationalOptions) -> Array:
     """D_in - D_out at the intensities that fit `region` best, scaled and bounded."""
     size = np.count_nonzero(region) ** 0.5
-    reach = P["reach"] * size if options.intensities == "smooth" else None
+    reach = _REACH * size if options.intensities == "smooth" else None
     inside, outside = fit_laws(options.noise_model, amplitudes, [region, ~region], reach)
     difference = cost_difference(amplitudes, inside, outside)
     if options.polarity != "auto":
         difference *= (inside.level < outside.level) == (options.polarity == "dark")
-    weight = _weight(difference, region, ~np.isnan(amplitudes), P["block"] * size)
-    return P["cap"] * np.tanh(difference * (weight / P["cap"]))
+    weight = _weight(difference, region, ~np.isnan(amplitudes), _PATCH * size)
+    return _STRONGEST_DATA * np.tanh(difference * (weight / _STRONGEST_DATA))
 
 
 def _weight(difference: Array, region: Array, known: Array, patch: float) -> float:
@@ -121,4 +127,4 @@ def _weight(difference: Array, region: Array, known: Array, patch: float) -> flo
         return 0.0
     patches = blur((difference - np.where(region, inner, outer)) * known, patch)
     variance = 4 * np.pi * patch**2 * float(np.vdot(patches, patches)) / np.count_nonzero(known)
-    return float(2 * P["floor"] / separation + P["gain"] * separation / (variance + 1e-6))
+    return float(2 * _WEAKEST_DATA / separation + separation / (variance + 1e-6))

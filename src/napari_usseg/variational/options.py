@@ -8,7 +8,7 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.speckle.noise import NOISE_MODELS
 
 POLARITIES = ("auto", "dark", "bright")
-INTENSITIES = ("constant", "smooth")
+INTENSITIES = ("smooth", "constant")
 LIMITS = {
     "smoothness": (0.0, 100.0),
     "shape_weight": (0.0, 100.0),
@@ -23,16 +23,16 @@ class VariationalOptions:
 
     Attributes
     ----------
-    noise_model : {"loupas", "rayleigh", "gaussian"}
-        The data term (eq. 16, 19 or 12). Its parameters are estimated from the image.
+    noise_model : {"gaussian", "loupas", "rayleigh"}
+        The data term (eq. 12, 16 or 19). Its parameters are estimated from the image.
     polarity : {"auto", "dark", "bright"}
         Whether the structure is darker or brighter than what surrounds it.
-    intensities : {"constant", "smooth"}
-        One intensity for each region (eq. 10), or one that varies smoothly (eq. 9).
+    intensities : {"smooth", "constant"}
+        Each region's intensity varies smoothly (eq. 9), or is one number (eq. 10).
     smoothness : float
         The cost of the outline's length, beta in eq. 21. More gives a rounder outline.
     shape_weight : float
-        The pull of the prior, delta in eq. 21. More trusts the prior and less the image.
+        The pull of the prior (delta in eq. 21) and of the prompt. More trusts the image less.
     shape_step : float
         How far each shape step goes towards the training shapes, from 0 to 1: gamma over
         delta sigma squared in eq. 22.
@@ -46,7 +46,7 @@ class VariationalOptions:
     smoothness: float = 1.0
     shape_weight: float = 1.0
     shape_step: float = 1.0
-    iterations: int = 30
+    iterations: int = 12
 
     def __post_init__(self) -> None:
         check_choice(self.noise_model, NOISE_MODELS, "noise model")
