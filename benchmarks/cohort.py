@@ -32,12 +32,14 @@ def command(*arguments) -> tuple[float, float, float]:
     """Wall seconds, and the peak MB of the command's own process and of its largest worker."""
     start, peaks = time.perf_counter(), {}
     line = [sys.executable, "-m", "napari_usseg.batch", *map(str, arguments)]
-    process = psutil.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    watched = psutil.Process(process.pid)
     while process.poll() is None:
         with suppress(psutil.Error):
-            for each in (process, *process.children()):
+            for each in (watched, *watched.children()):
                 peaks[each.pid] = max(peaks.get(each.pid, 0), each.memory_info().rss / 1e6)
-        time.sleep(0.05)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(0.5)
     if process.returncode:
         raise SystemExit(f"{' '.join(line)} ended with status {process.returncode}.")
     return time.perf_counter() - start, peaks.pop(process.pid), max(peaks.values(), default=np.nan)
