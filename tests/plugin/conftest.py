@@ -40,6 +40,7 @@ class User:
     def close(self, panel):
         self.panels.remove(panel)
         self.viewer.window.remove_dock_widget(panel)
+        self.flush_deletions()
 
     def wait(self, until=None):
         """Process events until the condition holds, or else until all work is on screen."""
@@ -49,6 +50,9 @@ class User:
             QApplication.processEvents()
             time.sleep(0.003)
             calm = calm + 1 if (until or self._idle)() else 0
+
+    def flush_deletions(self):
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
     def press(self, button):
         button.click()
@@ -67,7 +71,10 @@ class User:
         self._send(QEvent.Type.MouseMove, points[0], NO_BUTTON, NO_BUTTON)
         self._send(QEvent.Type.MouseButtonPress, points[0], LEFT, LEFT)
         for point in points[1:]:
-            self._send(QEvent.Type.MouseMove, point, NO_BUTTON, LEFT)
+            self.move(point)
+
+    def move(self, point):
+        self._send(QEvent.Type.MouseMove, point, NO_BUTTON, LEFT)
 
     def release(self, point):
         self._send(QEvent.Type.MouseButtonRelease, point, LEFT, NO_BUTTON)

@@ -12,7 +12,7 @@ from qtpy.QtCore import QTimer
 
 from napari_usseg.base.steps import Step, Steps
 
-_POLL_MS = 4
+_POLL_MS = 2
 
 
 def sentence(error: Exception) -> str:
@@ -69,9 +69,6 @@ class Runner:
 
     def __init__(self) -> None:
         self._job: _Job | None = None
-        self._timer = QTimer()
-        self._timer.setSingleShot(True)
-        self._timer.timeout.connect(self._collect)
 
     @property
     def busy(self) -> bool:
@@ -89,7 +86,7 @@ class Runner:
             self._job.cancelled = True
         self._job = _Job(steps, on_result, on_steps)
         threading.Thread(target=self._job.work, name="napari-usseg").start()
-        self._timer.start(_POLL_MS)
+        self._poll(self._job)
 
     def cancel(self) -> None:
         """Stop the job at its next step."""
@@ -98,8 +95,11 @@ class Runner:
             self._job = None
             self.ended.emit()
 
-    def _collect(self) -> None:
-        if (job := self._job) is None:
+    def _poll(self, job: _Job) -> None:
+        QTimer.singleShot(_POLL_MS, lambda: self._collect(job))
+
+    def _collect(self, job: _Job) -> None:
+        if job.cancelled:
             return
         finished = job.finished  # read first, so that no step is left behind
         steps = [job.reported.popleft() for _ in range(len(job.reported))]
@@ -111,7 +111,7 @@ class Runner:
             if job.cancelled:
                 return
             if not finished:
-                self._timer.start(_POLL_MS)
+                self._poll(job)
                 return
             if job.error is not None:
                 raise job.error

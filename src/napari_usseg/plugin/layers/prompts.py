@@ -1,6 +1,5 @@
 """What the user marked in a Points, Shapes or Labels layer, in pixels of the image."""
 
-
 import numpy as np
 from napari.layers import Labels, Layer, Points, Shapes
 

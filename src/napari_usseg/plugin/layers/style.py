@@ -1,9 +1,10 @@
 """How results look: colours that stand out on grey speckle, and sizes that suit the image."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from napari.layers import Labels, Points, Shapes
+from napari.layers import Labels, Layer, Points, Shapes
 from napari.utils.colormaps import CyclicLabelColormap
 
 from napari_usseg.base.types import Array
@@ -60,12 +61,27 @@ def set_shapes(
     layer: Shapes, view: View, shapes: Sequence[Array], kind: str = "polygon", colours: Any = None
 ) -> None:
     """Replace the shapes of one of the plugin's own layers with these, on the frame of `view`."""
-    if layer.nshapes:
-        layer.data = []
-    if len(shapes):
-        layer.add(
-            [view.embed(shape) for shape in shapes],
-            shape_type=kind,
-            edge_color=layer.current_edge_color if colours is None else colours,
-            face_color="transparent",
-        )
+    with rewriting(layer):
+        if layer.nshapes:
+            layer.data = []
+        if len(shapes):
+            layer.add(
+                [view.embed(shape) for shape in shapes],
+                shape_type=kind,
+                edge_color=layer.current_edge_color if colours is None else colours,
+                face_color="transparent",
+            )
+
+
+@contextmanager
+def rewriting(layer: Layer) -> Iterator[None]:
+    """Change one of the plugin's own layers without it counting as an edit, and redraw it once.
+
+    Each event that is held back would have napari work out the extent of all layers again.
+    """
+    with ExitStack() as held:
+        for name in ("data", "extent", "set_data", "highlight", "thumbnail"):
+            if name in layer.events:
+                held.enter_context(layer.events[name].blocker())
+        yield
+    layer.refresh(extent=False, thumbnail=False)

@@ -50,4 +50,5 @@ class Discs(OwnLayer):
                 discs = find_discs(contour, view.spacing_at(contour))
                 lines = np.vstack([*discs.chords, discs.axis, discs.hinges])
         starts, ends = view.embed(lines[::2]), view.embed(lines[1::2])
-        self.ensure().data = np.stack([starts, ends - starts], axis=1)
+        with style.rewriting(layer := self.ensure()):
+            layer.data = np.stack([starts, ends - starts], axis=1)

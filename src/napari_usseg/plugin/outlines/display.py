@@ -3,6 +3,7 @@
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Points
+from napari.utils.colormaps.standardize_color import transform_color
 
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import nearest_on, resample
@@ -16,6 +17,7 @@ from napari_usseg.plugin.outlines.painting import draw_labels, draw_strokes
 from napari_usseg.plugin.outlines.polygons import Polygons
 
 _DOTS = 120
+_MARK_COLOURS = transform_color([style.DOUBT, style.PIN])
 _STROKE_COLOURS = ("#19ff19", "#ff1919")
 
 
@@ -79,13 +81,15 @@ class Display:
         self._marked = layer, records
         doubt = np.vstack([np.empty((0, 2)), *map(_doubtful_dots, records)])
         points = np.vstack([doubt, *(record.pins for record in records)])
-        if len(points) or len(layer.data):
+        if not len(points) and not len(layer.data):
+            return
+        with style.rewriting(layer):
             layer.data = self._view.at(frame).embed(points)
             layer.editable = False
-        if len(points):
-            is_pin = np.arange(len(points)) >= len(doubt)
-            layer.size = np.where(is_pin, 4.5, 3.0) * style.line_width(self._view)
-            layer.face_color = np.where(is_pin, style.PIN, style.DOUBT).tolist()
+            if len(points):
+                is_pin = np.arange(len(points)) >= len(doubt)
+                layer.size = np.where(is_pin, 4.5, 3.0) * style.line_width(self._view)
+                layer.face_color = _MARK_COLOURS[is_pin.astype(int)]
 
 
 def _doubtful_dots(record: Record) -> Array:

@@ -42,24 +42,23 @@ class Soon:
     """
 
     def __init__(self, function: Callable[[], object], delay_ms: int = 0) -> None:
-        self._timer = QTimer()
-        self._timer.setSingleShot(True)
-        self._timer.setInterval(delay_ms)
-        self._timer.timeout.connect(function)
-
-    @property
-    def pending(self) -> bool:
-        """Whether the call is still to come."""
-        return self._timer.isActive()
+        self._function, self._delay_ms = function, delay_ms
+        self.pending = False
 
     def ask(self, *_: object) -> None:
         """Have the function called soon."""
         if not self.pending:
-            self._timer.start()
+            self.pending = True
+            QTimer.singleShot(self._delay_ms, self._fire)
 
     def drop(self) -> None:
         """Forget a call that is still to come."""
-        self._timer.stop()
+        self.pending = False
+
+    def _fire(self) -> None:
+        if self.pending:
+            self.pending = False
+            self._function()
 
 
 class OwnLayer:

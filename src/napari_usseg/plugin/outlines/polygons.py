@@ -44,7 +44,7 @@ class Polygons(OwnLayer):
         super().__init__(viewer, self._new_layer)
         self._view, self._outlines = view, outlines
         self._shown: list[_Shown] = []
-        self._writing = self._pressed = self._drawing = False
+        self._pressed = self._drawing = False
 
     def show(self, frame: int, records: dict[int, Record]) -> None:
         """Show these records, unless the user has hold of the layer."""
@@ -56,13 +56,9 @@ class Polygons(OwnLayer):
             return
         shapes = [editable(e.contour, e.pins) for _, e in wanted if e.contour is not None]
         colours = [style.DOUBT if e.lost else style.colour_of(key.label) for key, e in wanted]
-        self._writing = True
-        try:
-            style.set_shapes(layer, self._view.at(frame), shapes, colours=colours)
-            layer.features = {"label": [key.label for key, _ in wanted]}
-            self.offer_handles()
-        finally:
-            self._writing = False
+        style.set_shapes(layer, self._view.at(frame), shapes, colours=colours)
+        layer.features = {"label": [key.label for key, _ in wanted]}
+        self.offer_handles()
         self._shown = [
             _Shown(key, vertices.copy(), record)
             for (key, record), vertices in zip(wanted, layer.data, strict=True)
@@ -94,7 +90,7 @@ class Polygons(OwnLayer):
         self.released.emit()
 
     def _on_data(self, event: Any) -> None:
-        if self._writing or event.source is not self.layer:
+        if event.source is not self.layer:
             return
         self._drawing = event.action == "adding"
         if event.action in ("added", "changed", "removed"):

@@ -89,7 +89,7 @@ class Workspace:
     def segment(
         self,
         prompt: Prompt | None = None,
-        on_result: Callable[[Segmentation], object] | None = None,
+        on_result: Callable[[Record, Segmentation], object] | None = None,
         on_steps: Callable[[list[Step]], object] | None = None,
         **options: Any,
     ) -> None:
@@ -102,7 +102,7 @@ class Workspace:
         def apply(record: Record, result: Segmentation) -> None:
             self.outlines.commit({key: engines.segmented(prompted(record), result)})
             if on_result is not None:
-                on_result(result)
+                on_result(self.outlines[key], result)
 
         self.collect_paint()
         request = Request(

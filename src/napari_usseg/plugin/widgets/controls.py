@@ -20,7 +20,7 @@ class Chooser(QComboBox):
         self._options = options
         self._values: list[Any] = []
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.setMinimumContentsLength(6)
+        self.setMinimumContentsLength(4)
         self.refresh()
 
     @property

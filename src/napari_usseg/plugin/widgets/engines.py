@@ -12,8 +12,8 @@ from napari_usseg.base.types import Array
 from napari_usseg.plugin.functions.outline import polygon_layer, show_series, start_steps
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.view import View
-from napari_usseg.plugin.outlines.owned import OwnLayer
-from napari_usseg.plugin.outlines.workspace import Workspace
+from napari_usseg.plugin.outlines.owned import OwnLayer, Soon
+from napari_usseg.io.study import Record
 from napari_usseg.plugin.widgets.options import Options
 from napari_usseg.plugin.widgets.priors import PriorChooser
 from napari_usseg.plugin.widgets.segment import OutliningPanel
@@ -21,7 +21,7 @@ from napari_usseg.snake import options as snake
 from napari_usseg.variational import options as variational
 from napari_usseg.workflow.result import Segmentation
 
-_MOST_SHOWN = 8
+_MOST_SHOWN, _PREVIEW_MS = 8, 80
 
 
 class StartWidget(OutliningPanel):
@@ -65,23 +65,30 @@ class _EngineWidget(OutliningPanel):
         self.run_button = self.add("", self.button("Outline", hint, self.run))
         self.add("", self.options.folded)
         self.series = OwnLayer(self.viewer, self._new_series)
+        self._view: View | None = None
         self._contours: list[Array] = []
+        self._redraw = Soon(self._draw, _PREVIEW_MS)
         self.connections.add(self.desk.switched, self.series.remove)
         self.connections.add(self.desk.restored, self._restore)
-        self.connections.on_close(self.desk.solver.cancel_runs)
+        self.connections.on_close(self.desk.solver.cancel_runs, self._redraw.drop)
         self._restore()
 
     def run(self) -> None:
         """Outline the chosen structure on the frame in view."""
         workspace, values = self.desk.workspace, self.options.values
-        workspace.settings[self.method], self._contours = values, []
+        workspace.settings[self.method], self._view, self._contours = values, workspace.view, []
         workspace.segment(
             self.chosen_prompt(),
-            partial(self._on_result, workspace, workspace.view),
-            partial(self._on_steps, workspace.view),
+            self._on_result,
+            self._on_steps,
             method=self.method,
             **{self.method: self.settings(**values)},
         )
+
+    @property
+    def busy(self) -> bool:
+        """Whether the widget has work under way."""
+        return super().busy or self._redraw.pending
 
     def _restore(self) -> None:
         if self.desk.current is not None:
@@ -89,23 +96,24 @@ class _EngineWidget(OutliningPanel):
                 self.options.restore(self.desk.current.settings.get(self.method))
 
     def _new_series(self) -> Any:
+        self.desk.workspace.carry(self.series)
         return style.new_shapes(self.desk.workspace.view, self.series_name, style.PROMPT)
 
-    def _on_steps(self, view: View, steps: list[Step]) -> None:
-        if found := [step.contour for step in steps if step.contour is not None]:
-            self._contours += found
-            self._draw(view, self._contours)
+    def _on_steps(self, steps: list[Step]) -> None:
+        self._contours += [step.contour for step in steps if step.contour is not None]
+        self._redraw.ask()
 
-    def _on_result(self, workspace: Workspace, view: View, result: Segmentation) -> None:
-        self._draw(view, result.levels or self._contours)
-        self.describe(workspace.outlines[workspace.key])
+    def _on_result(self, record: Record, result: Segmentation) -> None:
+        self._contours = list(result.levels) or self._contours
+        self._redraw.ask()
+        self.describe(record)
 
-    def _draw(self, view: View, contours: Sequence[Array]) -> None:
+    def _draw(self) -> None:
         if not self.show_series.isChecked():
             self.series.remove()
-        elif view.layer is self.desk.workspace.view.layer:
-            stride = len(contours) // _MOST_SHOWN + 1
-            show_series(self.series.ensure(), view, contours[::-stride][::-1])
+        elif self._contours and self._view and self._view.layer is self.image.value:
+            stride = len(self._contours) // _MOST_SHOWN + 1
+            show_series(self.series.ensure(), self._view, self._contours[::-stride][::-1])
 
 
 class SnakeWidget(_EngineWidget):

@@ -97,11 +97,11 @@ class BiplaneTab(_RunningTab):
         self.views = [
             [
                 layer_chooser(desk, panel.connections, lambda each: each in desk.scans, name)
-                for name in ("ED scan", "ES scan")
+                for name in ("Cine or ED", "ES")
             ]
             for _ in range(2)
         ]
-        rows = zip(("4-chamber", "2-chamber"), (row_of(*pair) for pair in self.views), strict=True)
+        rows = zip(("4CH", "2CH"), (row_of(*pair) for pair in self.views), strict=True)
         super().__init__(panel, Table("By the method of discs.", True), *rows)
         for ed, es in self.views:
             ed.setToolTip("The outlined cine of this view, or its still at end-diastole.")

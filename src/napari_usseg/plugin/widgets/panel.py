@@ -163,7 +163,7 @@ class Panel(QWidget):
         scroll.setWidget(body)
         QVBoxLayout(self).addWidget(scroll)
         self.layout().setContentsMargins(6, 6, 2, 2)
-        self.setMinimumWidth(310)
+        self.setMinimumWidth(330)
 
     def _on_image_closed(self) -> None:
         """The current image is gone, so work on it is of no use."""

@@ -30,7 +30,7 @@ class Prompting:
         self.points = OwnLayer(panel.viewer, self._new_points)
         self.shapes = OwnLayer(panel.viewer, self._new_shapes)
         self.points_wanted = 1
-        self._placed, self._writing = 0, False
+        self._placed = 0
         self._key: Key | None = None
         self._prompt: Prompt | None = None
         self._watched, self._redraw = Connections(), Soon(self._draw)
@@ -77,7 +77,7 @@ class Prompting:
         return layer
 
     def _on_points(self, event: Any) -> None:
-        if self._writing or event.action != "added":
+        if event.action != "added":
             self._on_edit(event)
             return
         with self._panel.reporting():
@@ -94,7 +94,7 @@ class Prompting:
                 self.prompted.emit(self._prompt)
 
     def _on_edit(self, event: Any) -> None:
-        if self._writing or getattr(event, "action", "changed") not in _DONE:
+        if getattr(event, "action", "changed") not in _DONE:
             return
         with self._panel.reporting():
             prompt = read_prompt(event.source, self._desk.workspace.view, self._desk.choices.label)
@@ -132,13 +132,11 @@ class Prompting:
         shapes = [prompt.points] if prompt.kind == "contour" else []
         if prompt.kind == "box":
             shapes = [prompt.points[[[0, 0], [0, 1], [1, 1], [1, 0]], [0, 1]]]
-        self._writing = True
-        try:
-            if self.points.layer is not None and (len(points) or len(self.points.layer.data)):
-                self.points.layer.selected_data = set()
-                self.points.layer.data = view.embed(points)
-            if self.shapes.layer is not None:
-                kind = "rectangle" if prompt.kind == "box" else "polygon"
-                style.set_shapes(self.shapes.layer, view, shapes, kind)
-        finally:
-            self._writing = False
+        clicks, sketch = self.points.layer, self.shapes.layer
+        if clicks is not None and (len(points) or len(clicks.data)):
+            with style.rewriting(clicks):
+                clicks.selected_data, clicks.data = set(), view.embed(points)
+        if sketch is not None and (shapes or sketch.nshapes):
+            style.set_shapes(
+                sketch, view, shapes, "rectangle" if prompt.kind == "box" else "polygon"
+            )

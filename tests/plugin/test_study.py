@@ -1,0 +1,300 @@
+"""From one outline to the numbers: tracking, measuring, training, saving and exporting."""
+
+import csv
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import tifffile
+
+import napari_usseg as us
+from napari_usseg.base.steps import Step
+from napari_usseg.plugin.outlines import tracking
+from napari_usseg.plugin.outlines.desk import BUILT_IN
+from napari_usseg.speckle import phantoms
+
+
+def nudge(user, vertex=5, by=5):
+    """Drag a vertex, and return the pin."""
+    user.workspace.display.polygons.activate("direct")
+    start = user.vertices()[vertex]
+    user.drag([start, start + by / 2, start + by])
+    return user.record.pins[-1]
+
+
+@pytest.fixture
+def track(user, cine):
+    """Track, with the true outline of frame 0 as its keyframe."""
+    user.viewer.add_image(cine.image, name="cine")
+    user.viewer.add_labels(cine.mask.astype(np.uint8), name="truth")
+    panel = user.dock("Track")
+    user.go_to(0)
+    user.press(panel.adopter.button)
+    return panel
+
+
+@pytest.fixture
+def pause(monkeypatch):
+    """Holds tracking after its fourth frame until `pause.set()`."""
+    resumed, real = threading.Event(), tracking.track_steps
+
+    def held(*args, **kwargs):
+        steps = real(*args, **kwargs)
+        yield from (next(steps) for _ in range(4))
+        while not resumed.wait(0.005):
+            yield Step("Waiting", 0.3)
+        return (yield from steps)
+
+    monkeypatch.setattr(tracking, "track_steps", held)
+    yield resumed
+    resumed.set()
+
+
+def test_tracking_fills_the_cine_keeps_keyframes_and_is_undone_at_once(user, track, cine):
+    user.press(track.run_button)
+    masks = np.asarray(user.workspace.display.labels.layer.data)
+    assert min(map(us.dice, masks, cine.mask)) > 0.88
+    user.go_to(6)
+    nudge(user)
+    corrected, neighbour = user.record, user.workspace.outlines.contours(1)[7]
+    user.press(track.run_button)
+    assert user.record is corrected
+    assert track.keyframes.text() == "0, 6"
+    assert not np.array_equal(user.workspace.outlines.contours(1)[7], neighbour)
+    user.workspace.outlines.undo()
+    assert user.workspace.outlines.contours(1)[7] is neighbour
+
+
+def test_frames_appear_early_and_an_edit_during_tracking_is_kept(user, track, pause):
+    track.run_button.click()
+    user.wait(lambda: 2 in user.workspace.outlines.contours(1))
+    user.panels.remove(track)
+    user.go_to(2)
+    pin = nudge(user)
+    assert track.busy
+    user.panels.append(track)
+    pause.set()
+    user.wait()
+    assert len(user.workspace.outlines.contours(1)) == 16
+    assert (user.record.contour == pin).all(axis=1).any()
+
+
+def test_cancelled_tracking_keeps_the_frames_so_far(user, track, pause):
+    track.run_button.click()
+    user.wait(track.cancel_button.isVisible)
+    user.press(track.cancel_button)
+    assert 1 < len(user.workspace.outlines.contours(1)) <= 5
+
+
+def test_lost_frames_are_listed_and_visited(user, track, cine):
+    spoiled = cine.image.copy()
+    spoiled[9:] = np.random.default_rng(0).integers(0, 255, spoiled[9:].shape)
+    user.viewer.layers["cine"].data = spoiled
+    user.press(track.run_button)
+    assert track.lost.text() == "9-15"
+    user.press(track.next_lost)
+    assert user.viewer.dims.current_step[0] == 9
+
+
+def test_measurements_are_those_of_the_masks_and_follow_edits(user, traced, cine):
+    pixels = cine.mask.sum(axis=(1, 2))
+    areas = [row["area_mm2"] for row in traced.rows]
+    assert areas == pytest.approx(pixels * np.prod(cine.spacing), rel=0.005)
+    (beat,) = traced.beats.table.rows
+    assert (beat["ed_frame"], beat["es_frame"]) == (0, pixels.argmin())
+    edv, esv = (us.lv_volume(cine.mask[i], spacing=cine.spacing) for i in (0, pixels.argmin()))
+    assert beat["ef_pct"] == pytest.approx(100 * (1 - esv / edv), abs=0.5)
+    nudge(user, by=9)
+    assert [row["area_mm2"] == area for row, area in zip(traced.rows, areas, strict=True)] == [
+        frame != 0 for frame in range(16)
+    ]
+
+
+def test_the_curve_and_the_slider_move_together_and_es_can_be_moved(user, traced, tmp_path):
+    traced.plot.pressed.emit(3.8)
+    user.wait()
+    assert user.viewer.dims.current_step[0] == traced.plot.cursor_at == 4
+    user.press(traced.beats.es_button)
+    traced.export(tmp_path / "beats.csv")
+    user.wait()
+    (row,) = csv.DictReader((tmp_path / "beats.csv").read_text().splitlines())
+    assert (row["es_frame"], float(row["esv_ml"])) == ("4", traced.rows[4]["volume_ml"])
+    user.press(traced.beats.auto_button)
+    assert traced.beats.beats[0][1] > 4
+
+
+def test_the_discs_add_up_to_the_volume(user, traced, cine):
+    user.press(traced.show_discs)
+    user.go_to(5)
+    vectors = traced.discs.layer.data
+    *diameters, length, _ = np.hypot(*(vectors[:, 1, 1:] * cine.spacing).T)
+    volume = np.pi / 4 * length / 20 * np.square(diameters).sum() / 1000
+    assert (vectors[:, 0, 0] == 5).all()
+    assert volume == pytest.approx(traced.rows[5]["volume_ml"], rel=1e-3)
+
+
+def test_comparison_with_a_reference(user, traced, cine):
+    truth = user.viewer.layers["truth"]
+    truth.data = np.roll(truth.data, 3, axis=2)
+    traced.tabs.setCurrentWidget(traced.comparison)
+    traced.comparison.reference.choose(truth)
+    user.wait()
+    rows = traced.comparison.table.rows
+    expected = list(map(us.dice, cine.mask, truth.data))
+    assert [row["dice"] for row in rows] == pytest.approx(expected, abs=0.005)
+    assert rows[0]["hausdorff_mm"] == pytest.approx(3 * cine.spacing[1], rel=0.2)
+
+
+def test_biplane_volumes_from_a_cine_and_two_stills(user, traced, cine):
+    ((ed, es),), other = traced.beats.beats, phantoms.beating_ventricle(5, 128, seed=3)
+    stills = []
+    for frame in (0, 2):
+        place = {"scale": other.spacing, "units": "mm"}
+        stills.append(user.viewer.add_image(other.image[frame], **place))
+        traced.adopter.layer.choose(user.viewer.add_labels(other.mask[frame] * 1, **place))
+        user.press(traced.adopter.button)
+    traced.tabs.setCurrentWidget(traced.biplane)
+    (four, _), two = traced.biplane.views
+    for chooser, image in zip((four, *two), (user.viewer.layers["cine"], *stills), strict=True):
+        chooser.choose(image)
+    user.wait()
+    (row,), spacings = traced.biplane.table.rows, [cine.spacing, other.spacing]
+    volumes = [us.lv_volume(cine.mask[a], other.mask[b], spacings) for a, b in ((ed, 0), (es, 2))]
+    assert [row["edv_ml"], row["esv_ml"]] == pytest.approx(volumes, rel=0.01)
+
+
+def test_a_vessel_is_in_pixels_until_a_line_calibrates_it(user):
+    vessel = phantoms.pulsing_vessel(frames=10, size=128, dilation=0.2)
+    user.viewer.add_image(vessel.image)
+    truth = user.viewer.add_labels(vessel.mask.astype(np.uint8))
+    measure, calibrate = user.dock("Measure"), user.dock("Calibrate")
+    measure.kind.choose("vessel")
+    user.press(measure.adopter.button)
+    in_pixels = measure.rows[0]["diameter_px"]
+    assert "pixels" in measure.status.text()
+    assert measure.beats.table.rows[0]["diameter_change_pct"] == pytest.approx(20, abs=3)
+    user.press(calibrate.draw_button)
+    user.drag([(20, 30), (50, 70), (80, 110)])
+    calibrate.length.setValue(25)
+    user.press(calibrate.set_length)
+    assert measure.rows[0]["diameter_mm"] == pytest.approx(in_pixels / 4, rel=0.01)
+    for layer in (truth, user.workspace.display.labels.layer):
+        assert layer.scale[1:] == pytest.approx(0.25, rel=0.01)
+
+
+def test_training_reports_uses_saves_and_retrains(user, track, cine, tmp_path):
+    panel = user.dock("Train prior")
+    panel.image.choose(None)
+    panel.separate.setChecked(True)
+    user.press(panel.run_button)
+    first = user.desk.choices.prior
+    assert f"{first.report.dice['box']:.3f}" in panel.report.toPlainText()
+    assert track.prior.currentText() == "Trained here"
+    nudge(user)
+    user.press(panel.add_outlines_button)
+    user.press(panel.run_button)
+    assert user.desk.choices.prior.label_count == first.label_count + 1
+    user.press(panel.shapes_button)
+    assert user.viewer.layers["reconstructions"].data.max() > 0.9
+
+    panel.save(tmp_path / "mine.usprior")
+    user.wait()
+    saved = user.desk.choices.prior
+    (tmp_path / "bad.usprior").write_bytes(b"PK not a prior")
+    for name in ("mine.usprior", "bad.usprior"):
+        track.prior.load(tmp_path / name)
+        user.wait()
+    assert "bad.usprior" in track.status.text()
+    assert track.prior.currentText() == "mine.usprior"
+    assert user.desk.choices.prior.fingerprint == saved.fingerprint
+
+
+def test_training_from_a_folder_names_the_empty_mask(user, cine, tmp_path):
+    for name, mask in {"a": cine.mask[0], "b": cine.mask[5], "none": cine.mask[0] & False}.items():
+        tifffile.imwrite(tmp_path / f"{name}.tif", mask.astype(np.uint8) * 255)
+    panel = user.dock("Train prior")
+    panel.add_folder(tmp_path)
+    user.wait()
+    user.press(panel.run_button)
+    assert user.desk.choices.prior.label_count == 2
+    assert "none.tif" in panel.report.toPlainText()
+
+
+def state(user):
+    records = user.workspace.outlines.records
+    view, choices = user.workspace.view, user.desk.choices
+    plain = {
+        key: vars(replace(r, prompt=r.prompt and vars(r.prompt))) for key, r in records.items()
+    }
+    return plain, view.frame, view.spacing, choices.label, choices.prior.fingerprint
+
+
+@pytest.mark.parametrize("trained", [False, True])
+def test_a_study_reopens_to_the_same_state(user, cine, tmp_path, trained):
+    tifffile.imwrite(tmp_path / "Jane Doe.tif", cine.image)
+    user.viewer.open(tmp_path / "Jane Doe.tif", plugin="napari-usseg")
+    names = ("Segment", "Multiscale snake", "Track", "Measure", "Save and export")
+    segment, snake, track, measure, save = map(user.dock, names)
+    user.workspace.view.layer.scale, user.workspace.view.layer.units = (
+        (1, 0.5, 0.5),
+        ("s", "mm", "mm"),
+    )
+    user.viewer.reset_view()
+    if trained:
+        user.desk.offer("mine", us.train_prior(cine.mask[:4]))
+    else:
+        segment.prior.choose(BUILT_IN)
+    segment.structure.setValue(3)
+    user.go_to(1)
+    user.click(np.argwhere(cine.mask[1]).mean(axis=0))
+    snake.options.restore({"smoothness": 2.5})
+    user.press(snake.run_button)
+    nudge(user)
+    user.press(track.run_button)
+    user.go_to(4)
+    user.press(measure.beats.es_button)
+    saved, beats = state(user), measure.beats.table.rows
+    save.save(tmp_path / "work.usstudy")
+    user.wait()
+    assert "Jane" not in (tmp_path / "work.usstudy").read_text()
+
+    user.viewer.layers.clear()
+    user.desk.priors.clear()
+    user.desk.offer("", None)
+    segment.structure.setValue(1)
+    snake.options.restore()
+    save.open(tmp_path / "work.usstudy")
+    user.wait()
+    np.testing.assert_equal(state(user), saved)
+    assert measure.beats.table.rows == beats
+    assert snake.options.values["smoothness"] == 2.5
+    assert user.labels().max() == 3
+
+
+def test_a_study_is_not_laid_on_another_scan(user, outlined, tmp_path):
+    save = user.dock("Save and export")
+    save.save(tmp_path / "work.usstudy")
+    user.wait()
+    user.viewer.layers.clear()
+    user.viewer.add_image(np.zeros((50, 50)))
+    save.open(tmp_path / "work.usstudy")
+    user.wait()
+    assert "belongs to another scan (160 x 160)" in save.status.text()
+
+
+def test_exports_hold_every_frame(user, traced, cine, tmp_path):
+    save = user.dock("Save and export")
+    files = {"m.nii.gz": "masks", "c.csv": "contours", "o.mp4": "overlay", "o.png": "overlay"}
+    for name, kind in files.items():
+        save.export(kind, tmp_path / name)
+    user.wait()
+    masks = us.read(tmp_path / "m.nii.gz")
+    np.testing.assert_array_equal(masks.data, user.workspace.display.labels.layer.data)
+    assert masks.spacing == pytest.approx(cine.spacing)
+    rows = csv.DictReader((tmp_path / "c.csv").read_text().splitlines())
+    assert {int(row["frame"]) for row in rows} == set(range(16))
+    assert [us.read(tmp_path / name).frame_count for name in ("o.mp4", "o.png")] == [16, 1]
+    save.export("masks", tmp_path / "missing" / "m.tif")
+    user.wait()
+    assert "does not exist" in save.status.text()
