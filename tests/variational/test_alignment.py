@@ -29,7 +29,7 @@ def test_a_misplaced_outline_moves_onto_the_edge(levels):
 def test_a_bright_rim_belongs_to_the_structure_unless_it_is_said_to_be_dark():
     hollow = (TRUTH - TRUTH.mean(axis=0)) * (0.88, 0.82) + TRUTH.mean(axis=0)
     image = np.where(INSIDE & ~rasterise(hollow, INSIDE.shape), 0.9, 0.2)
-    assert error(fitted(image)[0]) < 0.7 < 1.8 < error(fitted(image, "dark")[0])
+    assert error(fitted(image)[0]) < 0.6 * error(fitted(image, "dark")[0])
 
 
 @pytest.mark.filterwarnings("error")

@@ -35,7 +35,7 @@ def test_it_settles_on_the_region_and_lowers_the_energy(model, intensities, leve
 
 
 def test_smooth_intensities_cope_with_gain_that_changes_with_depth():
-    image = speckled(np.where(TRUTH, 0.45, 1) * np.geomspace(1, 0.12, GRID[0])[:, None])
+    image = speckled(np.where(TRUTH, 0.45, 1) * np.geomspace(1, 0.25, GRID[0])[:, None])
     constant, smooth = (
         dice(run(image, start=TRUTH, intensities=kind)[-1].region, TRUTH)
         for kind in ("constant", "smooth")

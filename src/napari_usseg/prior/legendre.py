@@ -77,7 +77,7 @@ def moments(contour: Array, order: int) -> Array:
 
 
 def basis(order: int, size: int) -> Array:
-    """The orthonormal polynomials at the centres of `size` cells across the box: (size, order + 1)."""
+    """The orthonormal polynomials at `size` cell centres across the box: (size, order + 1)."""
     centres = (np.arange(size) + 0.5) * (2 / size) - 1
     return legvander(centres, order) * np.sqrt(np.arange(order + 1) + 0.5)
 

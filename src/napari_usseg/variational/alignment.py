@@ -40,7 +40,7 @@ _OTHER = _Border(0.035, 1.0, (0.2, 0.0))
 
 
 def base_and_apex(count: int) -> tuple[Array, Array]:
-    """From 0 to 1 for each of a ventricle's `count` points: is it on the base, is it at the apex?"""
+    """How much each of a ventricle's `count` points belongs to the base and to the apex."""
     index = np.arange(count) * (POINTS / count)
     corners = [0, 1, SECOND_HINGE - 1, SECOND_HINGE + 1, POINTS - 1, POINTS]
     base = np.interp(index, corners, [0.5, 0, 0, 1, 1, 0.5])

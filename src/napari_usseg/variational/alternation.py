@@ -13,11 +13,11 @@ from napari_usseg.speckle.noise import blur, cost_difference, fit_laws
 from napari_usseg.variational.options import VariationalOptions
 from napari_usseg.variational.total_variation import TwoPhaseSolver
 
-_BETA, _DELTA = 2.0, 2.0  # at a smoothness and a shape weight of 1, with lengths in cells
+_BETA, _DELTA = 2.0, 3.0  # at a smoothness and a shape weight of 1, with lengths in cells
 _REACH = 0.4  # of the smooth intensities, in region sizes
 _PATCH = 0.05  # over which noise is measured, in region sizes
 _WEAKEST_DATA = 1.3  # the least mean evidence for a cell to lie on its own side
-_STRONGEST_DATA = 2.0  # no cell counts for more, however bright
+_STRONGEST_DATA = 3.0  # no cell counts for more, however bright
 _SETTLED = 0.004  # of the region's area
 _ROUNDING = 2.0  # traced points over which the final contour is smoothed
 _TOLERANCE = 1e-6  # tight enough that the region does not depend on the order of the sweeps

@@ -64,7 +64,8 @@ def read_around(frame: Frame, contour: Array, cells: int, margin: float) -> tupl
     cell = max(size / cells, (np.ptp(contour, axis=0) * frame.aspect).max() / _MOST_CELLS)
     window = Window.around(contour, frame.aspect, cell, margin * cell * cells)
     grey = frame.average(window)
-    return window, GreyScale.of(grey).amplitudes(grey)
+    # A few very bright cells must not set the mean of a region.
+    return window, np.minimum(GreyScale.of(grey).amplitudes(grey), 1)
 
 
 def _blind_in_mirror(prior: Prior, frame: Frame, prompt: Prompt) -> Array:
