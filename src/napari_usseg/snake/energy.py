@@ -152,53 +152,52 @@ def _curvatures(positions: Array, weight: float, printed: bool) -> Array:
 
 @kernel
 def _running_sums(gain: Array) -> Array:
-    """The gain to the left of each block's edge, along each row."""
+    """The gain above each block's upper edge, down each column."""
     rows, cols = gain.shape
-    sums = np.empty((rows, cols + 1), dtype=np.float32)
+    sums = np.empty((rows + 1, cols), dtype=np.float32)
+    for col in range(cols):
+        sums[0, col] = 0
     for row in range(rows):
-        sums[row, 0] = 0
-    for col in range(cols):  # rows innermost, so that no addition waits for the last one
-        for row in range(rows):
-            sums[row, col + 1] = sums[row, col] + gain[row, col]
+        for col in range(cols):
+            sums[row + 1, col] = sums[row, col] + gain[row, col]
     return sums
 
 
 @kernel
-def _gain_to_the_left(sums: Array, top: float, col: float, bottom: float, last_col: float) -> float:
-    """The exact integral of the gain to the left of an edge that runs downward."""
-    slope = (last_col - col) / max(bottom - top, 1e-12)
-    per_col, step = 1 / max(abs(slope), 1e-12), 1 if slope >= 0 else -1
-    strip, block = int(top), int(col)
-    next_strip = strip + 1.0
-    next_block = top + (block + 1 - col if step > 0 else col - block) * per_col
-    gain, here = 0.0, top
-    while here < bottom:
-        until = min(next_strip, next_block, bottom)
-        r, c = min(max(strip, 0), sums.shape[0] - 1), min(max(block, 0), sums.shape[1] - 2)
-        share = col + slope * ((here + until) / 2 - top) - c
-        gain += (until - here) * ((1 - share) * sums[r, c] + share * sums[r, c + 1])
-        if next_strip <= next_block:
-            strip, next_strip = strip + 1, next_strip + 1
+def _gain_above(sums: Array, row: float, left: float, last_row: float, right: float) -> float:
+    """The exact integral of the gain above an edge that runs rightward, block by block."""
+    slope = (last_row - row) / max(right - left, 1e-12)
+    per_row, step = 1 / max(abs(slope), 1e-12), 1 if slope >= 0 else -1
+    block_row, block_col = int(row), int(left)
+    next_col = block_col + 1.0
+    next_row = left + (block_row + 1 - row if step > 0 else row - block_row) * per_row
+    gain, here = 0.0, left
+    while here < right:
+        until = min(next_col, next_row, right)
+        r, c = min(max(block_row, 0), len(sums) - 2), min(max(block_col, 0), sums.shape[1] - 1)
+        share = row + slope * ((here + until) / 2 - left) - r
+        gain += (until - here) * ((1 - share) * sums[r, c] + share * sums[r + 1, c])
+        if next_col <= next_row:
+            block_col, next_col = block_col + 1, next_col + 1
         else:
-            block, next_block = block + step, next_block + per_col
+            block_row, next_row = block_row + step, next_row + per_row
         here = until
     return gain
 
 
 @kernel
 def _subtract_enclosed(table: Array, positions: Array, sums: Array, weight: float) -> None:
-    """Green's theorem: an anticlockwise contour encloses what lies left of its rising edges, less
-    what lies left of its falling ones."""
+    """Green's theorem: what lies above the lower edges, less what lies above the upper ones."""
     count, choices, _ = positions.shape
     for i in range(count):
         for b in range(choices):
             for c in range(choices):
                 row, col = positions[i, b, 0], positions[i, b, 1]
                 to_row, to_col = positions[i + 1 - count, c, 0], positions[i + 1 - count, c, 1]
-                sign = -1.0
-                if row > to_row:
-                    row, col, to_row, to_col, sign = to_row, to_col, row, col, 1.0
-                gain = sign * _gain_to_the_left(sums, row, col, to_row, to_col)
+                sign = 1.0  # an anticlockwise contour runs rightward along its lower side
+                if col > to_col:
+                    row, col, to_row, to_col, sign = to_row, to_col, row, col, -1.0
+                gain = sign * _gain_above(sums, row, col, to_row, to_col)
                 for a in range(choices):
                     table[i, a, b, c] -= weight * gain
 

@@ -22,13 +22,16 @@ _CLEAR_RATIO = 0.82  # of the mean amplitudes inside and outside
 _LAW_REACH = 0.55  # radii over which a local law is fitted
 _CERTAIN = 0.5  # the log-likelihood ratio at which a cell has its full say, under local laws
 _NEIGHBOURS = 4.0  # how many cells' worth of evidence the local posterior takes
-_DOUBT = 0.05  # what every cell must gain to be enclosed, under local laws
 _STRONGEST_CELL = 5.0  # times an average one, under global laws
-_GLOBAL_WEIGHT, _EDGE_WEIGHT, _BAND_WEIGHT = 4.0, 0.2, 0.05  # beta
+_GLOBAL_WEIGHT, _EDGE_WEIGHT = 4.0, 0.16  # beta
 
 
 def evidence_of(grey: Array, odds: Array, radius: float, options: SnakeOptions) -> Evidence:
-    """The evidence around an object of `radius` cells; `options.laws` "auto" means local."""
+    """The evidence around an object of `radius` cells.
+
+    `options.laws` "auto" here means local laws with the gradient's help: the caller has changed it
+    to "global" if the object is a distinct pool.
+    """
     amplitudes = np.minimum(GreyScale.of(grey[_FEW]).amplitudes(grey), _BRIGHTEST)
     regions = [odds[_FEW] > 0.5, odds[_FEW] < -1]
     within, around = fit_laws("gaussian", amplitudes[_FEW], regions)
@@ -44,14 +47,17 @@ def evidence_of(grey: Array, odds: Array, radius: float, options: SnakeOptions) 
         inside, outside = _local_laws(amplitudes, odds, regions, radius, dark, options.noise_model)
     if options.printed_region:
         costs = np.stack([inside.cost(amplitudes), outside.cost(amplitudes)])
-        return Evidence(None, NodeTerm.BAND, _BAND_WEIGHT * np.nan_to_num(costs))
+        return Evidence(None, NodeTerm.BAND, np.nan_to_num(costs))
     gain = -cost_difference(amplitudes, inside, outside)
     if options.laws == "global":
         unit = min(abs(np.vdot(gain[_FEW], each)) / (each.sum() or 1) for each in regions)
         gain = np.clip(gain / (float(unit) + 1e-9), -_STRONGEST_CELL, _STRONGEST_CELL)
         return Evidence(_GLOBAL_WEIGHT * gain)
     # Real speckle is correlated and real tissue uneven, so no cell counts as certain.
-    return Evidence(np.clip(gain / _CERTAIN, -1, 1) - np.float32(_DOUBT) * ~np.isnan(grey))
+    gain = np.clip(gain / _CERTAIN, -1, 1)
+    if options.laws == "auto":  # thin walls show in the gradient, but hardly in the laws
+        return _edges(amplitudes, options.oriented, dark).plus(gain)
+    return Evidence(gain)
 
 
 def _global_laws(grey: Array, odds: Array, dark: bool, model: str) -> tuple[Law, Law, Array]:

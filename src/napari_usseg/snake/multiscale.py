@@ -15,9 +15,10 @@ from napari_usseg.snake.options import SnakeOptions
 
 _NODE_SPACING = 4.0  # blocks
 _STEP = 0.5  # blocks between the positions that a node tries
-_BENDING = 0.01
+_BENDING = {"region": 0.01, "edge": 0.005}
 _TOLERANCE = 2e-3  # a pass that gains less has changed nothing
-_SMALLEST_RADIUS = 2.5  # blocks, at the coarsest level
+# In blocks of the coarsest level. Large blocks would merge an edge with its neighbours.
+_SMALLEST_RADIUS = {"region": 2.5, "edge": 4.5}
 _SMALLEST_SHARE = 0.25  # of its area, that a contour keeps through one level
 _MOST_PASSES = 400
 _DESCENDANTS = np.array([[0, 0], [-1, -1], [-1, 1], [1, -1], [1, 1]]) / 2
@@ -45,7 +46,7 @@ def descend(evidence: Evidence, start: Nodes, options: SnakeOptions) -> Iterator
 
 def _descend(evidence: Evidence, start: Nodes, options: SnakeOptions) -> Iterator[Level]:
     radius = radius_of(start.points)
-    count = options.levels or 1 + int(np.log2(max(radius / _SMALLEST_RADIUS, 1)))
+    count = options.levels or 1 + int(np.log2(max(radius / _SMALLEST_RADIUS[options.energy], 1)))
     pyramid = [evidence]
     while len(pyramid) < count:
         pyramid.append(pyramid[-1].coarser())
@@ -56,7 +57,11 @@ def _descend(evidence: Evidence, start: Nodes, options: SnakeOptions) -> Iterato
         projected = nodes.scaled(2)
         nodes = projected.respaced(_NODE_SPACING)
         spacing = measure(np.ascontiguousarray(nodes.points))[1] / len(nodes.points) / size
-        bending = options.smoothness * _BENDING / (1 if options.printed_curvature else spacing)
+        bending = (
+            options.smoothness
+            * _BENDING[options.energy]
+            / (1 if options.printed_curvature else spacing)
+        )
         energy = Energy(
             pyramid[index], bending, size**-2, spacing / (2 * np.pi), options.printed_curvature
         )

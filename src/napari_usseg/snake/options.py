@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Integral, Real
+from typing import cast
 
 from napari_usseg.base.checks import check_choice
 from napari_usseg.base.errors import InputError
@@ -19,7 +20,7 @@ LIMITS = {
     "smoothness": (0.0, 100.0),
     "hold": (0.0, 100.0),
     "levels": (1, 6),
-    "reach": (1, 8),
+    "reach": (1, 10),
     "resolution": (16, 1024),
 }
 
@@ -53,7 +54,8 @@ class SnakeOptions:
         The edge energy counts only the part of the gradient that crosses the contour.
     laws : "auto", "local" or "global"
         Let the two laws vary over the image, or keep ICE's two laws everywhere as the paper does.
-        "auto" is global where ICE's laws show a distinct pool at the prompt.
+        "auto" is global where ICE's laws show a distinct pool at the prompt. Elsewhere it is local
+        and adds the edge energy, or uses that alone if both sides are equally bright.
     curve : "spline" or "polygon"
         Join the nodes by a cubic B-spline or by straight lines.
     resolution : int
@@ -87,7 +89,7 @@ class SnakeOptions:
             if name == "levels" and value is None:
                 continue
             kind, noun = (Integral, "whole number") if isinstance(low, int) else (Real, "number")
-            if not (isinstance(value, kind) and low <= float(value) <= high):
+            if not (isinstance(value, kind) and low <= cast(float, value) <= high):
                 raise InputError(
                     f"The {name} must be a {noun} from {low:g} to {high:g}, not {value!r}."
                 )

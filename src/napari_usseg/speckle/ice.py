@@ -14,7 +14,7 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.window import Window
 from napari_usseg.speckle.frame import Frame
-from napari_usseg.speckle.noise import FAINTEST, GreyScale, Law, laws_from_sums
+from napari_usseg.speckle.noise import GreyScale, Law, laws_from_sums
 
 MAX_CLASSES = 8
 
@@ -124,7 +124,7 @@ def fit_mixture(grey: Array, classes: int = 2, seed: int = 0, rounds: int = 200)
     means = np.add.reduceat(amplitudes, edges[:-1], dtype=np.float64) / counts
     variances = np.add.reduceat(amplitudes**2, edges[:-1], dtype=np.float64) / counts - means**2
     first, last = (int(share * values.size) for share in _DARK_TAIL)
-    tail = float(amplitudes[first : last + 1].mean()) - FAINTEST
+    tail = float(amplitudes[first : last + 1].mean())
     saturated = values.size - int(values.searchsorted(values[-1]))
 
     random = np.random.default_rng(seed)

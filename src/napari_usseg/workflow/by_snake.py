@@ -25,9 +25,10 @@ from napari_usseg.workflow.task import Task
 
 _MARGIN = 0.25  # object sizes of image around the start
 _PROMPT_HOLD, _SHAPE_HOLD, _LEARNED_HOLD = 0.35, 0.5, 10.0  # per spread of distance
-_BOX_HOLD = 8.0  # per box size beyond the box
+_BOX_HOLD = 12.0  # per box size beyond the box
+_WITHIN_BOX = 0.65
 _FEWEST_CELLS = 12  # across an object; smaller ones get cells finer than a pixel
-_LONGEST = 4.0  # times the resolution: the most cells along a thin object
+_LONGEST = 6.0  # times the resolution: the most cells along a thin object
 _STROKE = 1000.0  # outweighs every other term
 
 
@@ -83,7 +84,7 @@ def pose(task: Task, options: SnakeOptions) -> Problem:
     odds = expected.log_odds(window, frame.aspect)
     evidence = evidence_of(grey, odds, radius / cell, options)
     if options.hold:
-        evidence = evidence.plus(options.hold * _hold(task, window, odds))
+        evidence = evidence.plus(options.hold * _hold(task, window, odds, evidence))
     for strokes, weight in ((task.edits.inside, _STROKE), (task.edits.outside, -_STROKE)):
         if strokes is not None:
             painted = window.mean_of(window.subdivided().pick(strokes, fill=0))
@@ -101,13 +102,16 @@ def _edited(expected: Placement, task: Task) -> Placement:
     return replace(expected, contour=contour, spread=expected.spread[nearest])
 
 
-def _hold(task: Task, window: Window, odds: Array) -> Array:
+def _hold(task: Task, window: Window, odds: Array, evidence: Evidence) -> Array:
     """What the snake gains at each cell by the word of the prior and the prompt."""
     if task.placement is None:
         gain = _PROMPT_HOLD * odds
     else:
         gain = (_LEARNED_HOLD if task.placement.learned else _SHAPE_HOLD) * odds
-    if task.prompt.kind == "box":
+    # A region, unlike an edge, can leak out of a box; and it may fill less of it than an ellipse.
+    if task.prompt.kind == "box" and evidence.gain is not None:
+        if task.placement is None:
+            gain[odds > 0] *= _WITHIN_BOX
         rows, cols = (
             np.maximum(np.abs(np.arange(count) - (low + high) / 2) / (high - low) - 0.5, 0)
             for count, low, high in zip(

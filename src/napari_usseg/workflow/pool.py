@@ -19,8 +19,8 @@ from napari_usseg.speckle.labelling import block_sums
 _LEVEL = 2
 _BLOCK = 2**_LEVEL  # samples along a block's side; they lie at least a pixel apart
 _ICE_ROUNDS = 4
-_DISTINCT = 1.9  # the step in mean grey level, over the sum of the deviations on both sides
-_UNSEEN = 2.0  # how much more that step must be if the whole border is the scan's edge
+_DISTINCT = 2.05  # the step in mean grey level, over the sum of the deviations on both sides
+_LEAK = 1.5  # times the guess's area, beyond which a pool that meets the scan's edge has leaked
 _BLOCKS = 20  # along each side of the map around a box
 _WIDENING = 3.0
 
@@ -40,7 +40,9 @@ def pool_near(frame: Frame, guess: Array, polarity: str, widen: bool) -> Array |
     """
     corners = np.array([guess.min(axis=0), guess.max(axis=0)])
     size = np.sqrt(np.prod((corners[1] - corners[0]) * frame.aspect))
-    margin, blocks = (0.7 * size, 1.4 * _BLOCKS) if widen else (0.35 * size, _BLOCKS)
+    margin, blocks = (
+        (max(0.7 * size, _BLOCK * _BLOCKS / 2), 1.4 * _BLOCKS) if widen else (0.35 * size, _BLOCKS)
+    )
     while True:
         area = corners + np.array([[-margin], [margin]]) / frame.aspect
         pool = CoarseMap.around(frame, area, blocks).pool(guess, polarity)
@@ -92,7 +94,13 @@ class CoarseMap:
     def pool(self, guess: Array, polarity: str) -> Pool | None:
         """The distinct pool that overlaps the contour `guess` most, if there is one."""
         known = ~np.isnan(self.means)
-        near = rasterise(self.window.to_cells(guess), self.window.shape) & known
+        cells = self.window.to_cells(guess)
+        near = rasterise(cells, self.window.shape)
+        if not near.any():  # smaller than a block
+            near[
+                tuple(np.clip(np.rint(cells.mean(axis=0)), 0, np.array(near.shape) - 1).astype(int))
+            ] = True
+        near &= known
         if not near.any():
             return None
         dark = self.dark[near].mean() >= 0.5 if polarity == "auto" else polarity == "dark"
@@ -108,28 +116,29 @@ class CoarseMap:
             return None
         cut = piece.copy()
         cut[1:-1, 1:-1] = False
-        open_ends = cut | (piece & _grown(~known))
-        # A leak usually ends at the scan's edge, so a pool that does must be more distinct.
-        unseen = np.count_nonzero(open_ends & ~cut) / np.count_nonzero(border & ~piece | cut)
-        needed = (_DISTINCT + _UNSEEN * unseen) * (ring.std() + core.std())
-        if not (abs(ring.mean() - core.mean()) > needed or _is_vessel(piece, open_ends)):
+        at_scan_edge = piece & _grown(~known)
+        distinct = abs(ring.mean() - core.mean()) > _DISTINCT * (ring.std() + core.std())
+        leaks = at_scan_edge.any() and piece.sum() > _LEAK * near.sum()
+        if (leaks or not distinct) and not _is_vessel(piece, cut | at_scan_edge, distinct):
             return None
         contour = trace(piece)
         smooth = (preceding(contour) + 2 * contour + following(contour)) / 4
         return Pool(self.window.to_image(smooth), closed=not cut.any())
 
 
-def _is_vessel(piece: Array, open_ends: Array) -> bool:
-    """Whether the piece is a long, solid band that runs out of view at both ends and only there."""
+def _is_vessel(piece: Array, open_ends: Array, distinct: bool) -> bool:
+    """Whether the piece is a band that runs out of view at both ends, and only there.
+
+    Unless it is distinct, it must also be straight and even, as a rectangle is.
+    """
     if not open_ends.any():
         return False
     blocks = np.argwhere(piece)
     (across, along), axes = np.linalg.eigh(np.cov(blocks.T))
     ends = (np.argwhere(open_ends) - blocks.mean(axis=0)) @ axes[:, 1] / np.sqrt(along)
-    solid = len(blocks) ** 2 > (0.85 * 12) ** 2 * across * along  # 12 for a rectangle
-    return bool(
-        solid and along > 4 * across and ends.min() < 0 < ends.max() and abs(ends).min() > 1
-    )
+    runs_through = along > 4 * across and ends.min() < 0 < ends.max() and abs(ends).min() > 1
+    rectangle_area = 12 * np.sqrt(abs(across * along))
+    return bool(runs_through and (distinct or len(blocks) > 0.85 * rectangle_area))
 
 
 def _grown(blocks: Array) -> Array:

@@ -19,7 +19,8 @@ _SMALLEST_RADIUS = 2.5  # pixels
 _GROWTH = 1.06  # from one radius to the next
 _CELLS = 48  # along each side of a view
 _ZOOM = 3.0  # from one view's cells to the next one's
-_SEARCHES = 2  # the second starts from the centre of what the first found
+_BLUR = 0.7  # cells
+_SEARCHES = 3  # each starts from the centre of what the last one found
 _SIGNS = {"auto": (1.0, -1.0), "dark": (1.0,), "bright": (-1.0,)}
 _BRIGHT_SHARE = 0.9  # of its score; in a tie, the object is dark
 
@@ -62,8 +63,7 @@ def _views(frame: Frame, point: Array, farthest: float) -> Array:
     check_not_blank(grey)
     known = ~np.isnan(grey)
     sums = np.stack([np.where(known, GreyScale.of(grey).amplitudes(grey), 0), known], axis=1)
-    # The finest view's cells are single pixels, so it needs the most smoothing.
-    sums = np.concatenate((blur(sums[:1], 1.4), blur(sums[1:], 0.7)))
+    sums = blur(sums, _BLUR)
     return sums[:, 0] / np.where(sums[:, 1] > 0.5, sums[:, 1], np.float32(np.nan))
 
 
