@@ -8,83 +8,116 @@ from napari_usseg.base.types import Array
 from napari_usseg.prior import network
 from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.canvas import Canvases
-from napari_usseg.prior.features import PROMPT_KINDS, Views, describe, interpret
+from napari_usseg.prior.features import (
+    PROMPT_KINDS,
+    REACH,
+    Views,
+    describe,
+    interpret,
+    mirrored_prompt,
+)
 from napari_usseg.prior.field import Field
 from napari_usseg.speckle.frame import Frame
 
-SEARCH_MOVES = 3
-POLISH_MOVES = 2
-# The last moves start from slightly different outlines, whose errors partly cancel.
-JITTER = np.array([0.02, -0.02, 0.02j, -0.02j])
+_SEARCH_MOVES = 2
+_SEARCH_DETAIL = 0.5
+_SIZE_DOUBT = 0.5  # how far, as a logarithm, the true size may be from the expected one
+_SAME_OUTLINE = 0.15  # mean distance between points, in object sizes
+_FAILING_SPREAD = 0.06
+_USUALLY_FOUND = 2.0
+# Polishing looks from slightly different outlines, whose errors partly cancel.
+_JITTER = 0.03 * np.array([1, -1, 1j, -1j])
 
 
 @dataclass(frozen=True)
 class Fit:
-    """An upright outline; each point's expected error and the disagreement between views of it,
-    both in object sizes; and the log odds that the image shows the structure there."""
+    """An upright outline, and how far to trust it.
+
+    Attributes
+    ----------
+    error : (POINTS,) array
+        The distance to the border that the networks expect, in object sizes.
+    disagreement : (POINTS,) array
+        The standard deviation across the border between networks and views, in object sizes.
+    found : float
+        The log odds that the image shows the structure there.
+    """
 
     outline: Array
     error: Array
     disagreement: Array
     found: float
 
+    @classmethod
+    def pooled(cls, outlines: Array, errors: Array, found: Array) -> "Fit":
+        """The consensus of answers on axes (network, view)."""
+        outline = outlines.mean(axis=(0, 1))
+        disagreement = ol.across(outline, outlines).std(axis=(0, 1))
+        return cls(outline, errors.mean(axis=(0, 1)), disagreement, float(found.mean()))
+
+    @property
+    def spread(self) -> Array:
+        """Each point's expected distance from the border on new images, in object sizes."""
+        return 0.75 * (self.error + self.disagreement)
+
+    @property
+    def confidence(self) -> float:
+        """Roughly the chance that this is the structure, with a Dice above 0.85."""
+        close = 1 / (1 + (self.spread.mean() / _FAILING_SPREAD) ** 6)
+        return float(close * (0.5 + 0.5 * np.tanh(self.found - _USUALLY_FOUND)))
+
     @property
     def merit(self) -> float:
+        """Compares fits of one image: higher is better."""
         return float(_merit(self.error, self.found))
 
 
 @dataclass(frozen=True)
 class Appearance:
-    """Networks trained apart, whose moves are averaged."""
+    """Networks that were trained apart. A prompt is its kind and its upright points."""
 
     networks: tuple[list[Array], ...]
 
     def search(self, frame: Frame, field: Field, starts: Array, kind: str, prompt: Array) -> Fit:
-        """The best outline that the upright `starts`, an even number of them, lead to."""
-        canvas = Canvases.around(frame, field, starts, margin=0.7, detail=0.5)
-        outlines = starts
-        for _ in range(SEARCH_MOVES):
-            outlines, errors, found = self._move(canvas, outlines, kind, prompt)
-        best = outlines[_merit(errors, found).argmax()]
-        distance = np.abs(outlines - best).mean(axis=1) / ol.size_of(best)
-        outline = outlines[distance < 0.15].mean(axis=0) if distance.min() < 0.15 else best
-        return Fit(outline, errors.mean(0) * 0 + errors[distance.argmin()], ((outlines - best) * ol.normals_of(best).conj()).real.std(0) / ol.size_of(best), float(found[distance.argmin()]))
+        """The most promising rough outline from upright `starts`, the likeliest size first."""
+        canvas = Canvases.around(frame, field, starts, REACH, _SEARCH_DETAIL)
+        expected_size = ol.size_of(starts[0])
+        for _ in range(_SEARCH_MOVES + (kind == "none")):
+            outlines, errors, found = self._move(canvas, starts, kind, prompt)
+            starts = outlines.mean(axis=0)
+        oddness = (np.log(ol.size_of(starts) / expected_size + 1e-9) / _SIZE_DOUBT) ** 2 / 2
+        best = starts[(_merit(errors.mean(axis=0), found.mean(axis=0)) - oddness).argmax()]
+        same = np.abs(starts - best).mean(axis=1) <= _SAME_OUTLINE * ol.size_of(best)
+        return Fit.pooled(outlines[:, same], errors[:, same], found[:, same])
 
     def polish(
         self, frame: Frame, field: Field, outline: Array, kind: str, prompt: Array, moves: int
     ) -> Fit:
         """Improve an outline that is already close."""
-        canvas = Canvases.around(frame, field, outline, margin=0.7)
+        canvas = Canvases.around(frame, field, outline, REACH)
         for _ in range(moves):
-            starts = outline + JITTER[:, None] * ol.size_of(outline)
-            outlines, errors, found = self._move(canvas, starts, kind, prompt)
-            outline = outlines.mean(axis=0)
-        across = ((outlines - outline) * ol.normals_of(outline).conj()).real / ol.size_of(outline)
-        return Fit(outline, errors.mean(axis=0), across.std(axis=0), float(found.mean()))
+            starts = outline + _JITTER[:, None] * ol.size_of(outline)
+            fit = Fit.pooled(*self._move(canvas, starts, kind, prompt))
+            outline = fit.outline
+        return fit
 
     def _move(
         self, canvas: Canvases, outlines: Array, kind: str, prompt: Array
     ) -> tuple[Array, Array, Array]:
-        """One move of each outline. Every other one is seen in a mirror."""
-        mirror = np.arange(len(outlines)) % 2 == 1
-        seen = np.where(mirror[:, None], ol.mirrored(outlines), outlines)
-        prompts = np.where(mirror[:, None], _mirrored_prompt(kind, prompt), prompt)
-        index = list(PROMPT_KINDS).index(kind) if kind in PROMPT_KINDS else -1
-        features = describe(canvas, Views.plain(mirror), seen, np.full(len(seen), index), prompts)
-        output = sum(network.forward(weights, features) for weights in self.networks)
-        moved, errors, found = interpret(seen, output / len(self.networks))
-        moved[mirror], errors[mirror] = ol.mirrored(moved[mirror]), errors[mirror][:, ol.MIRROR_ORDER]
-        return moved, errors, found.mean(axis=1)
+        """Each network's move of each outline. Every other outline is seen in a mirror."""
+        mirror = np.arange(len(outlines))[:, None] % 2 == 1
+        seen = np.where(mirror, ol.mirrored(outlines), outlines)
+        prompts = np.where(mirror, mirrored_prompt(kind, prompt), prompt)
+        kinds = np.full(len(seen), list(PROMPT_KINDS).index(kind) if kind in PROMPT_KINDS else -1)
+        features = describe(canvas, Views.plain(mirror[:, 0]), seen, kinds, prompts)
+        outputs = np.array([network.forward(weights, features) for weights in self.networks])
+        moved, errors, found = interpret(seen, outputs)
+        return (
+            np.where(mirror, ol.mirrored(moved), moved),
+            np.where(mirror, errors[..., ol.MIRROR_ORDER], errors),
+            found.mean(axis=-1),
+        )
 
 
 def _merit(errors: Array, found: Array | float) -> Array:
-    """Higher for outlines that are likelier to be the structure and expected to be closer to it."""
     return -np.logaddexp(0, -found) - 2 * np.log(errors.mean(axis=-1))
-
-
-def _mirrored_prompt(kind: str, points: Array) -> Array:
-    if kind == "box":
-        return points.real - 1j * points.imag[::-1]
-    if kind == "landmarks":
-        return points.conj()[[0, 2, 1]]
-    return ol.mirrored(points) if kind == "contour" else points.conj()

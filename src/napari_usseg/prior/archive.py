@@ -36,7 +36,15 @@ def read_arrays(path: PathLike) -> dict[str, Array]:
             arrays = {name: np.asarray(array) for name, array in archive.items()}
         version = int(arrays.pop(_VERSION_KEY))
     except (
-        EOFError, KeyError, MemoryError, OSError, RuntimeError, TypeError, ValueError, zipfile.BadZipFile, zlib.error,
+        EOFError,
+        KeyError,
+        MemoryError,
+        OSError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+        zipfile.BadZipFile,
+        zlib.error,
     ) as error:
         raise InputError(f"{path.name} is damaged or is not a prior ({error}).") from None
     if version != VERSION:

@@ -12,6 +12,7 @@ from napari_usseg.prior.field import Field
 from napari_usseg.speckle.frame import Frame
 
 LEVELS = 4
+TRAINING_MARGIN = 1.4  # object sizes: room for poor starts and their samples
 CELLS_PER_SIZE = 64
 _MOST_CELLS = 512  # along a side
 
@@ -41,9 +42,9 @@ class Canvases:
         """The pyramid that covers upright `outlines` and `margin` object sizes round them."""
         size = float(np.median(ol.size_of(outlines)))
         points = field.pixels(outlines.ravel())
-        extent = np.ptp(points * frame.aspect, axis=0).max() + 2 * margin * size
+        extent = np.ptp(points * field.aspect, axis=0).max() + 2 * margin * size
         cell = max(size / (CELLS_PER_SIZE * detail), extent / _MOST_CELLS)
-        window = Window.around(points, frame.aspect, cell, margin * size)
+        window = Window.around(points, field.aspect, cell, margin * size)
         shapes = [[max(-(-n // 2**level), 2) for n in window.shape] for level in range(LEVELS)]
         starts = np.cumsum([0] + [rows * cols for rows, cols in shapes])
         levels = np.column_stack([starts[:-1], shapes])
@@ -82,4 +83,6 @@ def _fill_pyramid(grey: Array, levels: Array, cells: Array) -> None:
                         total += cells[source + r * cols + c]
                         count += cells[source + r * cols + c] > 0
                 if count:
-                    cells[levels[level, 0] + row * levels[level, 2] + col] = int(total / count + 0.5)
+                    cells[levels[level, 0] + row * levels[level, 2] + col] = int(
+                        total / count + 0.5
+                    )

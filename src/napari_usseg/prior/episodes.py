@@ -1,6 +1,6 @@
 """Practice problems for the network: a distorted view of a label, a prompt and a poor start."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,9 +9,14 @@ from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.features import PROMPT_KINDS, Views, obeying
 from napari_usseg.prior.layout import imitate_prompts
 
-SHARES = {"none": 0.27, "point": 0.25, "box": 0.18, "landmarks": 0.22, "contour": 0.08}
-DECOYS = 0.05
-WARP, TONE, GAIN, SCALE, SHIFT, TILT = 0.06, 0.4, 0.15, 0.22, 0.22, 0.15
+_PROMPT_SHARES = {"none": 0.27, "point": 0.22, "box": 0.2, "landmarks": 0.25, "contour": 0.06}
+_DECOY_SHARE = 0.06
+_NOISE_SHARE = 0.25  # of the decoys
+
+# Standard deviations of the distortions, as logarithms, radians or object sizes.
+_STRETCH, _ROLL, _TONE, _GAIN, _BLUR = 0.06, 0.08, 0.45, 0.15, 0.3
+_START_SCALE, _START_SHIFT, _START_TILT = 0.22, 0.22, 0.15
+_DRAWING_ERROR = 0.035
 
 
 @dataclass(frozen=True)
@@ -30,47 +35,58 @@ class Episodes:
 
 
 def make_episodes(
-    outlines: Array, labels: Array, noise: Array, based: bool, count: int, rng: np.random.Generator
+    outlines: Array, noise_count: int, based: bool, count: int, rng: np.random.Generator
 ) -> Episodes:
-    """`count` episodes on the canvases `labels`, and decoys on those and on the canvases `noise`."""
-    images = rng.choice(labels, count)
-    mirror = rng.random(count) < 0.5
-    # A view is the inverse of z -> a z + b conj(z), applied after the mirroring.
-    a = np.exp(1j * rng.normal(0, 0.08, count))
-    b = a * ol.as_complex(rng.normal(0, WARP, (count, 2)))
-    truths = np.where(mirror[:, None], ol.mirrored(outlines[images]), outlines[images])
-    truths = a[:, None] * truths + b[:, None] * truths.conj()
-    warps = np.stack([a.conj(), -b], axis=1) / (1 - np.abs(b) ** 2)[:, None]
-    warps[mirror] = warps[mirror, ::-1].conj()
-
-    decoys = rng.random(count) < DECOYS
+    """`count` episodes. Canvas i shows `outlines[i]`; `noise_count` canvases of noise follow."""
+    images = rng.integers(len(outlines), size=count)
+    truths, warps = _distorted(outlines[images], rng)
+    decoys = rng.random(count) < _DECOY_SHARE
     truths[decoys] = _elsewhere(truths[decoys], based, rng)
-    on_noise = decoys & (rng.random(count) < 0.3)
-    images[on_noise] = rng.choice(noise, on_noise.sum())
+    on_noise = decoys & (rng.random(count) < _NOISE_SHARE)
+    images[on_noise] = len(outlines) + rng.integers(noise_count, size=on_noise.sum())
     truths[on_noise] = ol.normalised(truths[on_noise])
 
-    sizes = ol.size_of(truths)[:, None]
-    pose = np.exp(rng.normal(0, SCALE, (count, 1)) + 1j * rng.normal(0, TILT * based, (count, 1)))
-    shapes = ol.normalised(outlines[rng.choice(labels, (count, 2))]).mean(axis=1)
-    shapes = np.where(rng.random((count, 1)) < 0.5, ol.mirrored(shapes), shapes)
-    shift = ol.as_complex(rng.normal(0, SHIFT, (count, 1, 2)))
-    starts = truths.mean(axis=1, keepdims=True) + sizes * (shift + pose * shapes)
-
-    names = rng.choice(list(SHARES), count, p=list(SHARES.values()))
+    starts = _poor_starts(truths, outlines, based, rng)
+    names = rng.choice(list(_PROMPT_SHARES), count, p=list(_PROMPT_SHARES.values()))
     kinds, prompts = np.full(count, -1), np.zeros_like(truths)
-    for index, kind in enumerate(PROMPT_KINDS):
+    for index, (kind, length) in enumerate(PROMPT_KINDS.items()):
         items = np.flatnonzero(names == kind)
-        care = np.exp(rng.normal(0, 0.45 if kind == "point" else 0.2, len(items)))
-        if kind == "contour":
-            points = truths[items] + 0.035 * sizes[items] * care[:, None] ** 3 * _waves(len(items), rng)
-        else:
-            points = imitate_prompts(kind, truths[items], rng, care)
-        kinds[items], prompts[items, : points.shape[1]] = index, points
-        starts[items] = obeying(kind, starts[items], points)
+        kinds[items], prompts[items, :length] = index, _prompts(kind, truths[items], rng)
+        starts[items] = obeying(kind, starts[items], prompts[items, :length])
 
-    tones = np.exp(rng.normal(0, TONE, count))
-    views = Views(images, warps, tones, np.exp(GAIN * _waves(count, rng).real).copy())
+    tones, blurs = np.exp(rng.normal(0, _TONE, count)), np.exp(rng.normal(0, _BLUR, count))
+    views = Views(images, warps, tones, np.exp(_GAIN * _waves(count, rng).real), blurs)
     return Episodes(views, truths, starts, kinds, prompts, decoys)
+
+
+def _distorted(outlines: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Outlines mirrored at random and mapped by z -> a z + b conj(z), and the warps that undo it."""
+    mirror = rng.random((len(outlines), 1)) < 0.5
+    a = np.exp(1j * rng.normal(0, _ROLL, mirror.shape))
+    b = a * ol.as_complex(rng.normal(0, _STRETCH, (*mirror.shape, 2)))
+    outlines = np.where(mirror, ol.mirrored(outlines), outlines)
+    warps = np.hstack([a.conj(), -b]) / (1 - np.abs(b) ** 2)
+    return a * outlines + b * outlines.conj(), np.where(mirror, warps[:, ::-1].conj(), warps)
+
+
+def _poor_starts(truths: Array, outlines: Array, based: bool, rng: np.random.Generator) -> Array:
+    """The shapes of other labels, at roughly the right place and size."""
+    each = (len(truths), 1)
+    shapes = ol.normalised(outlines)[rng.integers(len(outlines), size=(len(truths), 2))].mean(1)
+    shapes = np.where(rng.random(each) < 0.5, ol.mirrored(shapes), shapes)
+    pose = np.exp(rng.normal(0, _START_SCALE, each) + 1j * rng.normal(0, _START_TILT * based, each))
+    shift = ol.as_complex(rng.normal(0, _START_SHIFT, (*each, 2)))
+    return truths.mean(1, keepdims=True) + ol.size_of(truths)[:, None] * (shift + pose * shapes)
+
+
+def _prompts(kind: str, truths: Array, rng: np.random.Generator) -> Array:
+    """Prompts from hands of varying care. Clicks and drawn outlines vary most."""
+    haste = np.exp(rng.normal(0, 0.5 if kind in ("point", "contour") else 0.2, len(truths)))
+    if kind != "contour":
+        return imitate_prompts(kind, truths, rng, haste)
+    return truths + (_DRAWING_ERROR * ol.size_of(truths) * haste)[:, None] * _waves(
+        len(truths), rng
+    )
 
 
 def _waves(count: int, rng: np.random.Generator) -> Array:
@@ -84,10 +100,10 @@ def _waves(count: int, rng: np.random.Generator) -> Array:
 
 def _elsewhere(outlines: Array, based: bool, rng: np.random.Generator) -> Array:
     """Outlines moved off their structure or, if it has a base, turned on it."""
-    count = (len(outlines), 1)
+    each = (len(outlines), 1)
     centres = outlines.mean(axis=1, keepdims=True)
-    turned = based & (rng.random(count) < 0.5)
-    turn = np.exp(1j * turned * rng.uniform(np.pi / 2, 3 * np.pi / 2, count))
-    distance = np.where(turned, rng.uniform(0, 0.5, count), rng.uniform(0.9, 1.4, count))
-    shift = distance * np.exp(2j * np.pi * rng.random(count)) * ol.size_of(outlines)[:, None]
-    return centres + shift + (outlines - centres) * turn * rng.uniform(0.6, 1.1, count)
+    turned = based & (rng.random(each) < 0.5)
+    turn = np.exp(1j * turned * rng.uniform(np.pi / 2, 3 * np.pi / 2, each))
+    distance = np.where(turned, rng.uniform(0, 0.5, each), rng.uniform(0.9, 1.4, each))
+    shift = distance * np.exp(2j * np.pi * rng.random(each)) * ol.size_of(outlines)[:, None]
+    return centres + shift + (outlines - centres) * turn * rng.uniform(0.6, 1.1, each)

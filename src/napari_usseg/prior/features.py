@@ -12,6 +12,8 @@ from napari_usseg.prior.canvas import LEVELS, Canvases
 # Samples crowd at the outline and thin out with distance, so one network serves coarse and fine.
 OFFSETS = 0.075 * np.sinh(np.arange(-12, 14) / 4.2)
 """Where the samples lie along the outward normal, in object sizes."""
+REACH = 0.95
+"""How much of the image round an outline the samples need, in object sizes."""
 _SAMPLES = len(OFFSETS)
 _GAPS = np.gradient(OFFSETS)
 _HALF_WIDTH = 0.033  # the two columns of samples lie this far to each side of the normal
@@ -35,22 +37,34 @@ class Views:
     tones : (batch,) array
         Bends the grey scale like a gamma; 1 leaves it.
     gains : (batch, POINTS) array
+        Multiplies the grey levels along each point's normal.
+    blurs : (batch,) array
+        Scales the blur. It varies in training, or sharpness would give away the true size.
     """
 
     images: Array
     warps: Array
     tones: Array
     gains: Array
+    blurs: Array
 
     @classmethod
     def plain(cls, mirror: Array) -> "Views":
         """Undistorted views of one canvas; mirrored where `mirror` is set."""
         count = len(mirror)
         warps = np.stack([~mirror, mirror], axis=1).astype(complex)
-        return cls(np.zeros(count, int), warps, np.ones(count), np.ones((count, ol.POINTS)))
+        return cls(
+            np.zeros(count, int), warps, np.ones(count), np.ones((count, ol.POINTS)), np.ones(count)
+        )
 
     def __getitem__(self, items: Array) -> "Views":
-        return Views(self.images[items], self.warps[items], self.tones[items], self.gains[items])
+        return Views(
+            self.images[items],
+            self.warps[items],
+            self.tones[items],
+            self.gains[items],
+            self.blurs[items],
+        )
 
 
 def describe(
@@ -64,14 +78,29 @@ def describe(
     size, normals = ol.size_of(outlines), ol.normals_of(outlines)
     maps = canvases.maps[views.images]
     _sample_image(
-        canvases.cells, canvases.levels[views.images], maps[:, 0].copy(), maps[:, 1:] * views.warps,
-        views.tones, views.gains, np.ascontiguousarray(outlines), np.ascontiguousarray(normals), size, features,
+        canvases.cells,
+        canvases.levels[views.images],
+        maps[:, 0].copy(),
+        maps[:, 1:] * views.warps,
+        views.tones,
+        views.gains,
+        views.blurs,
+        np.ascontiguousarray(outlines),
+        np.ascontiguousarray(normals),
+        size,
+        features,
     )
     to_local = normals.conj() / size[:, None]
     after, before = outlines[:, ol.NEXT] - outlines, outlines[:, ol.PREVIOUS] - outlines
     radius = outlines - outlines.mean(axis=1, keepdims=True)
     shape = np.stack(
-        [30 * (after + before) * to_local, 10 * (after - before) * to_local - 2.6j, 6 * radius * to_local - 3.3, normals], axis=-1
+        [
+            30 * (after + before) * to_local,
+            10 * (after - before) * to_local - 2.6j,
+            6 * radius * to_local - 3.3,
+            normals,
+        ],
+        axis=-1,
     )
     features[:, :, _IMAGE_FEATURES : _IMAGE_FEATURES + 8] = shape.view(float).transpose(1, 0, 2)
     for index, (kind, length) in enumerate(PROMPT_KINDS.items()):
@@ -88,7 +117,7 @@ def describe(
 def interpret(outlines: Array, output: Array) -> tuple[Array, Array, Array]:
     """From the network's output: the moved outlines, each point's expected error (in object
     sizes), and each point's log odds that the image shows the structure."""
-    along, across, log_error, found = output.transpose(2, 1, 0).astype(float)
+    along, across, log_error, found = np.moveaxis(output.swapaxes(-3, -2), -1, 0).astype(float)
     unit = MOVE_UNIT * ol.size_of(outlines)[:, None] * ol.normals_of(outlines)
     moved = outlines + unit * (np.clip(along, -6, 6) + 1j * np.clip(across, -6, 6))
     return moved, 0.03 * np.exp(np.clip(log_error, -4, 4)), found
@@ -101,7 +130,9 @@ def obeying(kind: str, outlines: Array, prompts: Array) -> Array:
     if kind == "box":
         low, high = (corner[:, None] for corner in ol.corners_of(outlines))
         have, want = high - low, prompts[:, 1:] - prompts[:, :1]
-        return prompts[:, :1] + ol.stretch(outlines - low, want.real / have.real + 1j * want.imag / have.imag)
+        return prompts[:, :1] + ol.stretch(
+            outlines - low, want.real / have.real + 1j * want.imag / have.imag
+        )
     if kind == "landmarks":
         # The affine map z -> a z + b conj(z) that carries two sides of one triangle onto the other.
         own = outlines[:, ol.LANDMARKS]
@@ -127,15 +158,26 @@ def _bilinear(cells: Array, start: int, rows: int, cols: int, row: float, col: f
 
 @kernel
 def _sample_image(
-    cells: Array, levels: Array, origins: Array, warps: Array, tones: Array, gains: Array,
-    outlines: Array, normals: Array, sizes: Array, features: Array,
+    cells: Array,
+    levels: Array,
+    origins: Array,
+    warps: Array,
+    tones: Array,
+    gains: Array,
+    blurs: Array,
+    outlines: Array,
+    normals: Array,
+    sizes: Array,
+    features: Array,
 ) -> None:
     level_of = np.empty(_SAMPLES, dtype=np.int64)
     for item in range(len(outlines)):
         a, b = warps[item, 0], warps[item, 1]
-        cells_per_size = sizes[item] * np.sqrt(abs(abs(a) ** 2 - abs(b) ** 2))
+        cells_per_size = blurs[item] * sizes[item] * np.sqrt(abs(abs(a) ** 2 - abs(b) ** 2))
         for k in range(_SAMPLES):
-            level_of[k] = int(min(max(np.log2(_GAPS[k] * cells_per_size + 1e-9) + 0.5, 0), LEVELS - 1))
+            level_of[k] = int(
+                min(max(np.log2(_GAPS[k] * cells_per_size + 1e-9) + 0.5, 0), LEVELS - 1)
+            )
         total, squares, count = 0.0, 0.0, 1e-9
         for point in range(outlines.shape[1]):
             z, n = outlines[item, point], normals[item, point] * sizes[item]
@@ -145,7 +187,11 @@ def _sample_image(
             row = features[point, item]
             for k in range(_SAMPLES):
                 level = level_of[k]
-                start, rows, cols = levels[item, level, 0], levels[item, level, 1], levels[item, level, 2]
+                start, rows, cols = (
+                    levels[item, level, 0],
+                    levels[item, level, 1],
+                    levels[item, level, 2],
+                )
                 shrink = 1.0 / (1 << level)
                 for column in range(2):
                     across = (2 * column - 1) * shrink
@@ -153,7 +199,10 @@ def _sample_image(
                     c = (centre.imag + OFFSETS[k] * out.imag) * shrink - 0.5 + across * side.imag
                     if level < 2:  # fine cells are narrower than a column
                         dr, dc = 0.5 * shrink * side.real, 0.5 * shrink * side.imag
-                        grey = 0.5 * (_bilinear(cells, start, rows, cols, r - dr, c - dc) + _bilinear(cells, start, rows, cols, r + dr, c + dc))
+                        grey = 0.5 * (
+                            _bilinear(cells, start, rows, cols, r - dr, c - dc)
+                            + _bilinear(cells, start, rows, cols, r + dr, c + dc)
+                        )
                     else:
                         grey = _bilinear(cells, start, rows, cols, r, c)
                     if grey > 0.5:
@@ -181,3 +230,12 @@ def _normalise(row: Array, mean: float, deviation: float) -> None:
         row[2 * _SAMPLES + k] *= gain
     for k in range(2 * _SAMPLES):
         row[k] = (row[k] - mean) / deviation
+
+
+def mirrored_prompt(kind: str, points: Array) -> Array:
+    """A prompt's points in a mirror, in the order that its kind calls for."""
+    if kind == "box":
+        return points.real - 1j * points.imag[::-1]
+    if kind == "landmarks":
+        return points.conj()[[0, 2, 1]]
+    return ol.mirrored(points) if kind == "contour" else points.conj()

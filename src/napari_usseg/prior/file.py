@@ -37,7 +37,7 @@ def _from_arrays(arrays: dict[str, Array]) -> Prior:
     placing = layout.Layout(
         take("layout.weights", (kinds, 1 + layout.FEATURES, POINTS), np.complex128),
         take("layout.limits", (kinds, 2, layout.FEATURES), np.float64),
-        take("layout.spread", (kinds, POINTS), np.float64),
+        take("layout.covariance", (kinds, POINTS, POINTS), np.float64),
         float(take("layout.depth_mm", (), np.float64)),
     )
     appearance = None

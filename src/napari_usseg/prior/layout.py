@@ -43,15 +43,15 @@ class Layout:
         The constant, then one row per feature.
     limits : (4, 2, FEATURES) array
         The range of each feature in training. Nothing is extrapolated beyond it.
-    spread : (4, POINTS) array
-        The mean distance from the true border, in object sizes.
+    covariance : (4, POINTS, POINTS) array
+        Of the distances from the outline to the true border, in object sizes.
     depth_mm : float
         The typical depth of field, which stands in for missing calibration. 0 if none was known.
     """
 
     weights: Array
     limits: Array
-    spread: Array
+    covariance: Array
     depth_mm: float
 
     @classmethod
@@ -63,7 +63,7 @@ class Layout:
         truth = np.tile(outlines, (repeats, 1))
         depth = np.tile([field.depth for field in fields], repeats)
         unit = np.tile([_unit(field, depth_mm) for field in fields], repeats)
-        weights, limits, spread = [], [], []
+        weights, limits, covariance = [], [], []
         for kind in KINDS:
             origin, axis, features = _frame(kind, imitate_prompts(kind, truth, rng), depth, unit)
             local = _to_local(kind, truth - origin, axis)
@@ -74,14 +74,18 @@ class Layout:
             weights.append(np.vstack([local.mean(0) - mean @ slopes, slopes]))
             limits.append([features.min(0), features.max(0)])
             fitted = origin + _from_local(kind, weights[-1][0] + features @ slopes, axis)
-            miss = ((fitted - truth) * ol.normals_of(truth).conj()).real
-            spread.append((np.abs(miss) / ol.size_of(truth)[:, None]).mean(0))
-        return cls(np.array(weights), np.array(limits), np.maximum(spread, 0.02), depth_mm)
+            miss = ol.across(truth, fitted)
+            covariance.append(miss.T @ miss / len(miss))
+        return cls(np.array(weights), np.array(limits), np.array(covariance), depth_mm)
 
     @property
     def template(self) -> Array:
         """The mean outline, centred and of unit size."""
         return ol.normalised(self._local(KINDS.index("point"), self.limits[1].mean(axis=0)))
+
+    def spread(self, kind: str) -> Array:
+        """Each point's mean distance from the true border, in object sizes."""
+        return np.maximum(np.sqrt(2 / np.pi * self.covariance[KINDS.index(kind)].diagonal()), 0.02)
 
     def predict(self, kind: str, points: Array, field: Field) -> Array:
         """The expected outline for a prompt's upright `points`."""

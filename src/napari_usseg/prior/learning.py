@@ -1,4 +1,4 @@
-"""Train one network on episodes. It learns to correct its own earlier moves."""
+"""Train the networks on episodes. Each learns to correct its own earlier moves."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -7,109 +7,108 @@ from itertools import islice
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from napari_usseg.base.steps import Step, Steps
 from napari_usseg.base.types import Array
 from napari_usseg.prior import network
 from napari_usseg.prior import outlines as ol
-from napari_usseg.prior.canvas import Canvases
+from napari_usseg.prior.appearance import Appearance
+from napari_usseg.prior.canvas import TRAINING_MARGIN, Canvases
 from napari_usseg.prior.episodes import Episodes, make_episodes
 from napari_usseg.prior.features import FEATURES, OUTPUTS, describe, interpret
 from napari_usseg.prior.field import Field, whole
-from napari_usseg.prior.appearance import Appearance
-from napari_usseg.speckle.frame import Frame
-from napari_usseg.base.steps import Step, Steps
 from napari_usseg.prior.optimiser import Optimiser
+from napari_usseg.speckle.frame import Frame
 
-MOVES = 3
-BATCH = 30
-BATCHES_PER_ROUND = 8
-RATE = 0.006
-SLIDE = 0.3
-HUBER = 0.01
-FIRST = 0.5
-
-
-NETWORKS = 2
-ROUNDS = 500
+_NETWORKS = 2
+_ROUNDS = {
+    20: 48,
+    50: 200,
+    640: 700,
+}  # by number of labels; power laws between, and constant beyond
+_ROUNDS_PER_STEP = 4
+_MOVES = 3  # in an episode
+_BATCH, _BATCHES_PER_ROUND = 30, 8
+_FRESH = _BATCH * _BATCHES_PER_ROUND // _MOVES  # episodes that start in each round
+_RATE = 0.0035
 _NOISE_CANVASES = 8
 
-
-def episodes_per_round() -> int:
-    return BATCH * BATCHES_PER_ROUND // MOVES
+_SMOOTH_WITHIN = 0.01  # object sizes; the loss is quadratic inside and linear beyond
+_SLIDE_WEIGHT, _ERROR_WEIGHT, _FOUND_WEIGHT = 0.3, 0.05, 0.2
+# A batch holds its oldest episodes first. First moves miss widely, and count half.
+_IMPORTANCE = np.repeat([1.0, 1.0, 0.5], _BATCH // _MOVES)[:, None]
 
 
 def learn_appearance(
     canvases: list[Canvases], outlines: Array, based: bool, effort: float, rng: np.random.Generator
 ) -> Steps[Appearance]:
     """Train the networks side by side, one thread each."""
-    count = len(outlines)
-    rounds = max(round(effort * ROUNDS * (np.clip(count, 20, 640) / 640) ** 0.7), 1)
+    log_rounds = np.interp(np.log(len(outlines)), *np.log(list(_ROUNDS.items())).T)
+    rounds = max(round(effort * np.exp(log_rounds)), 1)
     everything = Canvases.joined(canvases + [_noise(rng) for _ in range(_NOISE_CANVASES)])
     networks, runs = [], []
-    for own in rng.spawn(NETWORKS):
-        episodes = make_episodes(outlines, np.arange(count), count + np.arange(_NOISE_CANVASES), based, (rounds + MOVES - 1) * episodes_per_round(), own)
+    for own in rng.spawn(_NETWORKS):
+        count = (rounds + _MOVES - 1) * _FRESH
+        episodes = make_episodes(outlines, _NOISE_CANVASES, based, count, own)
         networks.append(network.initial_weights(ol.POINTS, FEATURES, OUTPUTS, own))
-        runs.append(practise(networks[-1], everything, episodes))
+        runs.append(_practise(networks[-1], everything, episodes, rounds))
     blas = ThreadpoolController()
-    with ThreadPoolExecutor(NETWORKS) as pool:
-        for done in range(0, rounds, 4):
+    with ThreadPoolExecutor(_NETWORKS) as pool:
+        for done in range(0, rounds, _ROUNDS_PER_STEP):
+            yield Step("Learning appearance", done / rounds)
             # The matrices are too small for BLAS's own threads to do anything but collide.
             with blas.limit(limits=1):
-                list(pool.map(lambda run: list(islice(run, 4)), runs))
-            yield Step("Learning appearance", done / rounds)
+                list(pool.map(lambda run: list(islice(run, _ROUNDS_PER_STEP)), runs))
     return Appearance(tuple(networks))
 
 
 def _noise(rng: np.random.Generator) -> Canvases:
-    """Speckle of a random grain, round an outline of unit size at the origin."""
+    """Noise of a random grain, round an outline of unit size at the origin."""
     cells = int(rng.integers(60, 400))
     frame = Frame(rng.random((cells, cells)) ** rng.uniform(0.5, 3), sector=whole((cells, cells)))
     field = Field(np.full(2, 4 / cells), 1, 2 + 2j, 4.0, None)
-    frame.aspect = field.aspect
-    circle = np.exp(2j * np.pi * np.arange(ol.POINTS) / ol.POINTS) / np.sqrt(np.pi)
-    return Canvases.around(frame, field, circle, margin=1.3)
+    circle = ol.normalised(np.exp(2j * np.pi * np.arange(ol.POINTS) / ol.POINTS))
+    return Canvases.around(frame, field, circle, TRAINING_MARGIN)
 
 
-def practise(weights: list[Array], canvases: Canvases, episodes: Episodes) -> Iterator[None]:
+def _practise(
+    weights: list[Array], canvases: Canvases, episodes: Episodes, rounds: int
+) -> Iterator[None]:
     """Improve `weights` in place, pausing after each round.
 
     Each round starts some episodes and continues those of the last two rounds from where the
-    network left them, so it sees far and near starts in the proportion that it will in use.
+    network left them, so it meets far and near starts as it will in use.
     """
     optimiser = Optimiser(weights)
     outlines = episodes.starts.copy()
-    fresh = episodes_per_round()
-    rounds = len(outlines) // fresh - MOVES + 1
-    for round_ in range(rounds):
-        active = np.arange(round_ * fresh, (round_ + MOVES) * fresh)
-        items = active.reshape(-1, BATCHES_PER_ROUND).T.ravel()
-        features = describe(
-            canvases, episodes.views[items], outlines[items], episodes.kinds[items], episodes.prompts[items]
-        )
-        rate = RATE * min((round_ + 1) / 3, 1, 1.3 * (1 - round_ / rounds))
-        importance = np.where(items[:BATCH] >= active[-fresh], FIRST, 1)
-        for first in range(0, len(items), BATCH):
-            batch = items[first : first + BATCH]
-            tape: list = []
-            output = network.forward(weights, np.ascontiguousarray(features[:, first : first + BATCH]), tape)
-            moved, slope = _loss_slope(outlines[batch], output, episodes.truths[batch], episodes.decoys[batch], importance)
+    for done in range(rounds):
+        rate = _RATE * min((done + 1) / 3, 1, 1.3 * (1 - done / rounds))
+        for batch in (done * _FRESH + np.arange(_MOVES * _FRESH)).reshape(_BATCH, -1).T:
+            now, views = outlines[batch], episodes.views[batch]
+            features = describe(
+                canvases, views, now, episodes.kinds[batch], episodes.prompts[batch]
+            )
+            tape: list[tuple[Array, ...]] = []
+            output = network.forward(weights, features, tape)
+            outlines[batch], slope = _judge(
+                now, output, episodes.truths[batch], episodes.decoys[batch]
+            )
             optimiser.step(network.gradients(weights, tape, slope), rate)
-            outlines[batch] = moved
         yield
 
 
-def _loss_slope(outlines: Array, output: Array, truths: Array, decoys: Array, importance: Array) -> tuple[Array, Array]:
+def _judge(outlines: Array, output: Array, truths: Array, decoys: Array) -> tuple[Array, Array]:
     """The moved outlines, and the loss's slope at the network's output.
 
     The loss is the distance across the true border, a little of the slide along it, the Laplace
     likelihood of that distance under the expected error, and the cross-entropy of "found".
     """
     moved, expected, found = interpret(outlines, output)
-    normals = ol.normals_of(truths)
+    normals, real = ol.normals_of(truths), ~decoys[:, None]
     miss = (moved - truths) * normals.conj() / ol.size_of(truths)[:, None]
-    pull = np.clip(miss.real / HUBER, -1, 1) + 1j * SLIDE * np.clip(miss.imag / (3 * HUBER), -1, 1)
-    real = ~decoys[:, None]
-    pull *= normals * ol.normals_of(outlines).conj() * (real * importance[:, None])
-    surprise = np.maximum(1 - np.abs(miss.real) / expected, -5) * real
-    belief = 0.5 + 0.5 * np.tanh(found / 2)
-    slope = np.stack([pull.real.T, pull.imag.T, 0.05 * surprise.T, 0.2 * (belief - real).T], axis=-1)
-    return moved, np.ascontiguousarray(slope, dtype=np.float32)
+    across = np.clip(miss.real / _SMOOTH_WITHIN, -1, 1)
+    slide = _SLIDE_WEIGHT * np.clip(miss.imag / (3 * _SMOOTH_WITHIN), -1, 1)
+    pull = (across + 1j * slide) * normals * ol.normals_of(outlines).conj() * real * _IMPORTANCE
+    surprise = _ERROR_WEIGHT * np.maximum(1 - np.abs(miss.real) / expected, -5) * real
+    belief = _FOUND_WEIGHT * (0.5 + 0.5 * np.tanh(found / 2) - real)
+    slope = np.array([pull.real, pull.imag, surprise, belief], dtype=np.float32)
+    return moved, np.ascontiguousarray(slope.T)

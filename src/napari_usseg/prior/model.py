@@ -9,14 +9,14 @@ import numpy as np
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.files import PathLike
 from napari_usseg.base.types import Array
+from napari_usseg.geometry.contours import first_crossing, signed_area
 from napari_usseg.geometry.prompt import Prompt
-from napari_usseg.prior import appearance as ap
 from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.appearance import Appearance, Fit
 from napari_usseg.prior.archive import write_arrays
-from napari_usseg.prior.features import obeying
 from napari_usseg.prior.field import Field, probe_turn, quarter_turn, whole
-from napari_usseg.prior.layout import KINDS, Layout
+from napari_usseg.prior.layout import Layout
+from napari_usseg.prior.locating import Ask, locate
 from napari_usseg.prior.placement import Placement
 from napari_usseg.prior.report import Report
 from napari_usseg.prior.shape import ShapeModel
@@ -87,11 +87,9 @@ class Prior:
 
     def blind(self, frame: Frame, prompt: Prompt) -> Placement:
         """The outline that the prompt implies, with the image's grey levels ignored."""
-        field = self._fields(frame, prompt)[0]
-        outline = self._expected(field, prompt.kind, self._upright(field, prompt))
-        if prompt.kind == "contour":
-            return self._placement(field, outline, np.full(ol.POINTS, _DRAWN_SPREAD))
-        return self._placement(field, outline, self.layout.spread[KINDS.index(prompt.kind)])
+        ask = self._asks(frame, prompt)[0]
+        spread = _DRAWN_SPREAD if ask.kind == "contour" else self.layout.spread(ask.kind)
+        return self._placement(ask.field, ask.expected(self.layout), spread)
 
     def place(self, frame: Frame, prompt: Prompt) -> Placement:
         """The best outline that the prior can give by itself."""
@@ -99,29 +97,23 @@ class Prior:
             if prompt.kind == "none":
                 raise InputError("This prior was trained without images, so it needs a prompt.")
             return self.blind(frame, prompt)
-        found = []
-        for field in self._fields(frame, prompt):
-            points = self._upright(field, prompt)
-            starts = _starts(self._expected(field, prompt.kind, points), prompt.kind, points)
-            found.append((self.appearance.search(frame, field, starts, prompt.kind, points), field, points))
-        rough, field, points = max(found, key=lambda each: each[0].merit)
-        fit = self.appearance.polish(frame, field, rough.outline, prompt.kind, points, ap.POLISH_MOVES)
-        self.__dict__["last"] = rough, fit
-        return self._learned_placement(field, fit)
+        asks = self._asks(frame, prompt)
+        ask, fit = locate(self.appearance, self.layout, self.label_count, frame, asks)
+        return self._learned(ask.field, fit) or replace(self.blind(frame, prompt), confidence=0.0)
 
     def refine(self, frame: Frame, placement: Placement) -> Placement:
         """One move towards the border from a placement that is close, as in tracking."""
         if self.appearance is None:
             return placement
-        outline = ol.as_complex(placement.contour[::2] * frame.aspect)
-        up = outline[ol.APEX] - outline.mean()
-        field = Field.of(frame, turn=quarter_turn(up) if self.based else None)
-        outline = field.upright(placement.contour[::2])
+        points = placement.contour[::2]
+        outline = ol.as_complex(points * frame.aspect)
+        field = Field.of(frame, turn=quarter_turn(outline[ol.APEX] - outline.mean()))
+        outline = field.upright(points)
         fit = self.appearance.polish(frame, field, outline, "none", outline[:0], 1)
-        return self._learned_placement(field, fit)
+        return self._learned(field, fit) or replace(placement, confidence=0.0)
 
-    def _fields(self, frame: Frame, prompt: Prompt) -> list[Field]:
-        """The ways up that the display may be, likeliest first."""
+    def _asks(self, frame: Frame, prompt: Prompt) -> list[Ask]:
+        """The prompt for each way up that the display may be, likeliest first."""
         calibrated = frame.spacing is not None and self.layout.depth_mm > 0
         # Labels without images were laid out in their whole frames; only millimetres carry over.
         extent = frame.sector if self.has_appearance or calibrated else whole(frame.shape)
@@ -130,34 +122,23 @@ class Prior:
             apex, *hinges = ol.as_complex(prompt.points * frame.aspect)
             turn = quarter_turn((apex - np.mean(hinges)) / -self.layout.template[ol.APEX])
         turns = [turn] if turn is not None else [1, -1] if self.based else [1]
-        return [Field.of(frame, extent, turn) for turn in turns]
+        return [self._ask(Field.of(frame, extent, turn), prompt) for turn in turns]
 
-    def _upright(self, field: Field, prompt: Prompt) -> Array:
+    def _ask(self, field: Field, prompt: Prompt) -> Ask:
         points = field.upright(prompt.points)
         if prompt.kind == "contour":
-            return ol.matched(ol.as_points(points), self.layout.template, self.based)
-        return np.array(ol.corners_of(points)) if prompt.kind == "box" else points
+            points = ol.matched(ol.as_points(points), self.layout.template, self.based)
+        elif prompt.kind == "box":
+            points = np.array(ol.corners_of(points))
+        return Ask(field, prompt.kind, points)
 
-    def _expected(self, field: Field, kind: str, points: Array) -> Array:
-        return points if kind == "contour" else self.layout.predict(kind, points, field)
-
-    def _placement(self, field: Field, outline: Array, spread: Array) -> Placement:
+    def _placement(self, field: Field, outline: Array, spread: Array | float) -> Placement:
         contour = field.pixels(ol.as_complex(ol.smooth_contour(outline, self.based)))
-        return Placement(contour, np.repeat(spread, 2) * ol.size_of(outline))
+        return Placement(contour, np.repeat(np.full(ol.POINTS, spread * ol.size_of(outline)), 2))
 
-    def _learned_placement(self, field: Field, fit: Fit) -> Placement:
-        error = fit.error + fit.disagreement
-        overlap = 1 - 2.1 * error.mean()
-        confidence = (0.5 + 0.5 * np.tanh(fit.found / 2)) * (0.5 + 0.5 * np.tanh((overlap - 0.88) / 0.05))
-        return replace(self._placement(field, fit.outline, error), confidence=float(confidence))
-
-
-def _starts(expected: Array, kind: str, points: Array) -> Array:
-    """Outlines to search from: the expected one and its mirror image, at the likely sizes."""
-    centre = expected.mean()
-    pair = np.array([expected, ol.mirrored(expected - centre) + centre]) - centre
-    if kind in ("none", "point"):
-        scales = np.array([1, 0.72, 1.35])[:, None, None]
-        starts = centre + (scales * pair).reshape(-1, ol.POINTS)
-        return starts
-    return obeying(kind, centre + pair, points[None])
+    def _learned(self, field: Field, fit: Fit) -> Placement | None:
+        """The fit as a placement, or None where the networks lost their way and tangled it."""
+        placement = self._placement(field, fit.outline, fit.spread)
+        if not signed_area(placement.contour) > 0 or first_crossing(placement.contour):
+            return None
+        return replace(placement, confidence=fit.confidence)

@@ -25,7 +25,9 @@ def layer_shapes(points: int, inputs: int, outputs: int) -> list[tuple[int, ...]
     ]
 
 
-def initial_weights(points: int, inputs: int, outputs: int, rng: np.random.Generator) -> list[Array]:
+def initial_weights(
+    points: int, inputs: int, outputs: int, rng: np.random.Generator
+) -> list[Array]:
     """Random weights whose output is zero."""
     weights = [np.zeros(shape, np.float32) for shape in layer_shapes(points, inputs, outputs)]
     for index, reach in enumerate((0, *REACHES, 0)):
@@ -59,12 +61,16 @@ def gradients(weights: list[Array], tape: list, slope: Array) -> list[Array]:
     for index in range(last, -1, -3):
         channels, mixing, _ = weights[index : index + 3]
         before, mapped, after = tape[index // 3]
-        at_after, at_bias = (slope, slope.sum(1, keepdims=True)) if index == last else _gate(slope, after)
+        at_after, at_bias = (
+            (slope, slope.sum(1, keepdims=True)) if index == last else _gate(slope, after)
+        )
         flat = at_after.reshape(len(mixing), -1)
         at_mapped = (mixing.T @ flat).reshape(len(channels), len(before), -1)
         result[:0] = before.T @ at_mapped, flat @ mapped.T, at_bias
         if index > 0:
-            at_before = (at_mapped @ channels.transpose(0, 2, 1)).reshape(len(channels), *slope.shape[:2], -1)
+            at_before = (at_mapped @ channels.transpose(0, 2, 1)).reshape(
+                len(channels), *slope.shape[:2], -1
+            )
             slope = np.zeros_like(at_before[0]) if index == last else slope
             for tap in at_before:
                 slope += tap
@@ -80,7 +86,9 @@ def _activate(after: Array, bias: Array, state: Array, residual: bool) -> Array:
             for channel in range(after.shape[2]):
                 value = max(after[point, item, channel] + bias[point, 0, channel], np.float32(0))
                 after[point, item, channel] = value
-                result[point, item, channel] = value + state[point, item, channel] if residual else value
+                result[point, item, channel] = (
+                    value + state[point, item, channel] if residual else value
+                )
     return result
 
 

@@ -10,8 +10,8 @@ from napari_usseg.base.types import Array
 
 _MOMENTUM, _MEMORY = 0.9, 0.98
 _STEPS_PER_BASIS = 40
-DECAY = 0.02
-MIXRATE = 0.3
+_DECAY = 0.02
+_MIXING_RATE = 0.05  # relative; links between points that change faster only add noise
 
 
 class Optimiser:
@@ -37,12 +37,12 @@ class Optimiser:
             momentum, square = self._momenta[index].ravel(), self._squares[index].ravel()
             if index not in self._moments:
                 _adam(gradient.ravel(), momentum, square)
-                weight -= np.float32(rate * (MIXRATE if index % 3 == 1 else 1)) * gradient
+                weight -= np.float32(rate * (_MIXING_RATE if index % 3 == 1 else 1)) * gradient
                 continue
             left, right = self._basis(index, gradient)
             direction = left.T @ gradient @ right
             _adam(direction.ravel(), momentum, square)
-            weight -= np.float32(rate) * (left @ direction @ right.T + np.float32(DECAY) * weight)
+            weight -= np.float32(rate) * (left @ direction @ right.T + np.float32(_DECAY) * weight)
 
     def _basis(self, index: int, gradient: Array) -> list[Array]:
         moments, steps = self._moments[index], self._steps

@@ -45,6 +45,11 @@ def normals_of(outlines: Array) -> Array:
     return -1j * tangent / (np.abs(tangent) + 1e-12)
 
 
+def across(outlines: Array, others: Array) -> Array:
+    """How far outside each point of `outlines` its match in `others` lies, in object sizes."""
+    return ((others - outlines) * normals_of(outlines).conj()).real / size_of(outlines)[..., None]
+
+
 def corners_of(outlines: Array) -> tuple[Array, Array]:
     """The top-left and bottom-right corners of the bounding box."""
     rows, cols = outlines.real, outlines.imag

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.steps import Steps, finish, portion
+from napari_usseg.base.steps import Step, Steps, finish, portion
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import anticlockwise
 from napari_usseg.geometry.masks import dice, rasterise
 from napari_usseg.geometry.prompt import make_prompt
 from napari_usseg.prior import outlines as ol
-from napari_usseg.prior.canvas import Canvases
+from napari_usseg.prior.canvas import TRAINING_MARGIN, Canvases
 from napari_usseg.prior.field import Field
 from napari_usseg.prior.labels import Label, read_labels
 from napari_usseg.prior.layout import KINDS, Layout, imitate_prompts
@@ -21,9 +21,7 @@ from napari_usseg.prior.learning import learn_appearance
 from napari_usseg.prior.model import Prior
 from napari_usseg.prior.report import Report
 from napari_usseg.prior.shape import DEFAULT_ORDER, ShapeModel
-from napari_usseg.base.steps import Step
 
-_CANVAS_MARGIN = 1.3  # object sizes: room for poor starts and their samples
 _FOLD_EFFORT = 0.3
 _MOST_TESTED = 240
 
@@ -62,7 +60,11 @@ def train_steps(
     )
     canvases = []
     for label, outline in zip(labels if images is not None else [], outlines, strict=False):
-        canvases.append(Canvases.around(label.frame, label.field, outline, _CANVAS_MARGIN))
+        canvases.append(
+            Canvases.around(
+                label.frame, label.field, outline, TRAINING_MARGIN, 2 ** rng.uniform(-0.5, 0.5)
+            )
+        )
         yield Step("Reading images", 0.05 + 0.05 * len(canvases) / len(labels))
 
     def fit(chosen: Array, effort: float) -> Steps[Prior]:
@@ -85,7 +87,9 @@ def train_steps(
         for index in rng.permutation(np.flatnonzero(held_out == fold))[: -(-_MOST_TESTED // folds)]:
             scores.append(_score(rival, labels[index], outlines[index], rng))
             yield Step("Cross-validating", ends[fold + 1])
-    means = {kind: np.mean([score[kind] for score in scores], axis=0) for kind in (scores or [{}])[0]}
+    means = {
+        kind: np.mean([score[kind] for score in scores], axis=0) for kind in (scores or [{}])[0]
+    }
     report = Report(
         len(labels),
         len(sources),
@@ -97,7 +101,9 @@ def train_steps(
     return replace(prior, report=report)
 
 
-def train_prior(masks: Sequence[Any], images: Sequence[Any] | None = None, spacing: Any = None, **options: Any) -> Prior:
+def train_prior(
+    masks: Sequence[Any], images: Sequence[Any] | None = None, spacing: Any = None, **options: Any
+) -> Prior:
     return finish(train_steps(masks, images, spacing, **options))
 
 
@@ -110,17 +116,23 @@ def prior_from_outlines(contours_mm: Sequence[Array]) -> Prior:
     return Prior(ShapeModel.fit(contours_mm), layout, based)
 
 
-def _score(prior: Prior, label: Label, outline: Array, rng: np.random.Generator) -> dict[str, list[float]]:
+def _score(
+    prior: Prior, label: Label, outline: Array, rng: np.random.Generator
+) -> dict[str, list[float]]:
     """Dice with the prior and blind, from each kind of prompt as a hand might give it."""
     frame = label.frame
     truth = rasterise(label.contour, frame.shape)
     scores = {}
     for kind in KINDS:
-        if (kind == "none" and not prior.has_appearance) or (kind == "landmarks" and not prior.based):
+        if (kind == "none" and not prior.has_appearance) or (
+            kind == "landmarks" and not prior.based
+        ):
             continue
         points = label.field.pixels(imitate_prompts(kind, outline[None], rng)[0])
         points = np.clip(points, 0, np.subtract(frame.shape, 1))
-        prompt = make_prompt(frame.shape, frame.aspect, **({} if kind == "none" else {kind: points}))
+        prompt = make_prompt(
+            frame.shape, frame.aspect, **({} if kind == "none" else {kind: points})
+        )
         placements = (prior.place(frame, prompt), prior.blind(frame, prompt))
         scores[kind] = [dice(rasterise(each.contour, frame.shape), truth) for each in placements]
     return scores

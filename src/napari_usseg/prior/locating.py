@@ -1,0 +1,94 @@
+"""From a prompt to a learned outline: search, polish, weigh against the shape, and judge."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from napari_usseg.base.types import Array
+from napari_usseg.prior import outlines as ol
+from napari_usseg.prior.appearance import Appearance, Fit
+from napari_usseg.prior.features import mirrored_prompt, obeying
+from napari_usseg.prior.field import Field
+from napari_usseg.prior.layout import KINDS, Layout
+from napari_usseg.speckle.frame import Frame
+
+_POLISH_MOVES = 2
+_START_SCALES = np.array([1, 0.72, 1.35])
+_START_GAP, _MOST_RINGS = 0.45, 3  # object sizes between the rings of starts without a prompt
+
+_APART = np.abs(np.arange(ol.POINTS) - np.arange(ol.POINTS)[:, None])
+_ERROR_CORRELATION = np.exp(-np.minimum(_APART, ol.POINTS - _APART) / 4)
+_MIRROR_PENALTY = (
+    4.0  # in log likelihood: displays are usually the way round that they were trained
+)
+
+
+@dataclass(frozen=True)
+class Ask:
+    """A prompt in upright coordinates, for one way up that the display may be."""
+
+    field: Field
+    kind: str
+    points: Array
+
+    def expected(self, layout: Layout) -> Array:
+        """The outline that the prompt implies."""
+        if self.kind == "contour":
+            return self.points
+        return layout.predict(self.kind, self.points, self.field)
+
+
+def locate(
+    appearance: Appearance, layout: Layout, label_count: int, frame: Frame, asks: list[Ask]
+) -> tuple[Ask, Fit]:
+    """The best fit, and the way up in which it was found."""
+    rough = [_search(appearance, layout, frame, ask) for ask in asks]
+    ask, start = max(zip(asks, rough, strict=True), key=lambda pair: pair[1].merit)
+    fit = appearance.polish(frame, ask.field, start.outline, ask.kind, ask.points, _POLISH_MOVES)
+    if ask.kind in ("box", "landmarks"):
+        fit = _weighed_against_shape(fit, layout, label_count, ask)
+    return ask, fit
+
+
+def _search(appearance: Appearance, layout: Layout, frame: Frame, ask: Ask) -> Fit:
+    expected = ask.expected(layout)
+    centre, size = expected.mean(), ol.size_of(expected)
+    pair = np.array([expected - centre, ol.mirrored(expected - centre)])
+    if ask.kind in ("none", "point"):
+        starts = centre + (_START_SCALES[:, None, None] * pair).reshape(-1, ol.POINTS)
+    else:
+        starts = obeying(ask.kind, centre + pair, ask.points[None])
+    if ask.kind == "none":
+        # Cover the places where the structure was in training.
+        rings = min(int(3 * layout.spread("none").mean() / _START_GAP) + 1, _MOST_RINGS)
+        for ring in range(1, rings + 1):
+            angles = np.arange(4 * ring)[:, None] * (np.pi / 2 / ring)
+            shifts = ring * _START_GAP * size * np.exp(1j * angles)
+            starts = np.vstack([starts, centre + np.tile(pair, (2 * ring, 1)) + shifts])
+    return appearance.search(frame, ask.field, starts, ask.kind, ask.points)
+
+
+def _weighed_against_shape(fit: Fit, layout: Layout, label_count: int, ask: Ask) -> Fit:
+    """The Gaussian posterior of the networks' outline and the prompt's, along the normals.
+
+    Well-seen stretches then carry the doubtful ones, in the ways that the labels varied.
+    """
+    # Networks that saw few labels underrate their errors on new images.
+    error = 1.4 * (20 / max(label_count, 10)) ** 0.25 * fit.error
+    noise = np.outer(error, error) * _ERROR_CORRELATION
+    shape = layout.covariance[KINDS.index(ask.kind)] + 1e-5 * np.eye(ol.POINTS)
+    in_mirror = replace(ask, points=mirrored_prompt(ask.kind, ask.points))
+    candidates = []
+    for expected, covariance, penalty in (
+        (ask.expected(layout), shape, 0.0),
+        (
+            ol.mirrored(in_mirror.expected(layout)),
+            shape[np.ix_(ol.MIRROR_ORDER, ol.MIRROR_ORDER)],
+            _MIRROR_PENALTY,
+        ),
+    ):
+        gap = ol.across(fit.outline, expected)
+        weights = np.linalg.solve(noise + covariance, gap)
+        candidates.append((gap @ weights / 2 + penalty, noise @ weights))
+    shift = min(candidates, key=lambda pair: pair[0])[1] * ol.size_of(fit.outline)
+    return replace(fit, outline=fit.outline + shift * ol.normals_of(fit.outline))

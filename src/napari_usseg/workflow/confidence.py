@@ -1,0 +1,50 @@
+"""How far to trust an outline, and which stretches of it to check."""
+
+import numpy as np
+
+from napari_usseg.base.types import Array
+from napari_usseg.geometry import contours
+from napari_usseg.geometry.window import Window
+from napari_usseg.prior.placement import Placement
+from napari_usseg.speckle.frame import Frame
+
+_DOUBTFUL_ERROR = 0.05  # object sizes
+_STRETCHES, _POINTS_PER_STRETCH = 16, 6
+_DEPTHS = np.linspace(0.02, 0.16, 6)  # object sizes to each side of the outline
+_CELLS_PER_SIZE = 40
+_WEAK_CONTRAST = 0.5  # the step across the border, in standard deviations of the speckle
+_HALF_CONFIDENT = 0.7
+
+
+def judge(contour: Array, frame: Frame, placement: Placement | None) -> tuple[float, Array]:
+    """The confidence from 0 to 1, and for each vertex whether it is doubtful."""
+    size = np.sqrt(contours.signed_area(contour * frame.aspect))
+    if placement is None or placement.confidence is None:
+        return _by_contrast(contour, frame, size)
+    nearest = contours.nearest_on(placement.contour, contour)[1].astype(int)
+    spread = placement.spread[nearest % len(placement.spread)]
+    return placement.confidence, (spread > _DOUBTFUL_ERROR * size) | (placement.confidence < 0.1)
+
+
+def _by_contrast(contour: Array, frame: Frame, size: float) -> tuple[float, Array]:
+    """Without learned appearance, a border is believed where the grey level steps across it."""
+    cell = max(size, np.ptp(contour * frame.aspect, axis=0).max() / 4) / _CELLS_PER_SIZE
+    window = Window.around(contour, frame.aspect, cell, _DEPTHS[-1] * size + cell)
+    grey, cells = frame.pick(window).astype(float), window.to_cells(contour)
+    ring = contours.resample(cells, _STRETCHES * _POINTS_PER_STRETCH)
+    offsets = np.multiply.outer(np.outer((-1, 1), _DEPTHS * size / cell), contours.normals(ring))
+    at = np.rint(ring + offsets).astype(int)
+    bands = grey[at[..., 0], at[..., 1]].reshape(2, len(_DEPTHS), _STRETCHES, -1)
+    seen = ~np.isnan(bands)
+    counts = seen.sum(axis=(1, 3))
+    means = np.where(seen, bands, 0).sum(axis=(1, 3)) / np.maximum(counts, 1)
+    squares = np.where(seen, bands - means[:, None, :, None], 0) ** 2
+    deviation = np.sqrt(squares.sum(axis=(0, 1, 3)) / np.maximum(counts.sum(axis=0), 1))
+    step = np.where(counts.min(axis=0) > len(_DEPTHS), means[1] - means[0], 0)
+    contrast = step / (deviation + 0.1 * np.abs(step) + 1e-300)
+    contrast *= np.sign(contrast.sum())
+    support = float(np.clip(contrast, 0, 2).mean())
+    arc = np.cumsum(contours.edge_lengths(cells))
+    stretch = ((arc - arc[0]) / arc[-1] * _STRETCHES).astype(int) % _STRETCHES
+    confidence = support**4 / (support**4 + _HALF_CONFIDENT**4)
+    return confidence, contrast[stretch] < _WEAK_CONTRAST
