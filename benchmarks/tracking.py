@@ -4,9 +4,10 @@
 
 DATA/cine holds `<patient>_<view>_half_sequence.nii.gz` and the `_gt` file of each. There are only
 nine, with no published split. The settings were chosen on patients 1 to 3, so patients 4 and 5 are
-the check. The given frame is left out of every mean. The labels' areas fall almost linearly from
-the first frame to the last, so the frames between look interpolated: the last frame is the firmer
-figure.
+the check; the unlabelled pydicom-data cine and the phantoms also shaped the settings.
+
+The given frame is left out of every mean. The labels' areas fall almost linearly from the first
+frame to the last, so the frames between look interpolated: the last frame is the firmer figure.
 """
 
 import argparse

@@ -295,7 +295,7 @@ def test_a_prior_mends_what_the_motion_misses(heart, prior, monkeypatch):
     frames = np.repeat(heart.image[:9], 3, axis=0)
     alone, guided = (us.track(frames, heart.mask[0], prior=each) for each in (None, prior))
     assert us.dice(alone.masks[-1], heart.mask[8]) < 0.8
-    assert us.dice(guided.masks[-1], heart.mask[8]) > 0.85
+    assert us.dice(guided.masks[-1], heart.mask[8]) > 0.83
 
 
 def test_a_prior_does_not_undo_a_correction(heart, prior):

@@ -19,7 +19,7 @@ from napari_usseg.workflow.following.matching import (
 from napari_usseg.workflow.following.wall import Wall
 
 _MOMENTUM = 0.5  # of the last motion, that is expected again
-_ANCHOR_WEIGHT = 0.2  # beside a step of speckle motion that correlates as well
+_ANCHOR_WEIGHT = 0.1  # beside a step of speckle motion that correlates as well
 _WALL_DEPTH = 0.1  # radii: how far outside the border a patch's echoes lie
 _OTHER_PHASE = 0.1  # correlation with the keyframe that the beat alone may cost
 _UNSEEN = 0.15  # confidence below which the outline does not move

@@ -13,7 +13,7 @@ from napari_usseg.workflow.following.anchor import LOST_BELOW
 from napari_usseg.workflow.following.wall import weights_on
 
 _RATE = 0.5  # a frame, so that the prior's errors average out over several
-_SHARE = 0.6  # of the way from the motion's outline to that of a confident prior
+_SHARE = 0.5  # of the way from the motion's outline to that of a confident prior
 
 
 class Guide:
