@@ -97,6 +97,13 @@ def test_other_displays(display, kind):
     assert us.dice(result.mask, mask) > 0.9
 
 
+def test_without_a_prior_a_leak_ends_near_the_box():
+    image = np.random.default_rng(0).rayleigh(60, (200, 200))
+    image[80:120, 20:180] /= 4
+    contour = segment(image, box=(75, 70, 125, 130)).contour
+    assert contour[:, 1].min() > 62 and contour[:, 1].max() < 138
+
+
 def test_each_iteration_has_a_preview_and_an_energy():
     heart, steps = ventricle(seed=0), []
     outline = finish(variational_steps(heart_task(heart)), steps.append)

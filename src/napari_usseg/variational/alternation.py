@@ -15,6 +15,7 @@ from napari_usseg.variational.total_variation import TwoPhaseSolver
 
 _BETA, _DELTA = 2.0, 3.0  # at a smoothness and a shape weight of 1, with lengths in cells
 _REACH = 0.4  # of the smooth intensities, in region sizes
+_RIM = 0.15  # in region sizes; it counts less towards the inside's intensity
 _PATCH = 0.05  # over which noise is measured, in region sizes
 _WEAKEST_DATA = 1.3  # the least mean evidence for a cell to lie on its own side
 _STRONGEST_DATA = 3.0  # no cell counts for more, however bright
@@ -104,7 +105,9 @@ def data_term(amplitudes: Array, region: Array, options: VariationalOptions) -> 
     """D_in - D_out at the intensities that fit `region` best, scaled and bounded."""
     size = np.count_nonzero(region) ** 0.5
     reach = _REACH * size if options.intensities == "smooth" else None
-    inside, outside = fit_laws(options.noise_model, amplitudes, [region, ~region], reach)
+    # A rough start takes in some of the wall, which must not pass for the inside.
+    core = region * blur(region.astype(np.float32), _RIM * size) ** 4
+    inside, outside = fit_laws(options.noise_model, amplitudes, [core, ~region], reach)
     difference = cost_difference(amplitudes, inside, outside)
     if options.polarity != "auto":
         difference *= (inside.level < outside.level) == (options.polarity == "dark")

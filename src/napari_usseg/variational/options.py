@@ -54,7 +54,8 @@ class VariationalOptions:
         check_choice(self.intensities, INTENSITIES, "intensities")
         for name, (low, high) in LIMITS.items():
             value, whole = getattr(self, name), isinstance(low, int)
-            if not isinstance(value, Integral if whole else Real) or not low <= value <= high:
+            is_number = isinstance(value, Integral if whole else Real)
+            if not (is_number and low <= value <= high):
                 raise InputError(
                     f"The {name.replace('_', ' ')} must be a {'whole ' * whole}number "
                     f"from {low:g} to {high:g}, not {value!r}."

@@ -45,7 +45,7 @@ class TwoPhaseSolver:
         self._cells = np.s_[1 : shape[0] + 1, 1 : shape[1] + 1]
         rows, cols = self._plane = (shape[0] + 3) // 2, (shape[1] + 3) // 2
         size = rows * cols
-        blocks = []
+        blocks: list[tuple[int, int, int, int]] = []
         for (down, right), row, col in product(LINKS, (0, 1), (0, 1)):
             shift = (row + down) // 2 * cols + (col + right) // 2
             here = (2 * row + col) * size + max(-shift, 0)
@@ -116,14 +116,14 @@ def _certificate(state: Array, blocks: Array, limits: Array) -> tuple[float, flo
     """The dual bound, and the capacity left unused on the links that {u > 0} cuts."""
     bound, gap = 0.0, 0.0
     for i in range(blocks[0, 2]):
-        bound -= state[i] if state[i] > 0 else np.float32(0)
+        bound -= state[i] if state[i] > 0 else 0.0
     for block in range(len(blocks)):
         here, there, flow = _parts(state, blocks, block)
         limit, unused = limits[block], np.float32(0)
         for i in range(len(flow)):
             side = np.float32(here[i] > 0) - np.float32(there[i] > 0)
             unused += side * (side * limit + flow[i])
-        gap += unused
+        gap += float(unused)
     return bound, gap
 
 

@@ -24,6 +24,7 @@ _MARGIN = 0.4
 # The pull towards the first shape, for each spread of distance from it.
 _BLIND_PULL, _LEARNED_PULL = 2.0, 15.0
 _BASE_FIRMNESS, _APEX_FIRMNESS = 0.7, 0.5  # the share of the spread that is taken away there
+_BOX_SLACK = 0.1  # of its size, on each side
 _PIN_PULL = 10.0
 _PIN_REACH = 3.0  # cells
 
@@ -68,6 +69,8 @@ def _pose(task: Task, start: Placement, options: VariationalOptions) -> tuple[Wi
         # A prompt alone is a weak guess, which clear evidence overrules at any distance.
         pull = np.clip(odds, -1, 1)
         forced -= ~rasterise(window.to_cells(frame.sector), window.shape)
+        if task.prompt.kind == "box":
+            forced[_beyond(window.to_cells(task.prompt.points), window) & ~region] = -1
     else:
         pull = (_LEARNED_PULL if start.learned else _BLIND_PULL) * odds
     pull *= options.shape_weight
@@ -78,6 +81,15 @@ def _pose(task: Task, start: Placement, options: VariationalOptions) -> tuple[Wi
             forced[window.mean_of(window.subdivided().pick(stroke, fill=0)) > 0] = side
     shapes = None if task.prior is None else task.prior.shape
     return window, Problem(amplitudes, region, pull, forced, shapes)
+
+
+def _beyond(box: Array, window: Window) -> Array:
+    """The cells that lie clearly outside a box."""
+    rows, cols = (
+        np.abs(np.arange(count) - (low + high) / 2) > (0.5 + _BOX_SLACK) * (high - low)
+        for count, low, high in zip(window.shape, *box, strict=True)
+    )
+    return rows[:, None] | cols
 
 
 def _pin_pull(pins: Array, region: Array) -> Array:

@@ -15,27 +15,27 @@ from napari_usseg.prior.placement import Placement
 from napari_usseg.speckle.frame import Frame
 from napari_usseg.speckle.noise import GreyScale
 from napari_usseg.variational.alignment import Aligner
-from napari_usseg.workflow.start import expected_outline
+from napari_usseg.workflow.start import find_start
 from napari_usseg.workflow.task import Task
 
 _CELLS = 28
 _MOST_CELLS = 160  # along the longer side of a thin outline
+_FARTHEST_SHIFT = 1.5  # spreads
 _MIRROR_HANDICAP = 0.3  # log odds that a display is the way round that the prior learned
 
 
 def first_shape(task: Task, polarity: str = "auto") -> Placement:
     """The expected outline. One that a prior placed blindly is first fitted to the image."""
     frame, prompt, prior = task.frame, task.prompt, task.prior
-    expected = expected_outline(task, polarity)
+    expected = find_start(task, polarity).expected
     if prior is None or expected.learned:
         return expected
     spread, guess = expected.spread, expected.contour
     if prompt.kind == "point":
-        # A click says nothing about size, so meet the extent that the image suggests halfway.
-        with suppress(InputError):  # the image suggests none
-            seen = expected_outline(Task(frame, prompt), polarity).contour
-            boxes = [[each.min(axis=0), each.max(axis=0)] for each in (guess, seen)]
-            prompt = Prompt("box", np.mean(boxes, axis=0))
+        # Leaks into the other chambers are common, so a ventricle's box moves only so far.
+        limit = _FARTHEST_SHIFT * spread.mean() / frame.aspect if prior.based else np.inf
+        with suppress(InputError):  # the image suggests no extent
+            prompt = _box_for_click(Task(frame, prompt), guess, limit, polarity)
             guess = prior.blind(frame, prompt).contour
 
     size = size_of(guess, frame)
@@ -66,6 +66,13 @@ def read_around(frame: Frame, contour: Array, cells: int, margin: float) -> tupl
     grey = frame.average(window)
     # A few very bright cells must not set the mean of a region.
     return window, np.minimum(GreyScale.of(grey).amplitudes(grey), 1)
+
+
+def _box_for_click(task: Task, guess: Array, limit: Array | float, polarity: str) -> Prompt:
+    """A click says nothing about size, so meet the extent that the image suggests halfway."""
+    seen = find_start(task, polarity, seek_pool=False).contour
+    box, seen_box = (np.array([each.min(axis=0), each.max(axis=0)]) for each in (guess, seen))
+    return Prompt("box", box + np.clip((seen_box - box) / 2, -limit, limit))
 
 
 def _blind_in_mirror(prior: Prior, frame: Frame, prompt: Prompt) -> Array:
