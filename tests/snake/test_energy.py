@@ -14,7 +14,7 @@ ROWS, COLS = np.indices((20, 24), dtype=np.float32) + 0.5
 
 
 def ring(count, radius=7.0, seed=None):
-    points = ellipse_in(np.array([[10, 12]]) + [[-radius], [radius]], count)
+    points = ellipse_in(np.array([[10, 12]]) + np.array([[-radius], [radius]]), count)
     if seed is None:
         return points
     return points + np.random.default_rng(seed).uniform(-1, 1, points.shape)

@@ -174,7 +174,7 @@ def test_the_image_corrects_a_blind_placement():
 
 def random_case(random):
     shape = random.choice([1, 2, 3, 5, 17, 64, 150], 2)
-    image = random.rayleigh(1, shape) * random.choice([1e-9, 1, 50, 1e12])
+    image = random.rayleigh(1, shape) * random.choice([1e-9, 1, 50, 1e25])
     image = [image, image > image.mean(), image.round(), np.where(image > 1, np.nan, image)]
     points = random.uniform(-0.2, 1.2, (8, 2)) * shape
     star = points[np.arctan2(*(points - points.mean(axis=0)).T).argsort()]

@@ -218,11 +218,12 @@ def _sample(maps: Array, index: int, row: float, col: float) -> float:
 @kernel
 def _add_node_terms(table: Array, positions: Array, maps: Array, term: int, weight: float) -> None:
     count, choices, _ = positions.shape
+    front, back = np.int64(0), len(maps) - 1  # a literal 0 would compile `_sample` again
     for i in range(count):
         k = i + 1 if i + 1 < count else 0
         for b in range(choices):
             row, col = positions[i, b, 0], positions[i, b, 1]
-            first, last = _sample(maps, 0, row, col), _sample(maps, len(maps) - 1, row, col)
+            first, last = _sample(maps, front, row, col), _sample(maps, back, row, col)
             for a in range(choices):
                 for c in range(choices):
                     out_row = positions[k, c, 1] - positions[i - 1, a, 1]
@@ -233,8 +234,8 @@ def _add_node_terms(table: Array, positions: Array, maps: Array, term: int, weig
                         energy = 0.0
                         for step in range(BAND):
                             down, across = (step + 0.5) * out_row, (step + 0.5) * out_col
-                            energy += _sample(maps, 0, row - down, col - across) / BAND
-                            energy += _sample(maps, 1, row + down, col + across) / BAND
+                            energy += _sample(maps, front, row - down, col - across) / BAND
+                            energy += _sample(maps, back, row + down, col + across) / BAND
                     elif term == NodeTerm.GRADIENT:
                         energy = -first
                     else:

@@ -34,7 +34,9 @@ def evidence_of(grey: Array, odds: Array, radius: float, options: SnakeOptions) 
     """
     amplitudes = np.minimum(GreyScale.of(grey[_FEW]).amplitudes(grey), _BRIGHTEST)
     regions = [odds[_FEW] > 0.5, odds[_FEW] < -1]
-    within, around = fit_laws("gaussian", amplitudes[_FEW], regions)
+    # Only the core tells the polarity: a loose prompt takes in the walls.
+    core = odds[_FEW] > min(2.0, odds[_FEW].max() / 2)
+    within, around = fit_laws("gaussian", amplitudes[_FEW], [core, regions[1]])
     ratio = within.level / around.level
     dark = ratio < 1 if options.polarity == "auto" else options.polarity == "dark"
     unclear = options.polarity == "auto" and _CLEAR_RATIO < ratio < 1 / _CLEAR_RATIO

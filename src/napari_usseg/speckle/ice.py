@@ -128,7 +128,9 @@ def fit_mixture(grey: Array, classes: int = 2, seed: int = 0, rounds: int = 200)
     saturated = values.size - int(values.searchsorted(values[-1]))
 
     random = np.random.default_rng(seed)
-    drawn = counts[:, None] * np.eye(classes)[np.arange(len(counts)) * classes // len(counts)]
+    drawn: Array = (
+        counts[:, None] * np.eye(classes)[np.arange(len(counts)) * classes // len(counts)]
+    )
     shift, history = 0.0, []
     levels = np.zeros(classes)
     for _ in range(rounds):

@@ -89,7 +89,7 @@ class CoarseMap:
         costs = fit_mixture(grey[::2, ::2], rounds=_ICE_ROUNDS).costs(grey)
         odds = costs[1] - costs[0]
         odds[np.isnan(odds)] = 0
-        return cls(window, window.mean_of(grey), block_sums(odds, _LEVEL) > 0)
+        return cls(window, window.mean_of(grey).astype(np.float64), block_sums(odds, _LEVEL) > 0)
 
     def pool(self, guess: Array, polarity: str) -> Pool | None:
         """The distinct pool that overlaps the contour `guess` most, if there is one."""

@@ -37,7 +37,7 @@ _STEEPEST = 5
 
 def outline_by_rays(frame: Frame, point: Array, polarity: str) -> Array:
     """The anticlockwise contour around `point` that most looks like a border, in image pixels."""
-    farthest = max((frame.shape * frame.aspect).max() / 2, 4 * _SMALLEST_RADIUS)
+    farthest = max((frame.aspect * frame.shape).max() / 2, 4 * _SMALLEST_RADIUS)
     views = _views(frame, point, farthest)
     radii = np.exp(np.arange(np.log(_SMALLEST_RADIUS), np.log(farthest), np.log(_GROWTH)))
     angles = np.arange(_RAYS) * (2 * np.pi / _RAYS)
@@ -152,7 +152,7 @@ def _closed_path(scores: Array) -> tuple[Array, float]:
     here = np.int64(0)
     for k in range(count):
         if best[-1, k] > best[-1, here]:
-            here = k
+            here = np.int64(k)
     score = best[-1, here] / (3 * rays)
     path = np.empty(rays, dtype=np.int64)
     for step in range(3 * rays - 1, rays - 1, -1):
