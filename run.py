@@ -58,7 +58,7 @@ def prepare_environment():
     has_pip = PYTHON.exists() and succeeds(PYTHON, "-m", "pip", "--version", capture_output=True)
     if not has_pip and not succeeds(sys.executable, "-m", "venv", VENV):
         sys.exit("Could not make .venv. On Debian or Ubuntu: sudo apt-get install python3-venv")
-    install = (PYTHON, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile")
+    install = (PYTHON, "-m", "pip", "install", "--quiet", "--no-deps")
     if not (
         succeeds(*install, "--requirement", LOCK)
         and succeeds(*install, "--no-build-isolation", "--editable", ROOT)

@@ -3,6 +3,7 @@ import pydicom
 import pytest
 from pydicom.data import get_testdata_file
 from pydicom.pixels import apply_color_lut, pixel_array
+from scipy.ndimage import gaussian_filter
 from scipy.spatial import ConvexHull
 
 from napari_usseg.geometry.contours import signed_area
@@ -99,6 +100,15 @@ def test_two_panes_both_count_unless_one_is_not_valid():
 def test_a_linear_scan_that_dies_away_is_all_sector():
     depth = np.linspace(1, -1, 400)[:, None].clip(0) ** 3
     assert found((speckle((400, 380)) * depth).astype(np.uint8)).all()
+
+
+def test_so_is_a_patchy_one_that_has_lost_contact_on_one_side():
+    patches = gaussian_filter(np.random.default_rng(0).normal(size=(400, 380)), (3, 12))
+    rows, cols = np.indices(patches.shape)
+    echoes = (patches / patches.std() + 2.2 - np.hypot(rows, cols) / 120).clip(0) ** 3
+    image = (echoes * 8).clip(0, 255).astype(np.uint8)
+    image[:, 300:] = 0
+    assert found(image).all()
 
 
 def test_a_black_vessel_across_the_image_stays_inside():

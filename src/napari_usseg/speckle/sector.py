@@ -24,7 +24,9 @@ _LEAST_SURROUND = 0.004  # of the image
 _NEAR_BLACK = 0.1  # of the range of grey levels
 _NEAR_WHITE = 0.85
 _FAINT = 0.025  # of the range of grey levels
-_FADED = 0.15  # of the rim
+_FADED = 0.55  # of the rim
+_RAGGED = 0.18  # of the scan lies on its rim; a fan has half as much
+_RUNS_OFF = 0.15  # of one side of the image
 _BAND_SPAN = 0.7  # of one side of the image
 _SOLID = 21  # lit samples among 5 x 5
 _SMALLEST_PANE = 0.2  # of the largest piece
@@ -204,14 +206,20 @@ def _bands(levels: Array, black: float) -> Array:
 
 
 def _fades_out(scan: Array, levels: Array) -> bool:
-    """Whether the scan crosses the image and dies away, so that the black is echo-free tissue."""
+    """Whether the black is echo-free tissue, as in a linear scan that fills the image.
+
+    Such a scan dies away into the black. It crosses the image, or runs off one side and is ragged.
+    """
     top, bottom, left, right = shares = [
         np.count_nonzero(lines[0]) / lines.shape[1] for lines in _from_each_side(scan)
     ]
-    if max(shares) < 0.9 and max(min(top, bottom), min(left, right)) < 0.15:
+    if max(shares) < _RUNS_OFF:
         return False
     rim = levels[scan & (_count_around(~scan, 1) > 0)]
-    return bool(np.count_nonzero(rim < _FAINT) > _FADED * len(rim))
+    crosses = max(min(top, bottom), min(left, right)) >= _RUNS_OFF
+    is_ragged = len(rim) > _RAGGED * np.count_nonzero(scan)
+    faint = np.count_nonzero(rim < _FAINT) / max(len(rim), 1)
+    return bool((crosses and faint > _FADED) or (is_ragged and faint > _FADED / 2))
 
 
 @kernel
