@@ -203,7 +203,7 @@ def _subtract_enclosed(table: Array, positions: Array, sums: Array, weight: floa
 
 
 @kernel
-def _sample(maps: Array, index: int, row: float, col: float) -> float:
+def _sample(maps: Array, index: int | np.int64, row: float, col: float) -> float:
     """One map, interpolated between the centres of its blocks."""
     _, rows, cols = maps.shape
     row, col = min(max(row - 0.5, 0.0), rows - 1.0), min(max(col - 0.5, 0.0), cols - 1.0)
