@@ -1,6 +1,6 @@
 """Find an outline with the networks that learned how its border looks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,14 +17,15 @@ from napari_usseg.prior.features import (
     mirrored_prompt,
 )
 from napari_usseg.prior.field import Field
+from napari_usseg.prior.novelty import Novelty
 from napari_usseg.speckle.frame import Frame
 
 _SEARCH_MOVES = 2
 _SEARCH_DETAIL = 0.5
 _SIZE_DOUBT = 0.5  # how far, as a logarithm, the true size may be from the expected one
 _SAME_OUTLINE = 0.15  # mean distance between points, in object sizes
-_FAILING_SPREAD = 0.06
-_USUALLY_FOUND = 2.0
+# Each of these alone halves the confidence.
+_FAILING_SPREAD, _BARELY_FOUND, _BARELY_FAMILIAR = 0.06, 2.7, 1.35
 # Polishing looks from slightly different outlines, whose errors partly cancel.
 _JITTER = 0.03 * np.array([1, -1, 1j, -1j])
 
@@ -41,12 +42,15 @@ class Fit:
         The standard deviation across the border between networks and views, in object sizes.
     found : float
         The log odds that the image shows the structure there.
+    novelty : float
+        See `Novelty`. Only a polished fit has it measured.
     """
 
     outline: Array
     error: Array
     disagreement: Array
     found: float
+    novelty: float = 1.0
 
     @classmethod
     def pooled(cls, outlines: Array, errors: Array, found: Array) -> "Fit":
@@ -64,7 +68,9 @@ class Fit:
     def confidence(self) -> float:
         """Roughly the chance that this is the structure, with a Dice above 0.85."""
         close = 1 / (1 + (self.spread.mean() / _FAILING_SPREAD) ** 6)
-        return float(close * (0.5 + 0.5 * np.tanh(self.found - _USUALLY_FOUND)))
+        found = 0.5 + 0.5 * np.tanh(self.found - _BARELY_FOUND)
+        familiar = 0.5 + 0.5 * np.tanh(5 * (_BARELY_FAMILIAR - self.novelty))
+        return float(close * found * familiar)
 
     @property
     def merit(self) -> float:
@@ -77,13 +83,14 @@ class Appearance:
     """Networks that were trained apart. A prompt is its kind and its upright points."""
 
     networks: tuple[list[Array], ...]
+    novelty: Novelty
 
     def search(self, frame: Frame, field: Field, starts: Array, kind: str, prompt: Array) -> Fit:
         """The most promising rough outline from upright `starts`, the likeliest size first."""
         canvas = Canvases.around(frame, field, starts, REACH, _SEARCH_DETAIL)
         expected_size = ol.size_of(starts[0])
         for _ in range(_SEARCH_MOVES + (kind == "none")):
-            outlines, errors, found = self._move(canvas, starts, kind, prompt)
+            outlines, errors, found, _ = self._move(canvas, starts, kind, prompt)
             starts = outlines.mean(axis=0)
         oddness = (np.log(ol.size_of(starts) / expected_size + 1e-9) / _SIZE_DOUBT) ** 2 / 2
         best = starts[(_merit(errors.mean(axis=0), found.mean(axis=0)) - oddness).argmax()]
@@ -97,14 +104,15 @@ class Appearance:
         canvas = Canvases.around(frame, field, outline, REACH)
         for _ in range(moves):
             starts = outline + _JITTER[:, None] * ol.size_of(outline)
-            fit = Fit.pooled(*self._move(canvas, starts, kind, prompt))
+            outlines, errors, found, features = self._move(canvas, starts, kind, prompt)
+            fit = Fit.pooled(outlines, errors, found)
             outline = fit.outline
-        return fit
+        return replace(fit, novelty=self.novelty.of(features))
 
     def _move(
         self, canvas: Canvases, outlines: Array, kind: str, prompt: Array
-    ) -> tuple[Array, Array, Array]:
-        """Each network's move of each outline. Every other outline is seen in a mirror."""
+    ) -> tuple[Array, Array, Array, Array]:
+        """Each network's answer for each outline, and what it saw. Every other view is a mirror's."""
         mirror = np.arange(len(outlines))[:, None] % 2 == 1
         seen = np.where(mirror, ol.mirrored(outlines), outlines)
         prompts = np.where(mirror, mirrored_prompt(kind, prompt), prompt)
@@ -116,6 +124,7 @@ class Appearance:
             np.where(mirror, ol.mirrored(moved), moved),
             np.where(mirror, errors[..., ol.MIRROR_ORDER], errors),
             found.mean(axis=-1),
+            features,
         )
 
 

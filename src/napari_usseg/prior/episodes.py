@@ -55,7 +55,7 @@ def make_episodes(
         starts[items] = obeying(kind, starts[items], prompts[items, :length])
 
     tones, blurs = np.exp(rng.normal(0, _TONE, count)), np.exp(rng.normal(0, _BLUR, count))
-    views = Views(images, warps, tones, np.exp(_GAIN * _waves(count, rng).real), blurs)
+    views = Views(images, warps, tones, np.exp(_GAIN * waves(count, rng).real), blurs)
     return Episodes(views, truths, starts, kinds, prompts, decoys)
 
 
@@ -84,12 +84,10 @@ def _prompts(kind: str, truths: Array, rng: np.random.Generator) -> Array:
     haste = np.exp(rng.normal(0, 0.5 if kind in ("point", "contour") else 0.2, len(truths)))
     if kind != "contour":
         return imitate_prompts(kind, truths, rng, haste)
-    return truths + (_DRAWING_ERROR * ol.size_of(truths) * haste)[:, None] * _waves(
-        len(truths), rng
-    )
+    return truths + (_DRAWING_ERROR * ol.size_of(truths) * haste)[:, None] * waves(len(truths), rng)
 
 
-def _waves(count: int, rng: np.random.Generator) -> Array:
+def waves(count: int, rng: np.random.Generator) -> Array:
     """Smooth random complex values round an outline; each part has unit variance."""
     orders = np.arange(-4, 5)
     strengths = 1 / np.maximum(np.abs(orders), 1)

@@ -114,6 +114,11 @@ def describe(
     return features
 
 
+def profiles(features: Array) -> Array:
+    """The standardised grey level at each of `OFFSETS`, out of `describe`'s features."""
+    return (features[..., :_SAMPLES] + features[..., _SAMPLES : 2 * _SAMPLES]) / 2
+
+
 def interpret(outlines: Array, output: Array) -> tuple[Array, Array, Array]:
     """From the network's output: the moved outlines, each point's expected error (in object
     sizes), and each point's log odds that the image shows the structure."""

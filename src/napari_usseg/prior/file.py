@@ -7,7 +7,7 @@ import numpy as np
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.files import PathLike
 from napari_usseg.base.types import Array
-from napari_usseg.prior import features, layout, network
+from napari_usseg.prior import features, layout, network, novelty
 from napari_usseg.prior.appearance import Appearance
 from napari_usseg.prior.archive import read_arrays
 from napari_usseg.prior.model import Prior
@@ -49,7 +49,11 @@ def _from_arrays(arrays: dict[str, Array]) -> Prior:
             tuple(
                 [part.reshape(s) for part, s in zip(np.split(row, ends[:-1]), shapes, strict=True)]
                 for row in take("networks", (count, ends[-1]), np.float32)
-            )
+            ),
+            novelty.Novelty(
+                take("novelty.mean", (novelty.SIZE,), np.float32),
+                take("novelty.whitening", (novelty.SIZE, novelty.SIZE), np.float32),
+            ),
         )
     shape = {name.removeprefix("shape."): array for name, array in arrays.items()}
     based = bool(take("based", (), np.bool_))

@@ -13,9 +13,10 @@ from napari_usseg.prior import network
 from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.appearance import Appearance
 from napari_usseg.prior.canvas import TRAINING_MARGIN, Canvases
-from napari_usseg.prior.episodes import Episodes, make_episodes
+from napari_usseg.prior.episodes import Episodes, make_episodes, waves
 from napari_usseg.prior.features import FEATURES, OUTPUTS, describe, interpret
 from napari_usseg.prior.field import Field, whole
+from napari_usseg.prior.novelty import Novelty
 from napari_usseg.prior.optimiser import Optimiser
 from napari_usseg.speckle.frame import Frame
 
@@ -31,6 +32,7 @@ _BATCH, _BATCHES_PER_ROUND = 30, 8
 _FRESH = _BATCH * _BATCHES_PER_ROUND // _MOVES  # episodes that start in each round
 _RATE = 0.0035
 _NOISE_CANVASES = 8
+_NOVELTY_VIEWS = 1200
 
 _SMOOTH_WITHIN = 0.01  # object sizes; the loss is quadratic inside and linear beyond
 _SLIDE_WEIGHT, _ERROR_WEIGHT, _FOUND_WEIGHT = 0.3, 0.05, 0.2
@@ -58,7 +60,14 @@ def learn_appearance(
             # The matrices are too small for BLAS's own threads to do anything but collide.
             with blas.limit(limits=1):
                 list(pool.map(lambda run: list(islice(run, _ROUNDS_PER_STEP)), runs))
-    return Appearance(tuple(networks))
+    return Appearance(tuple(networks), _learn_novelty(everything, episodes, rng))
+
+
+def _learn_novelty(canvases: Canvases, episodes: Episodes, rng: np.random.Generator) -> Novelty:
+    items = np.flatnonzero(~episodes.decoys)[:_NOVELTY_VIEWS]
+    truths, views = episodes.truths[items], episodes.views[items]
+    near = truths + ol.size_of(truths)[:, None] * 0.025 * waves(len(items), rng)
+    return Novelty.fit(describe(canvases, views, near, np.full(len(items), -1), near), views.images)
 
 
 def _noise(rng: np.random.Generator) -> Canvases:

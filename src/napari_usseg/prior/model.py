@@ -79,6 +79,7 @@ class Prior:
         if self.appearance is not None:
             networks = self.appearance.networks
             arrays["networks"] = np.array([np.concatenate(net, axis=None) for net in networks])
+            arrays |= {f"novelty.{name}": x for name, x in vars(self.appearance.novelty).items()}
         return arrays
 
     def save(self, path: PathLike) -> None:
