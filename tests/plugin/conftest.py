@@ -1,5 +1,6 @@
 """A real napari window, and a user who works it with real mouse events."""
 
+import gc
 import threading
 import time
 
@@ -123,7 +124,9 @@ def _new_viewer():
 def window(qapp):
     """One window for a module's tests, since opening one takes seconds."""
     viewer = _new_viewer()
+    gc.freeze()  # napari collects garbage whenever a layer is removed
     yield viewer
+    gc.unfreeze()
     viewer.close()
 
 

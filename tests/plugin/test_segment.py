@@ -94,6 +94,7 @@ def test_doubtful_stretches_and_pins_are_marked(user, outlined):
     assert nearest_on(contour, dots)[0].max() < 1e-6
     pin = drag_out(user, outlined)
     assert has(user.workspace.display.marks.layer.data, pin)
+    assert 0 < user.record.doubtful.mean() < upper.mean()
 
 
 def test_a_dragged_vertex_stays_and_its_neighbours_follow(user, outlined, still):

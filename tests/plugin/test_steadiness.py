@@ -92,9 +92,19 @@ def test_outlines_stay_editable_after_the_dock_is_closed(user, running, gate):
     start = user.vertices()[5]
     user.drag([start, start + 3, start + 6])
     np.testing.assert_allclose(user.record.pins, [start + 6], atol=0.6)
-    count = len(user.viewer.layers)
     assert user.dock("Segment").undo.isEnabled()
-    assert len(user.viewer.layers) <= count + 1
+    np.testing.assert_allclose(user.viewer.layers["scan clicks"].data, user.record.prompt.points)
+
+
+def test_choosing_a_covered_scan_uncovers_it(user, outlined, still):
+    first, record = user.workspace, user.record
+    second = user.viewer.add_image(still.image, scale=still.spacing, units="mm")
+    user.wait()
+    assert outlined.image.value is second
+    outlined.image.choose(first.view.layer)
+    user.wait()
+    assert user.record is record
+    assert [layer for layer in user.viewer.layers if not layer.visible] == [second]
 
 
 def test_closing_an_engines_dock_cancels_its_run(user, outlined, gate):

@@ -127,7 +127,7 @@ def test_the_curve_and_the_slider_move_together_and_es_can_be_moved(user, traced
 def test_the_discs_add_up_to_the_volume(user, traced, cine):
     user.press(traced.show_discs)
     user.go_to(5)
-    vectors = traced.discs.layer.data
+    vectors = traced.discs.lines.layer.data
     *diameters, length, _ = np.hypot(*(vectors[:, 1, 1:] * cine.spacing).T)
     volume = np.pi / 4 * length / 20 * np.square(diameters).sum() / 1000
     assert (vectors[:, 0, 0] == 5).all()

@@ -25,7 +25,8 @@ def test_a_widget_fits_a_laptop_has_tooltips_and_copes_without_layers(user, name
     needed = panel.findChild(QScrollArea).widget().minimumSizeHint()
     assert needed.width() <= panel.minimumWidth() + 30
     assert needed.height() <= 640
-    controls = panel.findChildren((QPushButton, QComboBox, QAbstractSpinBox, QCheckBox))
+    kinds = (QPushButton, QComboBox, QAbstractSpinBox, QCheckBox)
+    controls = [control for kind in kinds for control in panel.findChildren(kind)]
     assert [control for control in controls if not control.toolTip()] == []
     for button in panel.findChildren(QPushButton):
         if not button.text().endswith("…"):

@@ -63,6 +63,7 @@ class Runner:
     """
 
     progressed = Signal(Step)
+    succeeded = Signal()
     failed = Signal(str)
     ended = Signal()
     """After a result, a failure or a cancellation."""
@@ -117,6 +118,7 @@ class Runner:
                 raise job.error
             self._job = None
             job.on_result(job.result)
+            self.succeeded.emit()
         except Exception as error:
             job.cancelled = True
             if self._job is job:

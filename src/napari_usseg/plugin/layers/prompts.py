@@ -1,5 +1,7 @@
 """What the user marked in a Points, Shapes or Labels layer, in pixels of the image."""
 
+from itertools import pairwise
+
 import numpy as np
 from napari.layers import Labels, Layer, Points, Shapes
 
@@ -32,16 +34,17 @@ def read_prompt(layer: Layer | None, view: View, label: int = 1) -> Prompt | Non
 def points_on(layer: Points, view: View) -> Array:
     """The layer's points on this frame, oldest first."""
     frames, pixels = view.pixels_of(layer, layer.data)
-    return pixels[np.array([frame == view.frame for frame in frames], dtype=bool)]
+    return pixels[frames == view.frame]
 
 
 def shapes_by_frame(layer: Shapes, view: View) -> dict[int, dict[int, tuple[str, Array]]]:
     """The type and vertices of each shape that lies flat in a frame, by frame and shape index."""
     found: dict[int, dict[int, tuple[str, Array]]] = {}
-    for index, (kind, vertices) in enumerate(zip(layer.shape_type, layer.data, strict=True)):
-        frames, pixels = view.pixels_of(layer, vertices)
-        if len(set(frames)) == 1 and frames[0] is not None:
-            found.setdefault(frames[0], {})[index] = kind, pixels
+    frames, pixels = view.pixels_of(layer, np.vstack([np.empty((0, layer.ndim)), *layer.data]))
+    ends = pairwise(np.cumsum([0, *map(len, layer.data)]))
+    for index, (kind, (start, stop)) in enumerate(zip(layer.shape_type, ends, strict=True)):
+        if frames[start] >= 0 and (frames[start:stop] == frames[start]).all():
+            found.setdefault(int(frames[start]), {})[index] = kind, pixels[start:stop]
     return found
 
 

@@ -68,12 +68,16 @@ class Cine:
         index[self.frame_axes] = np.unravel_index(frame, self._counts)
         return index
 
+    def frames_at(self, positions: Array) -> Array:
+        """The frame that holds each of these array positions, or -1 where none does."""
+        index = np.rint(positions[:, self.frame_axes]).astype(int)
+        strides = np.cumprod([1, *self._counts[::-1]])[-2::-1]
+        return np.where(((index >= 0) & (index < self._counts)).all(axis=1), index @ strides, -1)
+
     def frame_at(self, position: Array) -> int | None:
         """The frame that holds this array position, if any does."""
-        index = np.round(position[self.frame_axes]).astype(int)
-        if (index < 0).any() or (index >= self._counts).any():
-            return None
-        return int(np.ravel_multi_index(tuple(index), self._counts)) if len(index) else 0
+        frame = int(self.frames_at(position[None])[0])
+        return None if frame < 0 else frame
 
     @property
     def _counts(self) -> tuple[int, ...]:
@@ -155,10 +159,10 @@ class View:
             np.reshape(points, (-1, layer.ndim)) @ matrix.T + offset, layer.units
         )
 
-    def pixels_of(self, layer: Layer, points: Any) -> tuple[list[int | None], Array]:
-        """For coordinates of another layer: the frame of each, and its (row, column) there."""
-        located, frames = self.locate(layer, points), self.frames
-        return [frames.frame_at(position) for position in located], located[:, self.axes]
+    def pixels_of(self, layer: Layer, points: Any) -> tuple[Array, Array]:
+        """For coordinates of another layer: the frame of each (or -1), and its pixel there."""
+        located = self.locate(layer, points)
+        return self.frames.frames_at(located), located[:, self.axes]
 
     def follow(self, viewer: ViewerModel) -> "View":
         """The frame of this plane under the viewer's sliders, or else the nearest one."""

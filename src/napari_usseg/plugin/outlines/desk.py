@@ -1,6 +1,7 @@
 """What the widgets of one viewer share."""
 
 import inspect
+from contextlib import suppress
 from typing import Any
 
 from napari.components import ViewerModel
@@ -51,6 +52,7 @@ class Desk:
         self._newest: Layer | None = None
         self._review, self._moved = Soon(self._choose_image), Soon(self.moved.emit)
         viewer.layers.events.inserted.connect(self._on_inserted)
+        viewer.layers.events.removing.connect(self._enter_canvas)
         viewer.layers.events.removed.connect(self._close_stale)
         viewer.dims.events.order.connect(self._review.ask)
         viewer.dims.events.point.connect(self._moved.ask)
@@ -94,6 +96,20 @@ class Desk:
             image.events.data.connect(self._close_stale)
         self._switch(found[0])
         return found[0]
+
+    def bring_up(self, image: Image) -> None:
+        """Work on this image, and hide the scans that cover it along with their outlines."""
+        scans, (low, high) = self.scans, image.extent.world[:, -2:]
+        shown = {image: True}
+        for other in scans[scans.index(image) + 1 :]:
+            start, stop = other.extent.world[:, -2:]
+            if (start < high).all() and (stop > low).all():
+                shown[other] = False
+        for scan, visible in shown.items():
+            own = [w.display.parts for w in self.workspaces if w.view.layer is scan]
+            for layer in (scan, *(part.layer for parts in own for part in parts if part.layer)):
+                layer.visible = visible
+        self.open(image)
 
     def outlined(self, image: Image) -> Outlined:
         """The chosen structure's outlines on any of the scans."""
@@ -140,6 +156,14 @@ class Desk:
         if layer in self.scans:
             self._newest = layer
             self._review.ask()
+
+    def _enter_canvas(self) -> None:
+        """napari frees a removed layer's textures in whichever OpenGL context is current.
+
+        In any but the canvas's, a later draw can crash the process, and the user's work with it.
+        """
+        with suppress(AttributeError, RuntimeError):  # there is no window, or it is closed
+            self.viewer.window._qt_viewer.canvas.native.makeCurrent()
 
     def _on_change(self) -> None:
         self.changed.emit()

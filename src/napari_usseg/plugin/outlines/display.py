@@ -6,11 +6,12 @@ from napari.layers import Points
 from napari.utils.colormaps.standardize_color import transform_color
 
 from napari_usseg.base.types import Array
-from napari_usseg.geometry.contours import nearest_on, resample
+from napari_usseg.geometry.contours import resample
 from napari_usseg.io.study import Record
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.view import View
 from napari_usseg.plugin.outlines.canvases import Canvas
+from napari_usseg.plugin.outlines.handles import doubt_at
 from napari_usseg.plugin.outlines.model import Key, Outlines
 from napari_usseg.plugin.outlines.owned import OwnLayer
 from napari_usseg.plugin.outlines.painting import draw_labels, draw_strokes
@@ -96,5 +97,4 @@ def _doubtful_dots(record: Record) -> Array:
     if record.contour is None or record.doubtful is None:
         return np.empty((0, 2))
     dots = resample(record.contour, _DOTS)
-    nearest = np.rint(nearest_on(record.contour, dots)[1]).astype(int) % len(record.contour)
-    return dots[record.doubtful[nearest]]
+    return dots[doubt_at(record.contour, record.doubtful, dots)]

@@ -11,6 +11,7 @@ from napari_usseg.base.types import Array, Shape
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.io.study import Record
 from napari_usseg.plugin.layers.view import View
+from napari_usseg.plugin.outlines.handles import reshaped
 from napari_usseg.prior.model import Prior
 from napari_usseg.workflow.editing import refit
 from napari_usseg.workflow.result import Segmentation
@@ -55,7 +56,7 @@ def refitting(
         yield Step("Refitting", 0.0)
         arguments = change | setting | _edits(record, frames.frame_shape)
         contour = refit(frames[view.frame], prior=prior, **arguments)
-        return replace(record, contour=contour, doubtful=None)
+        return reshaped(record, contour)
 
     return steps()
 

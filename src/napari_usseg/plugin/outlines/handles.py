@@ -9,6 +9,8 @@ from napari_usseg.geometry import contours
 from napari_usseg.geometry.prompt import clean_polygon
 from napari_usseg.io.study import Record
 
+_UNMOVED = 1.0  # pixels
+
 
 def among(points: Array, others: Array) -> Array:
     """Which of `points` are in `others`, to the single precision of a Shapes layer."""
@@ -39,8 +41,21 @@ def edited(record: Record, before: Array, after: Array) -> tuple[Record, dict[st
         change = {"contour": contour, "deleted": before[gone][-1]}
     elif gone.any() and len(placed):
         change["dragged_from"] = before[gone][-1]
-    edits = {"contour": contour, "pins": pins, "doubtful": None}
-    return replace(record, **edits, keyframe=True, lost=False), change
+    return reshaped(replace(record, pins=pins, keyframe=True, lost=False), contour), change
+
+
+def reshaped(record: Record, contour: Array) -> Record:
+    """The record with a corrected contour. A stretch that did not move is as doubtful as it was."""
+    if record.contour is None or record.doubtful is None:
+        return replace(record, contour=contour, doubtful=None)
+    unmoved = contours.nearest_on(record.contour, contour)[0] < _UNMOVED
+    doubtful = doubt_at(record.contour, record.doubtful, contour) & unmoved
+    return replace(record, contour=contour, doubtful=doubtful & ~among(contour, record.pins))
+
+
+def doubt_at(contour: Array, doubtful: Array, points: Array) -> Array:
+    """Whether the contour is doubtful where it passes closest to each point."""
+    return doubtful[np.rint(contours.nearest_on(contour, points)[1]).astype(int) % len(contour)]
 
 
 def _simple(polygon: Array) -> Array:

@@ -77,7 +77,7 @@ class OwnLayer:
         """The layer, added to the viewer if need be."""
         if self.layer is None:
             self._layer = self._make()
-            self._layer.metadata[LIVE] = True
+            self._layer.metadata[LIVE] = id(self._layer)  # a duplicate copies this, and is not live
             with keeping_selection(self._viewer):
                 self._viewer.add_layer(self._layer)
         return self._layer

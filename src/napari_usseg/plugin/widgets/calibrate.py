@@ -1,7 +1,6 @@
 """Calibrate a scan from a line of known length."""
 
 from napari.components import ViewerModel
-from napari.layers import Shapes
 from qtpy.QtWidgets import QDoubleSpinBox
 
 from napari_usseg.base.errors import InputError
@@ -9,7 +8,6 @@ from napari_usseg.io.scan import spacing_from_line
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.calibration import calibrate
 from napari_usseg.plugin.layers.prompts import shapes_by_frame
-from napari_usseg.plugin.outlines.owned import OwnLayer
 from napari_usseg.plugin.widgets.controls import row_of
 from napari_usseg.plugin.widgets.panel import Panel, note
 
@@ -21,7 +19,7 @@ class CalibrateWidget(Panel):
         super().__init__(napari_viewer)
         self.image = self.add_image()
         self.now = self.add("Now", note(), "The calibration that measurements use.")
-        self.ruler = OwnLayer(self.viewer, self._new_ruler)
+        self.ruler = self.own(lambda view: style.new_shapes(view, "ruler", style.PROMPT))
         hint = "Then drag along a known distance, such as the depth marks."
         self.draw_button = self.add("", self.button("Draw a line", hint, self._draw))
         self.length = QDoubleSpinBox(suffix=" mm", minimum=0.01, maximum=1000, value=10)
@@ -32,12 +30,8 @@ class CalibrateWidget(Panel):
         self.rate.setToolTip("Frames per second.")
         self.set_rate = self.button("Set rate", "Give the frames their times.", self._from_rate)
         self.add("Frame rate", row_of(self.rate, self.set_rate))
-        self.connections.add(self.desk.switched, self.ruler.remove)
         self.connections.add(self.desk.changed, self._describe)
         self._describe()
-
-    def _new_ruler(self) -> Shapes:
-        return style.new_shapes(self.desk.workspace.view, "ruler", style.PROMPT)
 
     def _draw(self) -> None:
         self.ruler.activate("add_line")

@@ -69,7 +69,7 @@ def layer_chooser(
 
 def users(*types: type) -> Callable[[Layer], bool]:
     """The test for layers of these types that the plugin does not keep up to date."""
-    return lambda layer: isinstance(layer, types) and LIVE not in layer.metadata
+    return lambda layer: isinstance(layer, types) and layer.metadata.get(LIVE) != id(layer)
 
 
 def image_chooser(desk: Desk, connections: Connections) -> Chooser:
@@ -79,7 +79,7 @@ def image_chooser(desk: Desk, connections: Connections) -> Chooser:
     def follow() -> None:
         chooser.show_value(desk.current and desk.current.view.layer)
 
-    chooser.activated.connect(lambda: desk.open(chooser.value))
+    chooser.activated.connect(lambda: desk.bring_up(chooser.value))
     connections.add(desk.switched, follow)
     follow()
     return chooser

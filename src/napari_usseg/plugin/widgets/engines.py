@@ -9,11 +9,11 @@ from qtpy.QtWidgets import QCheckBox
 
 from napari_usseg.base.steps import Step
 from napari_usseg.base.types import Array
+from napari_usseg.io.study import Record
 from napari_usseg.plugin.functions.outline import polygon_layer, show_series, start_steps
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.view import View
-from napari_usseg.plugin.outlines.owned import OwnLayer, Soon
-from napari_usseg.io.study import Record
+from napari_usseg.plugin.outlines.owned import Soon
 from napari_usseg.plugin.widgets.options import Options
 from napari_usseg.plugin.widgets.priors import PriorChooser
 from napari_usseg.plugin.widgets.segment import OutliningPanel
@@ -64,11 +64,10 @@ class _EngineWidget(OutliningPanel):
         hint = "Outline the structure on the frame in view. Hand edits are kept."
         self.run_button = self.add("", self.button("Outline", hint, self.run))
         self.add("", self.options.folded)
-        self.series = OwnLayer(self.viewer, self._new_series)
+        self.series = self.own(lambda view: style.new_shapes(view, self.series_name, style.PROMPT))
         self._view: View | None = None
         self._contours: list[Array] = []
         self._redraw = Soon(self._draw, _PREVIEW_MS)
-        self.connections.add(self.desk.switched, self.series.remove)
         self.connections.add(self.desk.restored, self._restore)
         self.connections.on_close(self.desk.solver.cancel_runs, self._redraw.drop)
         self._restore()
@@ -94,10 +93,6 @@ class _EngineWidget(OutliningPanel):
         if self.desk.current is not None:
             with self.reporting():
                 self.options.restore(self.desk.current.settings.get(self.method))
-
-    def _new_series(self) -> Any:
-        self.desk.workspace.carry(self.series)
-        return style.new_shapes(self.desk.workspace.view, self.series_name, style.PROMPT)
 
     def _on_steps(self, steps: list[Step]) -> None:
         self._contours += [step.contour for step in steps if step.contour is not None]

@@ -14,11 +14,11 @@ from napari_usseg.io.tables import write_table
 from napari_usseg.measure.tables import STRUCTURES, Row, curve_column
 from napari_usseg.plugin.functions.measuring import Meter, spacing_of
 from napari_usseg.plugin.layers.style import colour_of
-from napari_usseg.plugin.outlines.discs import Discs
 from napari_usseg.plugin.outlines.owned import Soon
 from napari_usseg.plugin.runner import Runner, call
 from napari_usseg.plugin.widgets.adopting import Adopter
 from napari_usseg.plugin.widgets.controls import row_of, word_chooser
+from napari_usseg.plugin.widgets.discs import Discs
 from napari_usseg.plugin.widgets.measure_tabs import BeatsTab, BiplaneTab, CompareTab, Tab
 from napari_usseg.plugin.widgets.panel import Panel
 from napari_usseg.plugin.widgets.plot import Plot
@@ -53,7 +53,7 @@ class MeasureWidget(Panel):
             self.tabs.addTab(tab, name)
         self.add("", self.button("Export this table…", "Write it as CSV.", self._ask_export))
 
-        self.discs = Discs(self.desk, self.connections)
+        self.discs = Discs(self)
         self._meter, self._measurer, self._stale = Meter(None, None, "other"), Runner(), False
         self._soon = Soon(self._measure, 60)
         self._runners.append(self._measurer)
@@ -87,8 +87,7 @@ class MeasureWidget(Panel):
     def export(self, path: Path) -> None:
         """Write the table in view as CSV."""
         rows = [{"label": self.desk.choices.label} | row for row in self._rows_to_export()]
-        steps = call("Writing", write_table, path, rows)
-        self.runner.start(steps, lambda _: self.say(f"Wrote {path.name}."))
+        self.write(call("Writing", write_table, path, rows), path)
 
     @property
     def _tabs(self) -> tuple[Tab, ...]:

@@ -19,9 +19,10 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_usseg.base.steps import Step
+from napari_usseg.base.steps import Step, Steps
+from napari_usseg.plugin.layers.view import View
 from napari_usseg.plugin.outlines.desk import Desk
-from napari_usseg.plugin.outlines.owned import Connections, Soon, keeping_selection
+from napari_usseg.plugin.outlines.owned import Connections, OwnLayer, Soon, keeping_selection
 from napari_usseg.plugin.runner import Runner, sentence
 from napari_usseg.plugin.widgets.controls import Chooser, image_chooser, label_spinner, row_of
 
@@ -37,10 +38,11 @@ class Panel(QWidget):
         self.desk, self.runner, self.connections = Desk.of(napari_viewer), Runner(), Connections()
         self.viewer = self.desk.viewer
         self.status, self.notice = note(), note(_COMPILING)
-        self.bar = QProgressBar(maximum=1000, textVisible=False)
+        self.bar = QProgressBar(maximum=1000)
         self.cancel_button = self.button("Cancel", "Stop at the next step.", self.cancel)
         self._working = row_of(self.bar, self.cancel_button)
         self._runners: list[Runner] = []
+        self._helpers: list[OwnLayer] = []
         self._outputs: dict[Layer, str] = {}
         self._to_add: list[Layer] = []
         self._show_progress, self._add_next = Soon(self._sync, _PATIENCE_MS), Soon(self._add_one, 1)
@@ -93,11 +95,31 @@ class Panel(QWidget):
         self.connections.add(runner.progressed, self._on_step)
         self.connections.add(runner.ended, self._sync)
 
+    def own(self, make: Callable[[View], Layer]) -> OwnLayer:
+        """A helper layer on the current image, which goes when the widget or the image does."""
+
+        def build() -> Layer:
+            self.desk.workspace.carry(keeper)
+            return make(self.desk.workspace.view)
+
+        keeper = OwnLayer(self.viewer, build)
+        self._helpers.append(keeper)
+        self.connections.add(self.desk.switched, keeper.remove)
+        return keeper
+
+    def write(self, steps: Steps[None], path: Path) -> None:
+        """Write a file. Only Cancel stops that: another job does not, nor closing the widget."""
+        writer = Runner()
+        self.watch(writer)
+        self.connections.add(writer.failed, self.complain)
+        self.connections.add(writer.succeeded, lambda: self.say(f"Wrote {path.name}."))
+        writer.start(steps, lambda _: None)
+
     def cancel(self) -> None:
         """Stop the widget's work."""
-        if self.busy:
-            self.runner.cancel()
-            self.say("Cancelled.")
+        for runner in self._runners:
+            runner.cancel()
+        self.say("Cancelled.")
 
     def say(self, text: str) -> None:
         """Put a message in the status line."""
@@ -145,6 +167,9 @@ class Panel(QWidget):
         """napari closes a dock by taking its widget out."""
         if event.type() == QEvent.Type.ParentChange and self.parent() is None:
             self.connections.close()
+            for helper in self._helpers:
+                helper.remove()
+            self.deleteLater()  # or else the garbage collector would, on any thread
         return super().event(event)
 
     def _lay_out(self) -> None:
@@ -180,7 +205,7 @@ class Panel(QWidget):
         if self._working.isHidden():
             self._show_progress.ask()
         else:
-            self.bar.setToolTip(step.label)
+            self.bar.setFormat(step.label)
 
     def _sync(self) -> None:
         self._working.setVisible(any(runner.busy for runner in self._runners))

@@ -9,8 +9,9 @@ from psygnal import Signal
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.prompts import points_on, read_prompt
+from napari_usseg.plugin.layers.view import View
 from napari_usseg.plugin.outlines.model import Key
-from napari_usseg.plugin.outlines.owned import Connections, OwnLayer, Soon, bind_undo
+from napari_usseg.plugin.outlines.owned import Connections, Soon, bind_undo
 from napari_usseg.plugin.widgets.panel import Panel
 
 _DONE = ("added", "changed", "removed")
@@ -27,16 +28,17 @@ class Prompting:
 
     def __init__(self, panel: Panel) -> None:
         self._panel, self._desk = panel, panel.desk
-        self.points = OwnLayer(panel.viewer, self._new_points)
-        self.shapes = OwnLayer(panel.viewer, self._new_shapes)
+        self.points = panel.own(self._new_points)
+        self.shapes = panel.own(self._new_shapes)
         self.points_wanted = 1
         self._placed = 0
         self._key: Key | None = None
         self._prompt: Prompt | None = None
         self._watched, self._redraw = Connections(), Soon(self._draw)
+        panel.connections.add(self._desk.switched, self._forget)
         for signal in (self._desk.changed, self._desk.moved):
             panel.connections.add(signal, self._follow)
-        panel.connections.on_close(self._watched.close, self._redraw.drop, self._leave)
+        panel.connections.on_close(self._watched.close, self._redraw.drop)
 
     def watch(self, layer: Layer | None) -> None:
         """Follow the edits of a layer of the user's, in place of the last one."""
@@ -45,35 +47,26 @@ class Prompting:
             edits = layer.events.data if isinstance(layer, Points | Shapes) else layer.events.paint
             self._watched.add(edits, self._on_edit)
 
-    def reset(self) -> None:
-        """Drop the layers, which lie on an image that is no longer the current one."""
-        self.points.remove()
-        self.shapes.remove()
-        self._key = None
-        self._follow()
-
     def expect(self, count: int) -> None:
         """Have this many new points make a prompt."""
         self.points_wanted, self._placed = count, 0
 
-    def _leave(self) -> None:
-        self.points.release()
-        self.shapes.release()
+    def _forget(self) -> None:
+        self._key = self._prompt = None
 
-    def _new_points(self) -> Layer:
-        layer = style.new_points(self._desk.workspace.view, "clicks", style.PROMPT)
-        return self._wired(layer, self._on_points)
+    def _new_points(self, view: View) -> Layer:
+        return self._wired(style.new_points(view, "clicks", style.PROMPT), self._on_points)
 
-    def _new_shapes(self) -> Layer:
-        layer = style.new_shapes(self._desk.workspace.view, "sketch", style.PROMPT)
+    def _new_shapes(self, view: View) -> Layer:
+        layer = style.new_shapes(view, "sketch", style.PROMPT)
         layer.current_edge_width /= 2
         return self._wired(layer, self._on_edit)
 
     def _wired(self, layer: Layer, on_data: Any) -> Layer:
-        workspace = self._desk.workspace
-        bind_undo(layer, workspace.outlines)
+        bind_undo(layer, self._desk.workspace.outlines)
         self._panel.connections.add(layer.events.data, on_data)
-        workspace.carry(self.points if isinstance(layer, Points) else self.shapes)
+        self._redraw.ask()
+        self._follow()
         return layer
 
     def _on_points(self, event: Any) -> None:

@@ -49,7 +49,7 @@ class SaveWidget(Panel):
 
     def save(self, path: Path) -> None:
         """Write the study."""
-        self.runner.start(saving.saving_steps(self.desk, path), partial(self._written, path))
+        self.write(saving.saving_steps(self.desk, path), path)
 
     def open(self, path: Path) -> None:
         """Reopen a study."""
@@ -57,13 +57,7 @@ class SaveWidget(Panel):
 
     def export(self, kind: str, path: Path) -> None:
         """Write the "masks", "contours" or "overlay", in the format of the path's extension."""
-        self.runner.start(saving.export_steps(self.desk, kind, path), partial(self._written, path))
-
-    def _on_image_closed(self) -> None:
-        """What is being written is a copy, and must not be lost."""
-
-    def _written(self, path: Path, _result: None) -> None:
-        self.say(f"Wrote {path.name}.")
+        self.write(saving.export_steps(self.desk, kind, path), path)
 
     def _opened(self, path: Path, opened: saving.Opened) -> None:
         opened.restore(self.desk)

@@ -60,8 +60,8 @@ class OutliningPanel(Panel):
 
     def cancel(self) -> None:
         """Stop outlining. The outline stays as it was."""
-        super().cancel()
         self.desk.solver.cancel()
+        super().cancel()
 
     def describe(self, record: Record) -> None:
         """Say how far the outline can be trusted."""
@@ -152,7 +152,6 @@ class SegmentWidget(OutliningPanel):
 
     def _set_up(self) -> None:
         """Have the layers ready before the first click, since napari is slow to add them."""
-        self.prompting.reset()
         self._shown = None
         with self.reporting():
             if self.desk.current is None:

@@ -1,7 +1,9 @@
 """Train a prior from layers, folders and corrected outlines."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from napari.components import ViewerModel
 from napari.layers import Labels, Shapes
@@ -33,7 +35,8 @@ class TrainWidget(Panel):
         self.labels = self.add("Labels", chooser(users(Labels, Shapes)), hint)
         hint = "The scan under them. With it, the prior also learns how the border looks."
         self.image = self.add("Image", chooser(lambda each: each in self.desk.scans, "None"), hint)
-        self.image.show_value(self.desk.current and self.desk.current.view.layer)
+        self.connections.add(self.desk.switched, self._follow_image)
+        self._follow_image()
         hint = "The value to learn, in layers, in folders and among your outlines."
         self.label = self.add("Label", QSpinBox(minimum=1, maximum=65535), hint)
         hint = "Each frame of a stack is another patient, so cross-validation may split them."
@@ -83,9 +86,9 @@ class TrainWidget(Panel):
     def run(self) -> None:
         """Train on every example, and cross-validate."""
         if self.sets:
-            self.say("Training…")
             sets = list(self.sets.values())
-            self.runner.start(training_steps(sets, folds=_FOLDS), partial(self._trained, sets))
+            self._start(training_steps(sets, folds=_FOLDS), partial(self._trained, sets))
+            self.say("Training…")
         else:
             self._add(self._layer_source(), then_train=True)
 
@@ -94,15 +97,22 @@ class TrainWidget(Panel):
         prior = self._chosen_prior()
         own = self.sets.values() if prior is self.desk.priors.get(TRAINED) else ()
         steps = sheet_steps(prior, [mask for each in own for mask in each.masks])
-        self.runner.start(steps, self._show_sheets)
+        self._start(steps, self._show_sheets)
 
     def save(self, path: Path) -> None:
         """Write the chosen prior."""
-        steps = call("Saving", self._chosen_prior().save, path)
-        self.runner.start(steps, lambda _: self.say(f"Saved {path.name}."))
+        self.write(call("Writing", self._chosen_prior().save, path), path)
 
     def _on_image_closed(self) -> None:
         """Training has its own copy of the examples, and carries on."""
+
+    def _start(self, steps: Steps[Any], on_result: Callable[[Any], object]) -> None:
+        if self.runner.busy:
+            raise InputError("Wait for the work under way, or cancel it.")
+        self.runner.start(steps, on_result)
+
+    def _follow_image(self) -> None:
+        self.image.show_value(self.desk.current and self.desk.current.view.layer)
 
     def _layer_source(self) -> dict[str, Steps[TrainingSet]]:
         layer, label = self.labels.value, self.label.value()
@@ -125,7 +135,7 @@ class TrainWidget(Panel):
             if then_train:
                 self.run()
 
-        self.runner.start(steps(), added)
+        self._start(steps(), added)
 
     def _trained(self, sets: list[TrainingSet], prior: Prior) -> None:
         self.desk.offer(TRAINED, prior)

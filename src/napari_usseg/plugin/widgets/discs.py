@@ -8,40 +8,30 @@ from napari.layers import Vectors
 from napari_usseg.base.errors import InputError
 from napari_usseg.measure.volume import find_discs
 from napari_usseg.plugin.layers import style
-from napari_usseg.plugin.outlines.desk import Desk
-from napari_usseg.plugin.outlines.owned import Connections, OwnLayer, Soon
+from napari_usseg.plugin.layers.view import View
+from napari_usseg.plugin.outlines.owned import Soon
+from napari_usseg.plugin.widgets.panel import Panel
 
 
-class Discs(OwnLayer):
+class Discs:
     """The chosen structure's discs, long axis and mitral line on the frame in view."""
 
-    def __init__(self, desk: Desk, connections: Connections) -> None:
-        super().__init__(desk.viewer, self._new_layer)
-        self._desk, self._shown = desk, False
-        self._redraw = Soon(self._draw, 1)
-        connections.add(desk.switched, self.remove)
-        connections.add(desk.changed, self._redraw.ask)
-        connections.add(desk.moved, self._redraw.ask)
-        connections.on_close(self._redraw.drop)
+    def __init__(self, panel: Panel) -> None:
+        self._desk, self._shown = panel.desk, False
+        self.lines, self._redraw = panel.own(_new_layer), Soon(self._draw, 1)
+        panel.connections.add(self._desk.changed, self._redraw.ask)
+        panel.connections.add(self._desk.moved, self._redraw.ask)
+        panel.connections.on_close(self._redraw.drop)
 
     def set_shown(self, shown: bool) -> None:
         """Add or remove the layer."""
         self._shown = shown
         self._draw()
 
-    def _new_layer(self) -> Vectors:
-        view = self._desk.workspace.view
-        look = {"edge_color": style.PROMPT, "edge_width": style.line_width(view) / 2}
-        layer = Vectors(
-            ndim=view.layer.ndim, vector_style="line", **look, **style.beside(view, "discs")
-        )
-        self._desk.workspace.carry(self)
-        return layer
-
     def _draw(self) -> None:
         workspace = self._desk.current
         if workspace is None or not self._shown:
-            self.remove()
+            self.lines.remove()
             return
         view, contour = workspace.view, workspace.outlines[workspace.key].contour
         lines = np.empty((0, 2))
@@ -50,5 +40,10 @@ class Discs(OwnLayer):
                 discs = find_discs(contour, view.spacing_at(contour))
                 lines = np.vstack([*discs.chords, discs.axis, discs.hinges])
         starts, ends = view.embed(lines[::2]), view.embed(lines[1::2])
-        with style.rewriting(layer := self.ensure()):
+        with style.rewriting(layer := self.lines.ensure()):
             layer.data = np.stack([starts, ends - starts], axis=1)
+
+
+def _new_layer(view: View) -> Vectors:
+    look = {"edge_color": style.PROMPT, "edge_width": style.line_width(view) * 0.7}
+    return Vectors(ndim=view.layer.ndim, vector_style="line", **look, **style.beside(view, "discs"))
