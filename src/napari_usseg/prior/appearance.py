@@ -8,16 +8,11 @@ from napari_usseg.base.types import Array
 from napari_usseg.prior import network
 from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.canvas import Canvases
-from napari_usseg.prior.features import (
-    PROMPT_KINDS,
-    REACH,
-    Views,
-    describe,
-    interpret,
-    mirrored_prompt,
-)
+from napari_usseg.prior.features import describe, interpret
 from napari_usseg.prior.field import Field
 from napari_usseg.prior.novelty import Novelty
+from napari_usseg.prior.prompts import PROMPT_KINDS, mirrored_prompt
+from napari_usseg.prior.sampling import REACH, Views
 from napari_usseg.speckle.frame import Frame
 
 _SEARCH_MOVES = 2
@@ -112,7 +107,7 @@ class Appearance:
     def _move(
         self, canvas: Canvases, outlines: Array, kind: str, prompt: Array
     ) -> tuple[Array, Array, Array, Array]:
-        """Each network's answer for each outline, and what it saw. Every other view is a mirror's."""
+        """Each network's answer for each outline, and what it saw. Odd views are mirrored."""
         mirror = np.arange(len(outlines))[:, None] % 2 == 1
         seen = np.where(mirror, ol.mirrored(outlines), outlines)
         prompts = np.where(mirror, mirrored_prompt(kind, prompt), prompt)

@@ -6,8 +6,8 @@ import numpy as np
 
 from napari_usseg.base.types import Array
 from napari_usseg.prior import outlines as ol
-from napari_usseg.prior.features import PROMPT_KINDS, Views, obeying
-from napari_usseg.prior.layout import imitate_prompts
+from napari_usseg.prior.prompts import PROMPT_KINDS, imitate_prompts, obeying
+from napari_usseg.prior.sampling import Views
 
 _PROMPT_SHARES = {"none": 0.27, "point": 0.22, "box": 0.2, "landmarks": 0.25, "contour": 0.06}
 _DECOY_SHARE = 0.06
@@ -16,6 +16,7 @@ _NOISE_SHARE = 0.25  # of the decoys
 # Standard deviations of the distortions, as logarithms, radians or object sizes.
 _STRETCH, _ROLL, _TONE, _GAIN, _BLUR = 0.06, 0.08, 0.45, 0.15, 0.3
 _START_SCALE, _START_SHIFT, _START_TILT = 0.22, 0.22, 0.15
+_FREE_ROLL = 3  # points
 _DRAWING_ERROR = 0.035
 
 
@@ -39,7 +40,7 @@ def make_episodes(
 ) -> Episodes:
     """`count` episodes. Canvas i shows `outlines[i]`; `noise_count` canvases of noise follow."""
     images = rng.integers(len(outlines), size=count)
-    truths, warps = _distorted(outlines[images], rng)
+    truths, warps = _distorted(outlines[images], based, rng)
     decoys = rng.random(count) < _DECOY_SHARE
     truths[decoys] = _elsewhere(truths[decoys], based, rng)
     on_noise = decoys & (rng.random(count) < _NOISE_SHARE)
@@ -59,12 +60,15 @@ def make_episodes(
     return Episodes(views, truths, starts, kinds, prompts, decoys)
 
 
-def _distorted(outlines: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Outlines mirrored at random and mapped by z -> a z + b conj(z), and the warps that undo it."""
+def _distorted(outlines: Array, based: bool, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Outlines mirrored at random and mapped by z -> a z + b conj(z), and the inverse warps."""
     mirror = rng.random((len(outlines), 1)) < 0.5
-    a = np.exp(1j * rng.normal(0, _ROLL, mirror.shape))
+    # Without a base, a structure may lie at any tilt; its points are renumbered from the top.
+    steps = np.rint(rng.normal(0, _FREE_ROLL * (not based), mirror.shape)).astype(int)
+    a = np.exp(1j * rng.normal(steps * 2 * np.pi / ol.POINTS, _ROLL))
     b = a * ol.as_complex(rng.normal(0, _STRETCH, (*mirror.shape, 2)))
     outlines = np.where(mirror, ol.mirrored(outlines), outlines)
+    outlines = np.take_along_axis(outlines, (np.arange(ol.POINTS) - steps) % ol.POINTS, axis=1)
     warps = np.hstack([a.conj(), -b]) / (1 - np.abs(b) ** 2)
     return a * outlines + b * outlines.conj(), np.where(mirror, warps[:, ::-1].conj(), warps)
 

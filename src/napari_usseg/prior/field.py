@@ -54,7 +54,7 @@ class Field:
 
 
 def probe_turn(frame: Frame) -> complex | None:
-    """The quarter turns that bring the probe to the top, if the sector's shape shows where it is."""
+    """The quarter turns that bring the probe to the top, where the sector's shape shows it."""
     side = probe_side(frame.sector, frame.aspect)
     return None if side is None else quarter_turn(complex(*side))
 

@@ -5,32 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_usseg.base.types import Array
+from napari_usseg.geometry.prompt import PromptKind
 from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.field import Field
+from napari_usseg.prior.prompts import imitate_prompts
 
-KINDS = ("none", "point", "box", "landmarks")
+KINDS: tuple[PromptKind, ...] = ("none", "point", "box", "landmarks")
 FEATURES = 3
 
-# How far a hand strays (standard deviations): in object sizes, and for a box in its own sides.
-_HAND_ERROR = {"point": 0.085, "landmarks": 0.033, "box": 0.06}
 _PROMPTS_PER_FIT = 2000
 _RIDGE = 3.0  # in labels: a trend must rest on more labels than this to count
-
-
-def imitate_prompts(
-    kind: str, outlines: Array, rng: np.random.Generator, care: Array | float = 1.0
-) -> Array:
-    """The points of the prompts that a hand might give for `outlines`; `care` scales its error."""
-    if kind == "none":
-        return outlines[:, :0]
-    if kind == "box":
-        exact = np.stack(ol.corners_of(outlines), axis=1)
-        unit = exact[:, 1:] - exact[:, :1]
-    else:
-        exact = outlines.mean(1, keepdims=True) if kind == "point" else outlines[:, ol.LANDMARKS]
-        unit = ol.size_of(outlines)[:, None] * (1 + 1j)
-    error = ol.as_complex(rng.normal(0, _HAND_ERROR[kind], (*exact.shape, 2)))
-    return exact + ol.stretch(error * np.reshape(care, (-1, 1)), unit)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import numpy as np
 from napari_usseg.base.types import Array
 from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.appearance import Appearance, Fit
-from napari_usseg.prior.features import mirrored_prompt, obeying
 from napari_usseg.prior.field import Field
 from napari_usseg.prior.layout import KINDS, Layout
+from napari_usseg.prior.prompts import mirrored_prompt, obeying
 from napari_usseg.speckle.frame import Frame
 
 _POLISH_MOVES = 2
@@ -73,8 +73,8 @@ def _weighed_against_shape(fit: Fit, layout: Layout, label_count: int, ask: Ask)
 
     Well-seen stretches then carry the doubtful ones, in the ways that the labels varied.
     """
-    # Networks that saw few labels underrate their errors on new images.
-    error = 1.4 * (20 / max(label_count, 10)) ** 0.25 * fit.error
+    # Networks underrate their errors when they saw few labels, or none like this image.
+    error = 1.4 * (20 / max(label_count, 10)) ** 0.25 * max(fit.novelty, 1) ** 3 * fit.error
     noise = np.outer(error, error) * _ERROR_CORRELATION
     shape = layout.covariance[KINDS.index(ask.kind)] + 1e-5 * np.eye(ol.POINTS)
     in_mirror = replace(ask, points=mirrored_prompt(ask.kind, ask.points))

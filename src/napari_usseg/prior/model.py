@@ -108,7 +108,7 @@ class Prior:
             return placement
         points = placement.contour[::2]
         outline = ol.as_complex(points * frame.aspect)
-        field = Field.of(frame, turn=quarter_turn(outline[ol.APEX] - outline.mean()))
+        field = Field.of(frame, turn=self._turn_of(outline[ol.APEX] - outline.mean()))
         outline = field.upright(points)
         fit = self.appearance.polish(frame, field, outline, "none", outline[:0], 1)
         return self._learned(field, fit) or replace(placement, confidence=0.0)
@@ -121,9 +121,15 @@ class Prior:
         turn = probe_turn(frame)
         if self.based and prompt.kind == "landmarks":
             apex, *hinges = ol.as_complex(prompt.points * frame.aspect)
-            turn = quarter_turn((apex - np.mean(hinges)) / -self.layout.template[ol.APEX])
+            turn = self._turn_of(apex - np.mean(hinges))
+        elif not self.has_appearance and self.layout.template[ol.APEX].real > 0:
+            turn = 1  # an atrium, or ventricles shown apex down: labels alone cannot tell
         turns = [turn] if turn is not None else [1, -1] if self.based else [1]
         return [self._ask(Field.of(frame, extent, turn), prompt) for turn in turns]
+
+    def _turn_of(self, to_apex: complex) -> complex:
+        """The quarter turns that make an outline's apex point as it did in training."""
+        return quarter_turn(to_apex / -self.layout.template[ol.APEX])
 
     def _ask(self, field: Field, prompt: Prompt) -> Ask:
         points = field.upright(prompt.points)

@@ -61,19 +61,16 @@ def gradients(weights: list[Array], tape: list, slope: Array) -> list[Array]:
     for index in range(last, -1, -3):
         channels, mixing, _ = weights[index : index + 3]
         before, mapped, after = tape[index // 3]
-        at_after, at_bias = (
-            (slope, slope.sum(1, keepdims=True)) if index == last else _gate(slope, after)
-        )
+        if index == last:
+            at_after, at_bias = slope, slope.sum(axis=1, keepdims=True)
+        else:
+            at_after, at_bias = _gate(slope, after)
         flat = at_after.reshape(len(mixing), -1)
         at_mapped = (mixing.T @ flat).reshape(len(channels), len(before), -1)
         result[:0] = before.T @ at_mapped, flat @ mapped.T, at_bias
         if index > 0:
-            at_before = (at_mapped @ channels.transpose(0, 2, 1)).reshape(
-                len(channels), *slope.shape[:2], -1
-            )
-            slope = np.zeros_like(at_before[0]) if index == last else slope
-            for tap in at_before:
-                slope += tap
+            taps = (at_mapped @ channels.swapaxes(1, 2)).reshape(-1, *slope.shape[:2], WIDTH)
+            slope = taps[0] if index == last else sum(taps, slope)
     return result
 
 

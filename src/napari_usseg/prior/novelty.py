@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_usseg.base.types import Array
-from napari_usseg.prior.features import OFFSETS, profiles
+from napari_usseg.prior.sampling import OFFSETS, profiles
 
 _QUARTERS = 4
 SIZE = (_QUARTERS + 2) * len(OFFSETS) - 1

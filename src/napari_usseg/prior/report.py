@@ -29,9 +29,11 @@ class Report:
         lines = [f"Trained on {self.label_count} labels from {self.group_count} sources."]
         if self.dice:
             lines.append("Cross-validated Dice, split by source:")
+        elif self.group_count == 1:
+            lines.append("Cross-validation needs labels from a second source.")
         for kind, name in _PROMPT_NAMES.items():
             if kind in self.dice:
                 blind = self.blind_dice[kind]
-                beside = "image ignored" if self.dice[kind] == blind else f"blind {blind:.3f}"
+                beside = "shape alone" if self.dice[kind] == blind else f"blind {blind:.3f}"
                 lines.append(f"  {name}: {self.dice[kind]:.3f} ({beside})")
         return "\n".join([*lines, *self.skipped, *self.repaired])

@@ -1,7 +1,7 @@
 """Train a prior from labels and, if given, their images."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,20 +10,49 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, Steps, finish, portion
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import anticlockwise
-from napari_usseg.geometry.masks import dice, rasterise
-from napari_usseg.geometry.prompt import make_prompt
 from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.canvas import TRAINING_MARGIN, Canvases
 from napari_usseg.prior.field import Field
 from napari_usseg.prior.labels import Label, read_labels
-from napari_usseg.prior.layout import KINDS, Layout, imitate_prompts
+from napari_usseg.prior.layout import Layout
 from napari_usseg.prior.learning import learn_appearance
 from napari_usseg.prior.model import Prior
 from napari_usseg.prior.report import Report
 from napari_usseg.prior.shape import DEFAULT_ORDER, ShapeModel
+from napari_usseg.prior.validation import cross_validate
 
-_FOLD_EFFORT = 0.3
-_MOST_TESTED = 240
+_MOST_EFFORT = 10
+_READING = 0.1  # of the progress bar
+
+
+def train_prior(
+    masks: Sequence[Any], images: Sequence[Any] | None = None, spacing: Any = None, **options: Any
+) -> Prior:
+    """Learn the shape of one compact structure and, from `images`, how its border looks.
+
+    Parameters
+    ----------
+    masks : sequence of 2D arrays
+        Non-zero inside the structure; any sizes. Empty, fragmented and duplicate masks are left
+        out and named in `prior.report`.
+    images : sequence of 2D or RGB arrays, optional
+        One for each mask, of the same size.
+    spacing : (row_mm, col_mm), or a sequence with one for each mask, optional
+    names : sequence of str, optional
+        What the report calls each mask. Names are not stored in the prior.
+    groups : sequence, optional
+        The patient or source of each mask, which cross-validation never splits. By default each
+        distinct image is a source.
+    folds : int, default 0
+        With 2 or more, `prior.report.dice` holds cross-validated Dice. Folds see fewer labels and
+        train for less long, so the figures err on the low side.
+    order, components : int, optional
+        The order N of the Legendre moments, and how many principal components to keep.
+    effort : float, default 1
+        Scales the time spent learning appearance.
+    seed : int, default 0
+    """
+    return finish(train_steps(masks, images, spacing, **options))
 
 
 def train_steps(
@@ -40,71 +69,31 @@ def train_steps(
     seed: int = 0,
 ) -> Steps[Prior]:
     """`train_prior` as a generator of steps, for progress and cancelling."""
-    if not 0 < effort <= 100:
-        raise InputError(f"The effort must be above 0 and at most 100, not {effort!r}.")
+    if not 0 < effort <= _MOST_EFFORT:
+        raise InputError(f"The effort must be above 0 and at most {_MOST_EFFORT}, not {effort!r}.")
     if not isinstance(folds, int | np.integer) or folds < 0 or folds == 1:
         raise InputError(f"Cross-validation needs 2 folds or more (or 0 for none), not {folds!r}.")
     rng = np.random.default_rng(seed)
-    read = yield from portion(read_labels(masks, images, spacing, names, groups), 0, 0.05)
+    read = yield from portion(read_labels(masks, images, spacing, names, groups), 0, _READING / 2)
     labels = read.usable
-    sources = list(dict.fromkeys(label.group for label in labels))
-    folds = min(folds, len(sources)) if len(sources) > 1 else 0
-    traced = [ol.as_points(label.field.upright(label.contour)) for label in labels]
-    outlines, based = ol.correspond(traced)
-    fields = [label.field for label in labels]
-    shape = ShapeModel.fit(
-        [ol.smooth_contour(outline, based) for outline in outlines],
-        [label.group for label in labels],
-        order,
-        components,
+    preparing = _Material.of(labels, images is not None, order, components, rng)
+    material = yield from portion(preparing, _READING / 2, _READING)
+
+    # Long trainings gain little from their last two thirds; short ones need all of their time.
+    fold_effort = float(np.clip(20 / len(labels), 0.3, 1))
+    trained = _READING + (1 - _READING) / (1 + fold_effort * folds)
+    prior = yield from portion(material.fit(np.arange(len(labels)), effort, rng), _READING, trained)
+    validating = cross_validate(
+        lambda chosen: material.fit(chosen, effort * fold_effort, rng),
+        labels,
+        material.outlines,
+        folds,
+        rng,
     )
-    canvases = []
-    for label, outline in zip(labels if images is not None else [], outlines, strict=False):
-        canvases.append(
-            Canvases.around(
-                label.frame, label.field, outline, TRAINING_MARGIN, 2 ** rng.uniform(-0.5, 0.5)
-            )
-        )
-        yield Step("Reading images", 0.05 + 0.05 * len(canvases) / len(labels))
-
-    def fit(chosen: Array, effort: float) -> Steps[Prior]:
-        layout = Layout.fit(outlines[chosen], [fields[i] for i in chosen], rng)
-        if images is None:
-            return Prior(shape, layout, based)
-        seen = [canvases[i] for i in chosen]
-        appearance = yield from learn_appearance(seen, outlines[chosen], based, effort, rng)
-        return Prior(shape, layout, based, appearance)
-
-    ends = 0.1 + 0.9 * np.cumsum([1] + [_FOLD_EFFORT] * folds) / (1 + _FOLD_EFFORT * folds)
-    prior = yield from portion(fit(np.arange(len(labels)), effort), 0.1, ends[0])
-
-    fold_of = {source: rank % max(folds, 1) for rank, source in enumerate(sources)}
-    held_out = np.array([fold_of[label.group] for label in labels])
-    scores = []
-    for fold in range(folds):
-        steps = fit(np.flatnonzero(held_out != fold), effort * _FOLD_EFFORT)
-        rival = yield from portion(steps, ends[fold], ends[fold + 1], "Cross-validating")
-        for index in rng.permutation(np.flatnonzero(held_out == fold))[: -(-_MOST_TESTED // folds)]:
-            scores.append(_score(rival, labels[index], outlines[index], rng))
-            yield Step("Cross-validating", ends[fold + 1])
-    means = {
-        kind: np.mean([score[kind] for score in scores], axis=0) for kind in (scores or [{}])[0]
-    }
-    report = Report(
-        len(labels),
-        len(sources),
-        tuple(read.skipped),
-        tuple(read.repaired),
-        {kind: float(pair[0]) for kind, pair in means.items()},
-        {kind: float(pair[1]) for kind, pair in means.items()},
-    )
-    return replace(prior, report=report)
-
-
-def train_prior(
-    masks: Sequence[Any], images: Sequence[Any] | None = None, spacing: Any = None, **options: Any
-) -> Prior:
-    return finish(train_steps(masks, images, spacing, **options))
+    dice, blind_dice = yield from portion(validating, trained, 1, "Cross-validating")
+    sources = len({label.group for label in labels})
+    notes = tuple(read.skipped), tuple(read.repaired)
+    return replace(prior, report=Report(len(labels), sources, *notes, dice, blind_dice))
 
 
 def prior_from_outlines(contours_mm: Sequence[Array]) -> Prior:
@@ -116,23 +105,44 @@ def prior_from_outlines(contours_mm: Sequence[Array]) -> Prior:
     return Prior(ShapeModel.fit(contours_mm), layout, based)
 
 
-def _score(
-    prior: Prior, label: Label, outline: Array, rng: np.random.Generator
-) -> dict[str, list[float]]:
-    """Dice with the prior and blind, from each kind of prompt as a hand might give it."""
-    frame = label.frame
-    truth = rasterise(label.contour, frame.shape)
-    scores = {}
-    for kind in KINDS:
-        if (kind == "none" and not prior.has_appearance) or (
-            kind == "landmarks" and not prior.based
-        ):
-            continue
-        points = label.field.pixels(imitate_prompts(kind, outline[None], rng)[0])
-        points = np.clip(points, 0, np.subtract(frame.shape, 1))
-        prompt = make_prompt(
-            frame.shape, frame.aspect, **({} if kind == "none" else {kind: points})
-        )
-        placements = (prior.place(frame, prompt), prior.blind(frame, prompt))
-        scores[kind] = [dice(rasterise(each.contour, frame.shape), truth) for each in placements]
-    return scores
+@dataclass(frozen=True)
+class _Material:
+    """The labels in the form that learning needs, prepared once for all folds."""
+
+    outlines: Array
+    based: bool
+    shape: ShapeModel
+    fields: list[Field]
+    canvases: list[Canvases]
+
+    @classmethod
+    def of(
+        cls,
+        labels: list[Label],
+        with_images: bool,
+        order: int,
+        components: int | None,
+        rng: np.random.Generator,
+    ) -> "Steps[_Material]":
+        fields = [label.field for label in labels]
+        traced = [ol.as_points(label.field.upright(label.contour)) for label in labels]
+        outlines, based = ol.correspond(traced)
+        smooth = [ol.smooth_contour(outline, based) for outline in outlines]
+        shape = ShapeModel.fit(smooth, [label.group for label in labels], order, components)
+        canvases = []
+        for index, label in enumerate(labels if with_images else []):
+            yield Step("Reading images", index / len(labels))
+            detail = 2 ** rng.uniform(-0.5, 0.5)  # or sharpness would give away the true size
+            canvases.append(
+                Canvases.around(label.frame, label.field, outlines[index], TRAINING_MARGIN, detail)
+            )
+        return cls(outlines, based, shape, fields, canvases)
+
+    def fit(self, chosen: Array, effort: float, rng: np.random.Generator) -> Steps[Prior]:
+        """A prior that places outlines as the `chosen` labels teach."""
+        outlines, appearance = self.outlines[chosen], None
+        layout = Layout.fit(outlines, [self.fields[i] for i in chosen], rng)
+        if self.canvases:
+            canvases = [self.canvases[i] for i in chosen]
+            appearance = yield from learn_appearance(canvases, outlines, self.based, effort, rng)
+        return Prior(self.shape, layout, self.based, appearance)
