@@ -12,11 +12,11 @@ import datasets
 import numpy as np
 
 import napari_usseg as us
-from napari_usseg.geometry.base_line import points_at
-from napari_usseg.geometry.contours import nearest_on
+from napari_usseg.geometry.contours import nearest_on, points_at
 from napari_usseg.geometry.masks import rasterise, trace
 from napari_usseg.speckle.frame import Frame
-from napari_usseg.workflow.editing import editable, honour
+from napari_usseg.workflow.editing import editable
+from napari_usseg.workflow.honouring import honour
 from napari_usseg.workflow.task import Edits
 
 CORRECTIONS = 3

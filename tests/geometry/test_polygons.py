@@ -12,7 +12,8 @@ from skimage.measure import grid_points_in_poly
 
 from napari_usseg import InputError
 from napari_usseg.geometry import contours, masks
-from napari_usseg.geometry.base_line import apex_direction, base_corners, points_at
+from napari_usseg.geometry.base_line import apex_direction, base_corners
+from napari_usseg.geometry.contours import points_at
 
 seeds = pytest.mark.parametrize("seed", range(12))
 

@@ -18,7 +18,7 @@ def test_a_box_may_be_drawn_from_any_corner():
         assert prompt(box=box).points.tolist() == [[10, 20], [50, 60]]
 
 
-@pytest.mark.parametrize("order", permutations([(10, 50), (40, 30), (40, 70)]))
+@pytest.mark.parametrize("order", [*permutations([(10, 50), (40, 30), (40, 70)])])
 def test_the_apex_comes_first_judged_in_real_distances(order):
     assert prompt((3, 1), landmarks=order).points.tolist() == [[10, 50], [40, 30], [40, 70]]
 

@@ -62,14 +62,6 @@ def test_node_terms_on_a_circle(term, maps, per_node):
     assert energy(ring(16)) / 16 == pytest.approx(per_node, abs=0.03)
 
 
-@pytest.mark.parametrize("term", list(NodeTerm))
-def test_the_transposed_evidence_gives_the_transposed_contour_the_same_energy(term):
-    evidence = Evidence(RANDOM_MAPS[1], term, RANDOM_MAPS)
-    contour = ring(9, seed=4)
-    flipped = Energy(evidence.transposed(), 1)(contour[::-1, ::-1])
-    assert flipped == pytest.approx(Energy(evidence, 1)(contour), abs=1e-4)
-
-
 @pytest.fixture(params=range(4))
 def brute_force(request):
     """A table, and the energy of each of the contours that it offers."""

@@ -72,7 +72,7 @@ def test_only_the_fan_is_found_with_its_cavity_and_shadow(shown):
 @pytest.mark.parametrize("move", [np.transpose, np.flipud, np.fliplr])
 def test_the_sector_moves_with_the_image(move):
     image, _ = screen()
-    assert dice(found(move(image)), move(found(image))) > 0.999
+    assert dice(found(move(image)), move(found(image))) > 0.998  # centres on its edge may differ
 
 
 def test_resolution_does_not_matter():
@@ -201,7 +201,7 @@ def test_real_screens(name, inside, outside):
 
 
 @pytest.mark.parametrize("half_angle", [20, 45, 55])
-@pytest.mark.parametrize(("turns", "side"), enumerate([(-1, 0), (0, -1), (1, 0), (0, 1)]))
+@pytest.mark.parametrize(("turns", "side"), [*enumerate([(-1, 0), (0, -1), (1, 0), (0, 1)])])
 def test_the_probe_is_at_the_narrow_end(half_angle, turns, side):
     scan = np.rot90(fan(half_angle=half_angle), turns)
     assert tuple(probe_side(find_sector(speckle(scan.shape) * scan), SQUARE)) == side

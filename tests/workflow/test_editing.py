@@ -13,7 +13,8 @@ from napari_usseg.geometry.contours import (
 )
 from napari_usseg.geometry.masks import rasterise, trace
 from napari_usseg.speckle.frame import Frame
-from napari_usseg.workflow.editing import editable, honour
+from napari_usseg.workflow.editing import editable
+from napari_usseg.workflow.honouring import honour
 from napari_usseg.workflow.task import Edits
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -1,12 +1,19 @@
 """The flat end of an outline: a ventricle's mitral plane, and the apex across from it.
 
-Contours here are isotropic and anticlockwise. A position is an edge's index plus a fraction.
+Contours here are isotropic and anticlockwise.
 """
 
 import numpy as np
 
 from napari_usseg.base.types import Array
-from napari_usseg.geometry.contours import centroid, edge_lengths, following, resample, signed_area
+from napari_usseg.geometry.contours import (
+    arc_positions,
+    centroid,
+    following,
+    points_at,
+    resample,
+    size_of,
+)
 
 _SAMPLES = 64
 _SPANS = np.arange(4, 28)  # samples from one corner to the other
@@ -25,7 +32,7 @@ def base_corners(contour: Array) -> Array:
     scores = _base_scores(ring)
     first, span = np.unravel_index(scores.argmax(), scores.shape)
     ends = np.array([first, first + _SPANS[span]])
-    arc = np.concatenate(([0.0], np.cumsum(edge_lengths(contour))))
+    arc = np.append(*arc_positions(contour))
     base = _unit(ring[ends[1] % _SAMPLES] - ring[ends[0]])
     corners = np.empty(2)
     for index, (end, way) in enumerate(zip(ends, (-1, 1), strict=True)):
@@ -50,20 +57,13 @@ def apex_direction(contour: Array, hinges: Array) -> Array:
     return _unit(np.exp((lengths / lengths.max() - 1) / _APEX_SOFTNESS) @ rays)
 
 
-def points_at(contour: Array, positions: Array) -> Array:
-    """The points at these positions on the contour."""
-    edges = np.floor(positions).astype(int)
-    start, end = contour[edges % len(contour)], contour[(edges + 1) % len(contour)]
-    return start + (positions - edges)[:, None] * (end - start)
-
-
 def _unit(vector: Array) -> Array:
     return vector / max(np.hypot(*vector), 1e-300)
 
 
 def _base_scores(ring: Array) -> Array:
     """How much each chord, by first sample and span, looks like the base."""
-    points = (ring - centroid(ring)) @ np.array([1, 1j]) / np.sqrt(signed_area(ring))
+    points = (ring - centroid(ring)) @ np.array([1, 1j]) / size_of(ring)
     first = np.arange(_SAMPLES)[:, None]
     second = (first + _SPANS) % _SAMPLES
     chord = points[second] - points[first] + 1e-12

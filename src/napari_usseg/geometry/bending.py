@@ -9,18 +9,11 @@ import numpy as np
 
 from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
-from napari_usseg.geometry.base_line import points_at
+from napari_usseg.geometry.contours import arc_positions, points_at
 
 _REACH_PER_MOVE = 3.0  # a long move draws a longer stretch along
 _VERTICES_PER_REACH = 4
 _LEAST_MOVE = 1e-6
-
-
-def arc_positions(contour: Array, positions: Array | None = None) -> tuple[Array, float]:
-    """How far along the contour its vertices, or else `positions`, lie; and its perimeter."""
-    arc = np.concatenate(([0.0], np.cumsum(contours.edge_lengths(contour))))
-    at = arc[:-1] if positions is None else np.interp(positions, np.arange(len(arc)), arc)
-    return at, float(arc[-1])
 
 
 def bell(distance: Array) -> Array:
@@ -89,13 +82,21 @@ def thin_out(contour: Array, keep: Array, count: int) -> Array:
     left[list(losses)] = True
     thinned = contour[left]
     lost = contours.signed_area(contour) - contours.signed_area(thinned)
-    outward = lost / contours.edge_lengths(thinned).sum() * contours.normals(thinned)
+    outward = lost / contours.perimeter(thinned) * contours.normals(thinned)
     return _simple(thinned + outward * ~keep[left, None], contour[keep])
 
 
 def is_among(points: Array, others: Array) -> Array:
     """Which of `points` equal one of `others` exactly."""
     return (points[:, None] == others).all(axis=2).any(axis=1)
+
+
+def snapped(contour: Array, pins: Array) -> Array:
+    """The contour with its pins exact again, after a change of coordinates cost the last digit."""
+    contour = contour.copy()
+    for pin in pins:
+        contour[np.abs(contour - pin).sum(axis=1).argmin()] = pin
+    return contour
 
 
 def _free_vertices(contour: Array, anchors: Array, reaches: Array) -> tuple[Array, Array]:
@@ -105,7 +106,7 @@ def _free_vertices(contour: Array, anchors: Array, reaches: Array) -> tuple[Arra
     points = contour
 
     def gap(these: Array, those: Array) -> Array:
-        return np.abs((these[:, None] - those + perimeter / 2) % perimeter - perimeter / 2).min(1)
+        return contours.apart(these, those, perimeter).min(axis=1)
 
     corners = np.append(at, perimeter)
     for anchor, reach in zip(anchors[reaches > 0], reaches[reaches > 0], strict=True):

@@ -1,4 +1,7 @@
-"""Closed polygons: (n, 2) float (row, column) vertices, the first not repeated at the end."""
+"""Closed polygons: (n, 2) float (row, column) vertices, the first not repeated at the end.
+
+A position on a contour is an edge's index plus a fraction.
+"""
 
 import numpy as np
 
@@ -18,9 +21,33 @@ def preceding(values: Array) -> Array:
 
 def signed_area(contour: Array) -> float:
     """The enclosed area: positive when the contour runs anticlockwise on screen."""
-    here = contour - contour[0]
-    after = following(here)
-    return 0.5 * float(here[:, 0] @ after[:, 1] - here[:, 1] @ after[:, 0])
+    return _area_and_perimeter(_plain(contour))[0]
+
+
+def perimeter(contour: Array) -> float:
+    """The length all round."""
+    return _area_and_perimeter(_plain(contour))[1]
+
+
+def size_of(contour: Array) -> float:
+    """The root of the enclosed area."""
+    return abs(signed_area(contour)) ** 0.5
+
+
+def radius_of(contour: Array) -> float:
+    """Twice the area over the perimeter: a disc's radius, or the width of a long band."""
+    area, length = _area_and_perimeter(_plain(contour))
+    return 2 * area / length
+
+
+def corners_of(points: Array) -> Array:
+    """The top-left and bottom-right corners of the box around `points`."""
+    return np.array([points.min(axis=0), points.max(axis=0)])
+
+
+def transposed(contour: Array) -> Array:
+    """The contour in the transposed image, still running the same way round."""
+    return contour[::-1, ::-1].copy()
 
 
 def anticlockwise(contour: Array) -> Array:
@@ -36,6 +63,15 @@ def centroid(contour: Array) -> Array:
     return contour[0] + cross @ (here + after) / (3 * cross.sum())
 
 
+def second_moments(contour: Array) -> Array:
+    """The (2, 2) covariance of the enclosed area."""
+    here = contour - centroid(contour)
+    after = following(here)
+    cross = here[:, 0] * after[:, 1] - here[:, 1] * after[:, 0]
+    points = np.concatenate((here, after, here + after))
+    return (points.T * np.tile(cross, 3)) @ points / (12 * cross.sum())
+
+
 def edge_lengths(contour: Array) -> Array:
     """The distance from each vertex to the next."""
     return np.hypot(*(following(contour) - contour).T)
@@ -46,6 +82,25 @@ def normals(contour: Array) -> Array:
     tangent = following(contour) - preceding(contour)
     length = np.maximum(np.hypot(*tangent.T), 1e-12)
     return tangent[:, ::-1] * (1, -1) / length[:, None]
+
+
+def points_at(contour: Array, positions: Array) -> Array:
+    """The points at these positions on the contour."""
+    edges = np.floor(positions).astype(int)
+    start, end = contour[edges % len(contour)], contour[(edges + 1) % len(contour)]
+    return start + (positions - edges)[:, None] * (end - start)
+
+
+def arc_positions(contour: Array, positions: Array | None = None) -> tuple[Array, float]:
+    """How far along the contour its vertices, or else `positions`, lie; and its perimeter."""
+    arc = np.concatenate(([0.0], np.cumsum(edge_lengths(contour))))
+    at = arc[:-1] if positions is None else np.interp(positions, np.arange(len(arc)), arc)
+    return at, float(arc[-1])
+
+
+def apart(these: Array, those: Array, period: float) -> Array:
+    """The distance from each of `these` to each of `those`, the shorter way round a loop."""
+    return np.abs((these[:, None] - those + period / 2) % period - period / 2)
 
 
 def along(path: Array, fractions: Array) -> Array:
@@ -67,6 +122,12 @@ def ellipse_in(corners: Array, count: int = 64) -> Array:
     return corners.mean(axis=0) + circle * np.abs(corners[1] - corners[0]) / 2
 
 
+def whole_image(shape: tuple[int, ...]) -> Array:
+    """The polygon round an image."""
+    rows, cols = shape[:2]
+    return np.array([(0, 0), (rows, 0), (rows, cols), (0, cols)]) - 0.5
+
+
 def bspline(control: Array, samples_per_span: int = 4) -> Array:
     """The closed uniform cubic B-spline with these control points."""
     t = np.arange(samples_per_span)[:, None] / samples_per_span
@@ -77,7 +138,7 @@ def bspline(control: Array, samples_per_span: int = 4) -> Array:
 
 def first_crossing(contour: Array) -> tuple[int, int] | None:
     """The first two edges that cross each other, or None for a simple contour."""
-    first, second = _first_crossing(np.ascontiguousarray(contour, dtype=np.float64))
+    first, second = _first_crossing(_plain(contour))
     return None if first < 0 else (first, second)
 
 
@@ -96,11 +157,23 @@ def untangle(contour: Array) -> Array:
 
 
 def nearest_on(contour: Array, points: Array) -> tuple[Array, Array]:
-    """For each point: its distance to the contour, and where that is (edge index + fraction)."""
-    return _nearest_on(
-        np.ascontiguousarray(contour, dtype=np.float64),
-        np.ascontiguousarray(points, dtype=np.float64),
-    )
+    """For each point: its distance to the contour, and the position nearest to it."""
+    return _nearest_on(_plain(contour), _plain(points))
+
+
+def _plain(points: Array) -> Array:
+    """A copy of the one kind that the kernels are compiled for; read-only is another kind."""
+    return np.array(points, dtype=np.float64, order="C")
+
+
+@kernel
+def _area_and_perimeter(contour: Array) -> tuple[float, float]:
+    area, length = 0.0, 0.0
+    for i in range(len(contour)):
+        row, col = contour[i, 0] - contour[i - 1, 0], contour[i, 1] - contour[i - 1, 1]
+        area += (contour[i, 0] - contour[0, 0]) * col - (contour[i, 1] - contour[0, 1]) * row
+        length += np.sqrt(row * row + col * col)
+    return area / 2, length
 
 
 @kernel

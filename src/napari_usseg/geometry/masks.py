@@ -10,11 +10,13 @@ from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array, Shape
 from napari_usseg.geometry.contours import anticlockwise
 
+_NUDGE = 1e-9  # decides centres that lie on the contour, by one rule for rows and columns
+
 
 def rasterise(contour: Array, shape: Shape) -> Array:
     """The mask of the pixels inside `contour`, by the even-odd rule."""
     mask = np.zeros(shape, dtype=bool)
-    _fill(np.ascontiguousarray(contour, dtype=np.float64), mask)
+    _fill(np.subtract(contour, _NUDGE, dtype=np.float64, order="C"), mask)
     return mask
 
 
@@ -30,7 +32,7 @@ def bounds(mask: Array) -> tuple[slice, slice]:
 def components(mask: Array) -> tuple[Array, Array]:
     """Number the 4-connected pieces from 1; also their sizes, with 0 for the background."""
     labels = np.zeros(mask.shape, dtype=np.int32)
-    count = _label(np.ascontiguousarray(mask, dtype=bool), labels)
+    count = _label(np.array(mask, dtype=bool, order="C"), labels)
     sizes = np.bincount(labels.ravel(), minlength=count + 1)
     sizes[0] = 0
     return labels, sizes
@@ -50,7 +52,7 @@ def trace(mask: Array) -> Array:
     It is simple and anticlockwise, and rasterises back to that piece with its holes filled.
     """
     rows, cols = bounds(mask)
-    piece = np.pad(main_component(mask[rows, cols]), 1)
+    piece = np.pad(main_component(np.ascontiguousarray(mask[rows, cols])), 1)
     row, col = divmod(int(piece.argmax()), piece.shape[1])
     contour = _follow_edges(piece, row, col, np.empty((2 * piece.size, 2)))
     return anticlockwise(contour + np.array([rows.start - 1, cols.start - 1]))

@@ -13,6 +13,7 @@ from napari_usseg.geometry import contours
 PromptKind: TypeAlias = Literal["none", "point", "box", "landmarks", "contour"]
 
 MAX_VERTICES = 20_000
+_LARGEST_COORDINATE = 1e9
 _SMALLEST_SIDE = 2.0  # pixels
 _LARGEST_REACH = 3.0  # image sizes beyond the image's border
 
@@ -27,6 +28,13 @@ class Prompt:
 
     kind: PromptKind
     points: Array
+
+    def transposed(self) -> "Prompt":
+        """The prompt in the transposed image."""
+        if self.kind == "contour":
+            return Prompt(self.kind, contours.transposed(self.points))
+        points = self.points[[0, 2, 1]] if self.kind == "landmarks" else self.points
+        return Prompt(self.kind, points[:, ::-1].copy())
 
 
 def make_prompt(
@@ -59,7 +67,7 @@ def make_prompt(
 
 def clean_polygon(vertices: Any, name: str = "contour") -> Array:
     """A simple anticlockwise polygon without repeated vertices, or an error that says why not."""
-    points = check_points(vertices, name)
+    points = _pixel_positions(vertices, name)
     if len(points) > MAX_VERTICES:
         raise InputError(f"The {name} has {len(points)} vertices; the limit is {MAX_VERTICES}.")
     _, first_visits = np.unique(points[:, 0] + 1j * points[:, 1], return_index=True)
@@ -73,6 +81,13 @@ def clean_polygon(vertices: Any, name: str = "contour") -> Array:
     return contours.anticlockwise(points)
 
 
+def _pixel_positions(values: Any, name: str) -> Array:
+    points = check_points(values, name)
+    if (np.abs(points) > _LARGEST_COORDINATE).any():
+        raise InputError(f"The {name} reaches far outside any image.")
+    return points
+
+
 def _is_flat(points: Array) -> bool:
     return abs(contours.signed_area(points)) < 0.25 * np.hypot(*np.ptp(points, axis=0))
 
@@ -81,7 +96,7 @@ def _coordinates(value: Any, name: str, count: int, form: str) -> Array:
     numbers = as_numbers(value, name)
     if numbers.size != 2 * count or (numbers.ndim > 1 and numbers.shape[-1] != 2):
         raise InputError(f"The {name} must be {form}, not of shape {numbers.shape}.")
-    return check_points(numbers.reshape(count, 2), name)
+    return _pixel_positions(numbers.reshape(count, 2), name)
 
 
 def _box_corners(box: Any) -> Array:

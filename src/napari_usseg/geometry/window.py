@@ -38,21 +38,30 @@ class Window:
         """Window positions as image positions."""
         return points * self.step + self.origin
 
-    def pick(self, image: Array, fill: float = np.nan) -> Array:
-        """The pixel nearest to each cell's centre, as float32, and `fill` beyond the image.
+    def pick(self, image: Array, fill: float = np.nan, dtype: type = np.float32) -> Array:
+        """The pixel nearest to each cell's centre, and `fill` beyond the image.
 
         Unlike a mean, this keeps the speckle's statistics.
         """
         rows, cols = (np.floor(self._centres(axis) + 0.5).astype(np.intp) for axis in (0, 1))
-        (top, bottom), (left, right) = (
-            rows.searchsorted((0, image.shape[0])),
-            cols.searchsorted((0, image.shape[1])),
-        )
-        cells = np.full(self.shape + image.shape[2:], fill, dtype=np.float32)
-        if top < bottom and left < right:
-            strip = image[rows[top:bottom], cols[left] : cols[right - 1] + 1]
-            cells[top:bottom, left:right] = strip.take(cols[left:right] - cols[left], axis=1)
+        cells: Array = np.full(self.shape + image.shape[2:], fill, dtype=dtype)
+        if abs(image.strides[0]) < abs(image.strides[1]):  # read along the memory's order
+            _gather(image.swapaxes(0, 1), cols, rows, cells.swapaxes(0, 1))
+        else:
+            _gather(image, rows, cols, cells)
         return cells
+
+    def share_of(self, mask: Array) -> Array:
+        """The share of each cell that an image's `mask` covers."""
+        return self.mean_of(self.subdivided().pick(mask, fill=0))
+
+    def beyond(self, box: Array) -> Array:
+        """How far each cell lies outside the box with these two corners, in sizes of the box."""
+        rows, cols = (
+            np.maximum(np.abs(np.arange(count) - (low + high) / 2) / (high - low) - 0.5, 0)
+            for count, low, high in zip(self.shape, *self.to_cells(box), strict=True)
+        )
+        return np.maximum(rows[:, None], cols, dtype=np.float32)
 
     def subdivided(self) -> "Window":
         """The same area with each cell split into parts about the size of a pixel."""
@@ -69,6 +78,15 @@ class Window:
 
     def _centres(self, axis: int) -> Array:
         return self.origin[axis] + np.arange(self.shape[axis]) * self.step[axis]
+
+
+def _gather(image: Array, rows: Array, cols: Array, cells: Array) -> None:
+    """Copy the pixels at these ascending indices into `cells`, where the image has them."""
+    top, bottom = rows.searchsorted((0, image.shape[0]))
+    left, right = cols.searchsorted((0, image.shape[1]))
+    if top < bottom and left < right:
+        strip = image[rows[top:bottom], cols[left] : cols[right - 1] + 1]
+        cells[top:bottom, left:right] = strip.take(cols[left:right] - cols[left], axis=1)
 
 
 @kernel

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.types import Array
-from napari_usseg.geometry.contours import edge_lengths, resample
+from napari_usseg.geometry.contours import perimeter, resample
 from napari_usseg.geometry.masks import bounds, dice, rasterise
 from napari_usseg.geometry.window import Window
 from napari_usseg.measure.outlines import checked_outline, pixel_size
@@ -56,7 +56,7 @@ def _overlap(*pair: Array) -> float:
 def _border(outline: Array) -> Array:
     """Points along a contour, or the middles of the pixel edges that bound a mask."""
     if outline.dtype != bool:
-        count = int(_POINTS_PER_PIXEL * edge_lengths(outline).sum())
+        count = int(_POINTS_PER_PIXEL * perimeter(outline))
         return resample(outline, min(count, _MOST_POINTS))
     rows, cols = bounds(outline)
     padded = np.pad(outline[rows, cols], 1)

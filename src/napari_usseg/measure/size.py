@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_usseg.base.checks import check_choice
 from napari_usseg.base.types import Array
-from napari_usseg.geometry.contours import edge_lengths, resample, signed_area
+from napari_usseg.geometry import contours
 from napari_usseg.measure.outlines import checked_outline, chords, pixel_size, real_contour, widths
 
 VESSEL_VIEWS = ("auto", "transverse", "longitudinal")
@@ -24,13 +24,13 @@ _FULLEST_CROSS_SECTION = 0.9  # of its bounding rectangle; an ellipse fills 0.78
 def area(outline: Any, spacing: Any = None) -> float:
     """The enclosed area in mm² or pixels. Of a mask, every set pixel counts."""
     outline = checked_outline(outline)
-    pixels = np.count_nonzero(outline) if outline.dtype == bool else signed_area(outline)
+    pixels = np.count_nonzero(outline) if outline.dtype == bool else contours.signed_area(outline)
     return float(pixels * pixel_size(spacing).prod())
 
 
 def perimeter(outline: Any, spacing: Any = None) -> float:
     """The length of the outline. A mask's pixel stairs add nothing to it."""
-    return float(edge_lengths(real_contour(outline, spacing)).sum())
+    return contours.perimeter(real_contour(outline, spacing))
 
 
 def diameters(outline: Any, spacing: Any = None) -> tuple[float, float]:
@@ -45,7 +45,7 @@ def vessel_view(outline: Any, spacing: Any = None) -> str:
     contour = real_contour(outline, spacing)
     length, width = np.ptp(contour @ _principal_axes(contour).T, axis=0)
     is_long = length > _LONGEST_CROSS_SECTION * width
-    is_square = signed_area(contour) > _FULLEST_CROSS_SECTION * length * width
+    is_square = contours.signed_area(contour) > _FULLEST_CROSS_SECTION * length * width
     return "longitudinal" if is_long or is_square else "transverse"
 
 
@@ -70,4 +70,4 @@ def lumen_diameter(outline: Any, spacing: Any = None, view: str = "auto") -> flo
 
 def _principal_axes(contour: Array) -> Array:
     """Unit vectors along and across the outline, as rows."""
-    return np.linalg.eigh(np.cov(resample(contour, 256).T))[1].T[::-1]
+    return np.linalg.eigh(np.cov(contours.resample(contour, 256).T))[1].T[::-1]

@@ -8,9 +8,8 @@ import numpy as np
 from napari_usseg.base.checks import check_points, check_spacings
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
-from napari_usseg.geometry.base_line import apex_direction, base_corners, points_at
-from napari_usseg.geometry.bending import arc_positions
-from napari_usseg.geometry.contours import edge_lengths, nearest_on
+from napari_usseg.geometry.base_line import apex_direction, base_corners
+from napari_usseg.geometry.contours import arc_positions, nearest_on, perimeter, points_at
 from napari_usseg.measure.outlines import chords, pixel_size, real_contour, widths
 
 DISCS = 20
@@ -73,7 +72,7 @@ def find_discs(outline: Any, spacing: Any = None, hinges: Any = None) -> Discs:
         if len(ends) != 2 or not np.ptp(ends, axis=0).any():
             raise InputError("The hinges must be two different (row, column) points.")
         distances, positions = nearest_on(contour, ends)
-        if distances.max() > _FARTHEST_HINGE * edge_lengths(contour).sum():
+        if distances.max() > _FARTHEST_HINGE * perimeter(contour):
             raise InputError("The hinges must lie on the outline or next to it.")
     direction = apex_direction(contour, ends)
     middle = ends.mean(axis=0)
@@ -116,5 +115,5 @@ def lv_volume(
 def _wall_length(contour: Array, hinge_positions: Array, apex: Array) -> float:
     """The length of the way from hinge to hinge that passes the apex."""
     positions = np.concatenate((np.sort(hinge_positions), nearest_on(contour, apex[None])[1]))
-    (first, second, tip), perimeter = arc_positions(contour, positions)
-    return float(second - first if first < tip < second else perimeter - (second - first))
+    (first, second, tip), length = arc_positions(contour, positions)
+    return float(second - first if first < tip < second else length - (second - first))

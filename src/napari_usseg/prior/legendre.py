@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from napari_usseg.base.types import Array
-from napari_usseg.geometry.contours import centroid, following, resample, signed_area
+from napari_usseg.geometry.contours import centroid, following, resample, second_moments, size_of
 
 MAX_ORDER = 40
 
@@ -29,16 +29,11 @@ class Pose:
     @classmethod
     def of(cls, contour: Array) -> "Pose":
         """The pose of a simple polygon in isotropic units."""
-        centre = centroid(contour)
-        here = contour - centre
-        after = following(here)
-        cross = here[:, 0] * after[:, 1] - here[:, 1] * after[:, 0]
-        corners = np.concatenate((here, after, here + after))
-        second = (corners.T * np.tile(cross, 3)) @ corners / cross.sum()
+        second = second_moments(contour)
         stretch, shear = second[0, 0] - second[1, 1], 2 * second[0, 1]
         has_axis = np.hypot(stretch, shear) > _ROUND * second.trace()
         angle = np.arctan2(shear, stretch) / 2 if has_axis else 0.0
-        return cls(centre, abs(signed_area(contour)) ** 0.5, float(angle))
+        return cls(centroid(contour), size_of(contour), float(angle))
 
     @property
     def matrix(self) -> Array:

@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 
 import numpy as np
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.jit import kernel
+from napari_usseg.base.ranges import check_number
 from napari_usseg.base.types import Array, Shape
 from napari_usseg.prior import legendre
 from napari_usseg.prior.legendre import MAX_ORDER, Pose
@@ -62,12 +62,9 @@ class ShapeModel:
         components : int, optional
             Keep only this many principal components of the training shapes.
         """
-        if not isinstance(order, Integral) or not 2 <= order <= MAX_ORDER:
-            raise InputError(
-                f"The order must be a whole number from 2 to {MAX_ORDER}, not {order}."
-            )
-        if components is not None and (not isinstance(components, Integral) or components < 1):
-            raise InputError(f"The components must be a whole number above 0, not {components}.")
+        check_number(order, 2, MAX_ORDER, "order")
+        if components is not None:
+            check_number(components, 1, np.inf, "count of components")
         if len(contours) == 0:
             raise InputError("A shape prior needs at least one outline.")
         if groups is not None and len(groups) != len(contours):

@@ -66,20 +66,6 @@ class Evidence:
         maps = self.maps if self.term == NodeTerm.NONE else block_sums(self.maps, 1) / 4
         return Evidence(gain, self.term, maps)
 
-    def leans_down(self) -> bool:
-        """A property that holds for exactly one of an evidence and its transpose."""
-        mass = np.abs(self.maps).sum(axis=0) if self.gain is None else self.gain
-        rows, cols = self.shape
-        if rows != cols:
-            return rows > cols
-        return bool((mass.sum(axis=1) - mass.sum(axis=0)) @ np.arange(rows) > 0)
-
-    def transposed(self) -> "Evidence":
-        """The evidence of the transposed image."""
-        maps = self.maps[::-1] if self.term >= NodeTerm.FLUX else self.maps
-        gain = None if self.gain is None else self.gain.T.copy()
-        return Evidence(gain, self.term, maps.swapaxes(1, 2).copy())
-
 
 class Energy:
     """The energy of anticlockwise contours on one level's evidence.

@@ -1,15 +1,15 @@
 """Minimise the snake's energy from the coarsest level to the finest (eq. 12)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array, Shape
-from napari_usseg.geometry.contours import first_crossing
+from napari_usseg.geometry.contours import first_crossing, perimeter, radius_of, signed_area
 from napari_usseg.snake.energy import Energy, Evidence
-from napari_usseg.snake.nodes import Nodes, is_outline, measure, radius_of
+from napari_usseg.snake.nodes import Nodes, is_outline
 from napari_usseg.snake.optimisers import dynamic_programming, greedy, total
 from napari_usseg.snake.options import SnakeOptions
 
@@ -35,16 +35,6 @@ class Level:
 
 def descend(evidence: Evidence, start: Nodes, options: SnakeOptions) -> Iterator[Level]:
     """Solve each level in turn, from `start` in cells of the finest grid."""
-    # Sweeps have a direction. Always working on the same one of an image and its transpose
-    # keeps that from showing in the result.
-    if not evidence.leans_down():
-        yield from _descend(evidence, start, options)
-        return
-    for level in _descend(evidence.transposed(), start.transposed(), options):
-        yield replace(level, nodes=level.nodes.transposed())
-
-
-def _descend(evidence: Evidence, start: Nodes, options: SnakeOptions) -> Iterator[Level]:
     radius = radius_of(start.points)
     count = options.levels or 1 + int(np.log2(max(radius / _SMALLEST_RADIUS[options.energy], 1)))
     pyramid = [evidence]
@@ -56,7 +46,7 @@ def _descend(evidence: Evidence, start: Nodes, options: SnakeOptions) -> Iterato
         size = radius / 2**index
         projected = nodes.scaled(2)
         nodes = projected.respaced(_NODE_SPACING)
-        spacing = measure(np.ascontiguousarray(nodes.points))[1] / len(nodes.points) / size
+        spacing = perimeter(nodes.points) / len(nodes.points) / size
         bending = (
             options.smoothness
             * _BENDING[options.energy]
@@ -88,7 +78,7 @@ def _best_descendants(energy: Energy, nodes: Nodes) -> Nodes:
 def relax(energy: Energy, nodes: Nodes, by_dp: bool, reach: int) -> tuple[Nodes, Array]:
     """Move nodes along their normals until the energy stops falling; also its history."""
     points, held = np.ascontiguousarray(nodes.points), nodes.pinned
-    smallest = _SMALLEST_SHARE * measure(points)[0]
+    smallest = _SMALLEST_SHARE * signed_area(points)
     energies: list[float] = []
     every, idle = np.arange(len(points)), 0
     for turn in range(_MOST_PASSES):
@@ -105,7 +95,7 @@ def relax(energy: Energy, nodes: Nodes, by_dp: bool, reach: int) -> tuple[Nodes,
                 break
             continue
         moved = positions[every, choice]
-        if measure(moved)[0] < smallest:
+        if signed_area(moved) < smallest:
             break
         if (edges := first_crossing(moved)) is not None:
             held = held.copy()

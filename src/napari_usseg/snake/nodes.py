@@ -23,10 +23,6 @@ class Nodes:
         """Nodes of which none is pinned."""
         return cls(points, np.zeros(len(points), dtype=bool))
 
-    def transposed(self) -> "Nodes":
-        """The nodes of the transposed image, still anticlockwise."""
-        return Nodes(self.points[::-1, ::-1], self.pinned[::-1])
-
     def scaled(self, factor: float) -> "Nodes":
         """The same nodes on a grid that is `factor` times as fine."""
         return Nodes(self.points * factor, self.pinned)
@@ -56,31 +52,14 @@ class Nodes:
 
 def is_outline(points: Array) -> bool:
     """Whether a polygon is simple and anticlockwise."""
-    return measure(np.ascontiguousarray(points))[0] > 0 and contours.first_crossing(points) is None
-
-
-def radius_of(contour: Array) -> float:
-    """Twice the area over the perimeter: a disc's radius, or the width of a long band."""
-    area, perimeter = measure(np.ascontiguousarray(contour))
-    return 2 * area / perimeter
-
-
-@kernel
-def measure(points: Array) -> tuple[float, float]:
-    """A polygon's signed area and its perimeter, cheap enough to call after every pass."""
-    area, perimeter = 0.0, 0.0
-    for i in range(len(points)):
-        row, col = points[i, 0] - points[i - 1, 0], points[i, 1] - points[i - 1, 1]
-        area += (points[i, 0] * col - points[i, 1] * row) / 2
-        perimeter += np.sqrt(row * row + col * col)
-    return area, perimeter
+    return contours.signed_area(points) > 0 and contours.first_crossing(points) is None
 
 
 @kernel
 def _respaced(points: Array, pinned: Array, spacing: float, fewest: int) -> tuple[Array, Array]:
     count = len(points)
     lengths = np.empty(count)
-    # The first node is a pin, or else depends on the shape alone and not on the vertices' order.
+    # The first node is a pin, or else depends on the shape and not on the vertices' order.
     first, highest, perimeter = 0, -np.inf, 0.0
     for i in range(count):
         row, col = points[i + 1 - count, 0] - points[i, 0], points[i + 1 - count, 1] - points[i, 1]
@@ -104,9 +83,8 @@ def _respaced(points: Array, pinned: Array, spacing: float, fewest: int) -> tupl
                 edge, along = edge + 1, along - lengths[edge]
             share = along / (lengths[edge] + 1e-300)
             for axis in range(2):
-                nodes[size, axis] = (1 - share) * points[edge, axis] + share * points[
-                    edge + 1, axis
-                ]
+                here, there = points[edge, axis], points[edge + 1, axis]
+                nodes[size, axis] = (1 - share) * here + share * there
             fixed[size] = part == 0 and pinned[begin]
             size, along = size + 1, along + stretch / parts
         begin = end

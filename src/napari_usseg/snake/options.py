@@ -1,18 +1,15 @@
 """The snake's settings."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import cast
 
-from napari_usseg.base.checks import check_choice
-from napari_usseg.base.errors import InputError
-from napari_usseg.speckle.noise import NOISE_MODELS
+from napari_usseg.base.ranges import check_options
+from napari_usseg.speckle.noise import NOISE_MODELS, POLARITIES
 
 CHOICES = {
     "energy": ("region", "edge"),
     "optimiser": ("auto", "greedy", "dp"),
     "noise_model": ("auto", *NOISE_MODELS),
-    "polarity": ("auto", "dark", "bright"),
+    "polarity": POLARITIES,
     "laws": ("auto", "local", "global"),
     "curve": ("spline", "polygon"),
 }
@@ -82,14 +79,4 @@ class SnakeOptions:
     printed_projection: bool = False
 
     def __post_init__(self) -> None:
-        for name, choices in CHOICES.items():
-            check_choice(getattr(self, name), choices, name.replace("_", " "))
-        for name, (low, high) in LIMITS.items():
-            value = getattr(self, name)
-            if name == "levels" and value is None:
-                continue
-            kind, noun = (Integral, "whole number") if isinstance(low, int) else (Real, "number")
-            if not (isinstance(value, kind) and low <= cast(float, value) <= high):
-                raise InputError(
-                    f"The {name} must be a {noun} from {low:g} to {high:g}, not {value!r}."
-                )
+        check_options(self, CHOICES, LIMITS)

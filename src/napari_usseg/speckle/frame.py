@@ -7,10 +7,18 @@ import numpy as np
 
 from napari_usseg.base.checks import check_image, check_mask, check_spacing
 from napari_usseg.base.types import Array, Shape
+from napari_usseg.geometry.contours import transposed
 from napari_usseg.geometry.masks import rasterise
 from napari_usseg.geometry.window import Window
 from napari_usseg.speckle.colour import split_colour
+from napari_usseg.speckle.noise import GreyScale
 from napari_usseg.speckle.sector import find_sector
+
+_SAMPLES = 32  # along each side, from which the grey scale is judged
+_ORDINARY_SPANS = 1e-4, 1e6
+_ORDINARY_OFFSET = 100  # spans between 0 and black
+_WHITE = 255
+_BRIGHTEST = 1e12  # float32 still holds sums of its square
 
 
 class Frame:
@@ -47,18 +55,57 @@ class Frame:
         """The scan's extent: a polygon in image pixels."""
         return find_sector(self.pixels, self.valid)
 
+    @cached_property
+    def rescaling(self) -> GreyScale | None:
+        """The image's level that `pick` gives as 0, and the step that it gives as 1.
+
+        None where it gives the image's own levels, as it does unless float32 would fail on them.
+        """
+        if self.pixels.itemsize <= 2:
+            return None
+        with np.errstate(over="ignore"):
+            halves = GreyScale.of(self.sample().astype(np.float64) / 2)  # these cannot overflow
+        least, most = _ORDINARY_SPANS
+        if least < halves.span < most and abs(halves.black) < _ORDINARY_OFFSET * halves.span:
+            return None
+        return GreyScale(2 * halves.black, halves.span / (_WHITE / 2) or halves.span)
+
+    def sample(self) -> Array:
+        """A coarse grid of the pixels."""
+        return self.pixels[:: self.shape[0] // _SAMPLES + 1, :: self.shape[1] // _SAMPLES + 1]
+
+    def transposed(self) -> "Frame":
+        """The frame with rows and columns swapped, on the same pixels."""
+        return Frame(
+            self.pixels.swapaxes(0, 1),
+            self.spacing and self.spacing[::-1],
+            None if self.valid is None else self.valid.T,
+            transposed(self.sector) if "sector" in vars(self) else None,
+        )
+
     def pick(self, window: Window) -> Array:
         """The grey level at each cell's centre, as float32; NaN where there is no evidence."""
-        cells = window.pick(self.pixels)
+        cells = self._levels(window)
         usable = rasterise(window.to_cells(self.sector), window.shape)
         if cells.ndim == 3:
             cells, overlay = split_colour(cells)
             usable &= ~overlay
         if self.valid is not None:
             usable &= window.pick(self.valid, fill=0) > 0
-        cells[~usable | np.isinf(cells)] = np.nan
+        cells[~usable] = np.nan
         return cells
 
     def average(self, window: Window) -> Array:
         """The mean grey level of each cell, as float32; NaN where there is no evidence."""
         return window.mean_of(self.pick(window.subdivided()))
+
+    def _levels(self, window: Window) -> Array:
+        """The window's pixels, on a scale that float32 can do sums of squares on."""
+        if self.pixels.itemsize <= 2 and self.pixels.dtype.kind != "f":
+            return window.pick(self.pixels)
+        with np.errstate(over="ignore"):
+            cells = window.pick(self.pixels, dtype=np.float64)
+            cells[np.isinf(cells)] = np.nan
+            if self.rescaling is not None:
+                cells = (cells / 2 - self.rescaling.black / 2) / self.rescaling.span * 2
+        return cells.clip(-_BRIGHTEST, _BRIGHTEST).astype(np.float32)

@@ -11,7 +11,9 @@ import numpy as np
 
 from napari_usseg.base.checks import as_numbers, check_image
 from napari_usseg.base.errors import InputError
+from napari_usseg.base.ranges import check_number
 from napari_usseg.base.types import Array
+from napari_usseg.geometry.contours import whole_image
 from napari_usseg.geometry.window import Window
 from napari_usseg.speckle.frame import Frame
 from napari_usseg.speckle.noise import GreyScale, Law, laws_from_sums
@@ -20,6 +22,7 @@ MAX_CLASSES = 8
 
 _MOST_SAMPLES = 1 << 19
 _BINS = 192
+_WIDEST_STEP = 1e140  # between grey levels, for alpha squared to be a float
 _BRIGHTEST = 2.0  # amplitude; a hot pixel counts for no more
 _DARK_TAIL = (0.002, 0.02)  # the quantiles between which the shift is read
 
@@ -67,16 +70,20 @@ class Mixture:
 
 
 def scan_pixels(image: Any, mask: Any = None, most: float = np.inf) -> Array:
-    """The image's grey levels as float32, with NaN outside `mask`, or else outside the scan.
+    """The image's grey levels as floats, with NaN outside `mask`, or else outside the scan.
 
     An image of over `most` pixels is thinned to about that many.
     """
     rows, cols = check_image(image).shape[:2]
-    whole = np.array([[-1.0, -1.0], [rows, -1.0], [rows, cols], [-1.0, cols]])
-    frame = Frame(image, valid=mask, sector=None if mask is None else whole)
+    frame = Frame(image, valid=mask, sector=None if mask is None else whole_image((rows, cols)))
     stride = max(int(np.sqrt(rows * cols / most)), 1)
     shape = (-(-rows // stride), -(-cols // stride))
-    return frame.pick(Window(np.zeros(2), np.full(2, float(stride)), shape))
+    grey = frame.pick(Window(np.zeros(2), np.full(2, float(stride)), shape))
+    if (scale := frame.rescaling) is None:
+        return grey
+    if not 1 / _WIDEST_STEP < scale.span < _WIDEST_STEP:
+        raise InputError("The grey levels are too large or too small to square; rescale the image.")
+    return scale.black + scale.span * grey.astype(np.float64)
 
 
 def estimate_mixture(image: Any, mask: Any = None, classes: int = 2, seed: int = 0) -> Mixture:
@@ -93,10 +100,8 @@ def estimate_mixture(image: Any, mask: Any = None, classes: int = 2, seed: int =
     seed : int
         Seeds the labellings that ICE draws from the posterior.
     """
-    if not isinstance(classes, int | np.integer) or not 2 <= classes <= MAX_CLASSES:
-        raise InputError(f"The classes must number from 2 to {MAX_CLASSES}, not {classes!r}.")
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
+    check_number(classes, 2, MAX_CLASSES, "count of classes")
+    check_number(seed, 0, np.inf, "seed")
     grey = scan_pixels(image, mask, _MOST_SAMPLES)
     check_not_blank(grey)
     return fit_mixture(grey, int(classes), int(seed))

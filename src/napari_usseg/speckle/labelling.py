@@ -6,11 +6,12 @@ Labels count from 1 for the first class; 0 marks no evidence.
 
 import numpy as np
 
-from napari_usseg.base.errors import InputError
 from napari_usseg.base.jit import kernel
+from napari_usseg.base.ranges import check_number
 from napari_usseg.base.types import Array
 
 MAX_LEVEL = 12
+MAX_SMOOTHNESS = 1e6
 
 
 def block_sums(values: Array, level: int) -> Array:
@@ -31,8 +32,7 @@ def block_labels(costs: Array, level: int = 0) -> Array:
 
     Log-likelihoods are summed; the image is never averaged, which would change its laws.
     """
-    if not isinstance(level, int | np.integer) or not 0 <= level <= MAX_LEVEL:
-        raise InputError(f"The level must be a whole number from 0 to {MAX_LEVEL}, not {level!r}.")
+    check_number(level, 0, MAX_LEVEL, "level")
     known = ~np.isnan(costs[0])
     blocks = block_sums(np.where(known, costs, 0), level).argmin(axis=0).astype(np.uint8) + 1
     rows, cols = (np.arange(size) >> level for size in known.shape)
@@ -44,8 +44,7 @@ def icm_labels(costs: Array, smoothness: float = 1.0) -> Array:
 
     `smoothness` (beta) is the cost of each pair of 8-neighbours whose labels differ.
     """
-    if not 0 <= smoothness < np.inf:
-        raise InputError(f"The smoothness must be zero or a positive number, not {smoothness!r}.")
+    check_number(smoothness, 0.0, MAX_SMOOTHNESS, "smoothness")
     labels = np.ascontiguousarray(np.pad(block_labels(costs), 1))
     _relax(np.ascontiguousarray(costs, dtype=np.float32), labels, float(smoothness))
     return labels[1:-1, 1:-1]

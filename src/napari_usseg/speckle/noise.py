@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from napari_usseg.base.types import Array
+from napari_usseg.speckle.blurring import blur
 
 NOISE_MODELS = ("rayleigh", "loupas", "gaussian")
+POLARITIES = ("auto", "dark", "bright")
 
 FAINTEST = 1 / 512
 """The smallest amplitude: half a grey level of an 8-bit image. At 0 the laws are singular."""
@@ -142,12 +144,6 @@ def laws_from_sums(model: str, sums: Array) -> list[Law]:
     return [Law(model, float(c), variance) for c in _optimal_level(model, mean, square, variance)]
 
 
-def blur(images: Array, deviation: float) -> Array:
-    """Small images (..., rows, cols) under a Gaussian window, with zeros beyond their border."""
-    rows, cols = (_gaussian_window(size, deviation) for size in images.shape[-2:])
-    return rows @ images @ cols
-
-
 def _optimal_level(model: str, mean: Array, square: Array, variance: float) -> Array:
     """Eq. 13, 17 and 20, from the mean amplitude and the mean squared amplitude."""
     if model == "gaussian":
@@ -155,10 +151,3 @@ def _optimal_level(model: str, mean: Array, square: Array, variance: float) -> A
     if model == "loupas":
         return 2 * square / (np.sqrt(variance**2 + 4 * square) + variance)
     return np.sqrt(square / 2)
-
-
-def _gaussian_window(size: int, deviation: float) -> Array:
-    """The symmetric matrix that blurs along an axis of this size."""
-    at = np.arange(size, dtype=np.float32) / deviation
-    exponent = np.minimum((at[:, None] - at) ** 2 / 2, 20)  # denormal numbers are slow
-    return np.exp(-exponent) / np.float32(deviation * np.sqrt(2 * np.pi))

@@ -13,7 +13,9 @@ from napari_usseg.geometry.contours import (
     edge_lengths,
     following,
     nearest_on,
+    second_moments,
     signed_area,
+    whole_image,
 )
 from napari_usseg.geometry.masks import components
 
@@ -60,7 +62,7 @@ def find_sector(pixels: Array, valid: Array | None = None) -> Array:
         crop = np.s_[low[0] : high[0], low[1] : high[1]]
         sector = low + _hull_of_scan(grey[crop], None if valid is None else valid[crop])
     is_object = signed_area(sector) < 0.5 * grey.size and _is_ellipse(sector)
-    return _whole(grey) if is_object else sector
+    return whole_image(grey.shape) if is_object else sector
 
 
 def probe_side(sector: Array, aspect: Array) -> Array | None:
@@ -88,27 +90,20 @@ def probe_side(sector: Array, aspect: Array) -> Array | None:
     return side
 
 
-def _whole(grey: Array) -> Array:
-    height, width = grey.shape
-    return np.array([[0, 0], [height, 0], [height, width], [0, width]]) - 0.5
-
-
 def _is_ellipse(polygon: Array) -> bool:
     """No shape has more area for its second moments than an ellipse; a rectangle has 95.5%."""
-    here = polygon - centroid(polygon)
-    after = following(here)
-    fans = (here[:, 0] * after[:, 1] - here[:, 1] * after[:, 0]) / 2
-    moments = sum((points.T * fans) @ points for points in (here, after, here + after)) / 12
-    return bool(fans.sum() ** 2 > 0.992 * 4 * np.pi * np.sqrt(np.linalg.det(moments)))
+    ellipse_area = 4 * np.pi * np.sqrt(abs(np.linalg.det(second_moments(polygon))))
+    return bool(signed_area(polygon) > 0.992 * ellipse_area)
 
 
 def _hull_of_scan(grey: Array, valid: Array | None) -> Array:
     height, width = grey.shape
-    whole = _whole(grey)
+    whole = whole_image(grey.shape)
     if min(height, width) < _FEWEST_SAMPLES:
         return whole
     rows, cols = _sample_positions(height), _sample_positions(width)
-    samples = grey[rows[:, None], cols].astype(np.float64, order="C")
+    with np.errstate(over="ignore"):
+        samples = grey[rows[:, None], cols].astype(np.float64, order="C")
     known = np.isfinite(samples)
     if valid is not None:
         known &= valid[rows[:, None], cols]

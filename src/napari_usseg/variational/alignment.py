@@ -13,7 +13,7 @@ from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
 from napari_usseg.prior.outlines import APEX, POINTS, SECOND_HINGE
-from napari_usseg.speckle.noise import blur
+from napari_usseg.speckle.blurring import blur_known
 
 _DRAWS = 300
 _ROUNDS = 2
@@ -89,8 +89,7 @@ class Aligner:
 def _edges(image: Array, deviation: float) -> Array:
     """The gradient (2, rows, cols), of length 1/2 at an average edge and never above 1."""
     known = ~np.isnan(image)
-    total, weight = blur(np.stack([np.where(known, image, 0), known]), deviation)
-    gradient = np.array(np.gradient(total / (weight + 1e-6))) * known
+    gradient = np.array(np.gradient(blur_known(image, deviation)[0])) * known
     strength = np.hypot(*gradient)
     return gradient / (strength + strength.sum() / max(int(known.sum()), 1) + 1e-4)
 

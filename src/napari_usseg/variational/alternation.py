@@ -9,7 +9,8 @@ from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
 from napari_usseg.geometry.masks import main_component, trace
 from napari_usseg.prior.shape import ShapeModel
-from napari_usseg.speckle.noise import blur, cost_difference, fit_laws
+from napari_usseg.speckle.blurring import blur
+from napari_usseg.speckle.noise import cost_difference, fit_laws
 from napari_usseg.variational.options import VariationalOptions
 from napari_usseg.variational.total_variation import TwoPhaseSolver
 

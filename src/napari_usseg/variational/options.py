@@ -1,14 +1,12 @@
 """The settings of the variational engine."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
 
-from napari_usseg.base.checks import check_choice
-from napari_usseg.base.errors import InputError
-from napari_usseg.speckle.noise import NOISE_MODELS
+from napari_usseg.base.ranges import check_options
+from napari_usseg.speckle.noise import NOISE_MODELS, POLARITIES
 
-POLARITIES = ("auto", "dark", "bright")
 INTENSITIES = ("smooth", "constant")
+CHOICES = {"noise_model": NOISE_MODELS, "polarity": POLARITIES, "intensities": INTENSITIES}
 LIMITS = {
     "smoothness": (0.0, 100.0),
     "shape_weight": (0.0, 100.0),
@@ -49,14 +47,4 @@ class VariationalOptions:
     iterations: int = 12
 
     def __post_init__(self) -> None:
-        check_choice(self.noise_model, NOISE_MODELS, "noise model")
-        check_choice(self.polarity, POLARITIES, "polarity")
-        check_choice(self.intensities, INTENSITIES, "intensities")
-        for name, (low, high) in LIMITS.items():
-            value, whole = getattr(self, name), isinstance(low, int)
-            is_number = isinstance(value, Integral if whole else Real)
-            if not (is_number and low <= value <= high):
-                raise InputError(
-                    f"The {name.replace('_', ' ')} must be a {'whole ' * whole}number "
-                    f"from {low:g} to {high:g}, not {value!r}."
-                )
+        check_options(self, CHOICES, LIMITS)

@@ -130,10 +130,6 @@ def _certificate(state: Array, blocks: Array, limits: Array) -> tuple[float, flo
 @kernel
 def _parts(state: Array, blocks: Array, block: int) -> tuple[Array, Array, Array]:
     """u at both ends of a block's links, and their flows."""
-    here, there, flow, count = (
-        blocks[block, 0],
-        blocks[block, 1],
-        blocks[block, 2],
-        blocks[block, 3],
-    )
+    here, there = blocks[block, 0], blocks[block, 1]
+    flow, count = blocks[block, 2], blocks[block, 3]
     return state[here : here + count], state[there : there + count], state[flow : flow + count]

@@ -8,17 +8,15 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, Steps
 from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
-from napari_usseg.geometry.base_line import points_at
-from napari_usseg.geometry.bending import is_among
+from napari_usseg.geometry.bending import is_among, snapped
 from napari_usseg.geometry.window import Window
-from napari_usseg.prior.placement import Placement
 from napari_usseg.snake.energy import Evidence
 from napari_usseg.snake.evidence import evidence_of
 from napari_usseg.snake.multiscale import descend
-from napari_usseg.snake.nodes import Nodes, is_outline, radius_of
+from napari_usseg.snake.nodes import Nodes, is_outline
 from napari_usseg.snake.options import SnakeOptions
 from napari_usseg.speckle.ice import check_not_blank
-from napari_usseg.workflow.editing import honour
+from napari_usseg.workflow.honouring import honour, honoured
 from napari_usseg.workflow.result import Outline
 from napari_usseg.workflow.start import find_start
 from napari_usseg.workflow.task import Task
@@ -51,9 +49,7 @@ def snake_steps(task: Task, options: SnakeOptions | None = None) -> Steps[Outlin
         energies.append(level.energies)
         yield Step(f"Level {level.index}", len(levels) / (len(levels) + level.index), levels[-1])
     nodes = level.nodes.spline() if options.curve == "spline" else level.nodes
-    contour = problem.window.to_image(nodes.points)
-    for pin in task.edits.pins:  # the change of coordinates may have cost the last digit
-        contour[np.abs(contour - pin).sum(axis=1).argmin()] = pin
+    contour = snapped(problem.window.to_image(nodes.points), task.edits.pins)
     if task.placement is None:  # a prior may carry the outline across the scan's edge
         contour = _within(task.frame.sector, contour, nodes.pinned)
     return Outline(contour, tuple(levels), tuple(energies))
@@ -65,13 +61,13 @@ def pose(task: Task, options: SnakeOptions) -> Problem:
     start = find_start(task, options.polarity, seek_pool=by_region)
     if options.laws == "auto" and start.distinct:
         options = replace(options, laws="global")
-    expected = _edited(start.expected, task)
+    expected = honoured(start.expected, task)
     contour = expected.contour
     if start.contour is not start.expected.contour:
         contour = honour(start.contour, task.edits, frame)
 
     covered = np.concatenate((contour, expected.contour))
-    radius = radius_of(expected.contour * frame.aspect)
+    radius = contours.radius_of(expected.contour * frame.aspect)
     size = max(2 * radius, (np.ptp(covered, axis=0) * frame.aspect).max() / _LONGEST)
     cell = max(size / options.resolution, min(1.0, size / _FEWEST_CELLS))
     freedom = 1 / min(max(options.hold, 1 / 3), 1)
@@ -87,19 +83,9 @@ def pose(task: Task, options: SnakeOptions) -> Problem:
         evidence = evidence.plus(options.hold * _hold(task, window, odds, evidence))
     for strokes, weight in ((task.edits.inside, _STROKE), (task.edits.outside, -_STROKE)):
         if strokes is not None:
-            painted = window.mean_of(window.subdivided().pick(strokes, fill=0))
-            evidence = evidence.plus(weight * painted)
+            evidence = evidence.plus(weight * window.share_of(strokes))
     nodes = Nodes(window.to_cells(contour), is_among(contour, task.edits.pins))
     return Problem(window, evidence, nodes)
-
-
-def _edited(expected: Placement, task: Task) -> Placement:
-    """The expected outline, bent through the pins and around the strokes."""
-    contour = honour(expected.contour, task.edits, task.frame)
-    if contour is expected.contour:
-        return expected
-    nearest = contours.nearest_on(expected.contour, contour)[1].astype(int) % len(expected.spread)
-    return replace(expected, contour=contour, spread=expected.spread[nearest])
 
 
 def _hold(task: Task, window: Window, odds: Array, evidence: Evidence) -> Array:
@@ -112,13 +98,7 @@ def _hold(task: Task, window: Window, odds: Array, evidence: Evidence) -> Array:
     if task.prompt.kind == "box" and evidence.gain is not None:
         if task.placement is None:
             gain[odds > 0] *= _WITHIN_BOX
-        rows, cols = (
-            np.maximum(np.abs(np.arange(count) - (low + high) / 2) / (high - low) - 0.5, 0)
-            for count, low, high in zip(
-                window.shape, *window.to_cells(task.prompt.points), strict=True
-            )
-        )
-        gain -= _BOX_HOLD * np.maximum(rows[:, None], cols, dtype=np.float32)
+        gain -= _BOX_HOLD * window.beyond(task.prompt.points)
     return gain
 
 
@@ -129,7 +109,7 @@ def _within(sector: Array, contour: Array, pinned: Array) -> Array:
     if not strays.any():
         return contour
     contour = contour.copy()
-    contour[strays] = points_at(sector, contours.nearest_on(sector, contour[strays])[1])
+    contour[strays] = contours.points_at(sector, contours.nearest_on(sector, contour[strays])[1])
     contour = contour[contours.edge_lengths(contour) > 1e-6]
     if len(contour) < 3 or not is_outline(contour := contours.untangle(contour)):
         raise InputError("The prompt lies outside the scanned part of the image.")

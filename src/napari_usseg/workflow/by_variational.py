@@ -7,15 +7,14 @@ import numpy as np
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, Steps
 from napari_usseg.base.types import Array
-from napari_usseg.geometry import contours
 from napari_usseg.geometry.masks import rasterise
 from napari_usseg.geometry.window import Window
 from napari_usseg.prior.placement import Placement
 from napari_usseg.variational.alignment import base_and_apex
 from napari_usseg.variational.alternation import Problem, alternate
 from napari_usseg.variational.options import VariationalOptions
-from napari_usseg.workflow.editing import honour
 from napari_usseg.workflow.first_shape import first_shape, read_around
+from napari_usseg.workflow.honouring import honoured
 from napari_usseg.workflow.result import Outline
 from napari_usseg.workflow.task import Task
 
@@ -49,11 +48,7 @@ def _held(expected: Placement, task: Task) -> Placement:
     if task.prior is not None and task.prior.based:
         base, apex = base_and_apex(len(spread))
         spread = spread * (1 - _BASE_FIRMNESS * base - _APEX_FIRMNESS * apex)
-    contour = contours.anticlockwise(contours.untangle(expected.contour))
-    contour = honour(contour, task.edits, task.frame)
-    positions = contours.nearest_on(expected.contour, contour)[1]
-    spread = np.interp(positions, np.arange(len(spread)), spread, period=len(spread))
-    return replace(expected, contour=contour, spread=spread)
+    return honoured(replace(expected, spread=spread), task)
 
 
 def _pose(task: Task, start: Placement, options: VariationalOptions) -> tuple[Window, Problem]:
@@ -70,7 +65,7 @@ def _pose(task: Task, start: Placement, options: VariationalOptions) -> tuple[Wi
         pull = np.clip(odds, -1, 1)
         forced -= ~rasterise(window.to_cells(frame.sector), window.shape)
         if task.prompt.kind == "box":
-            forced[_beyond(window.to_cells(task.prompt.points), window) & ~region] = -1
+            forced[(window.beyond(task.prompt.points) > _BOX_SLACK) & ~region] = -1
     else:
         pull = (_LEARNED_PULL if start.learned else _BLIND_PULL) * odds
     pull *= options.shape_weight
@@ -78,18 +73,9 @@ def _pose(task: Task, start: Placement, options: VariationalOptions) -> tuple[Wi
         pull += _pin_pull(window.to_cells(edits.pins), region)
     for stroke, side in ((edits.outside, -1), (edits.inside, 1)):
         if stroke is not None:
-            forced[window.mean_of(window.subdivided().pick(stroke, fill=0)) > 0] = side
+            forced[window.share_of(stroke) > 0] = side
     shapes = None if task.prior is None else task.prior.shape
     return window, Problem(amplitudes, region, pull, forced, shapes)
-
-
-def _beyond(box: Array, window: Window) -> Array:
-    """The cells that lie clearly outside a box."""
-    rows, cols = (
-        np.abs(np.arange(count) - (low + high) / 2) > (0.5 + _BOX_SLACK) * (high - low)
-        for count, low, high in zip(window.shape, *box, strict=True)
-    )
-    return rows[:, None] | cols
 
 
 def _pin_pull(pins: Array, region: Array) -> Array:

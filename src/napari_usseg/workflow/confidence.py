@@ -18,7 +18,7 @@ _HALF_CONFIDENT = 0.7
 
 def judge(contour: Array, frame: Frame, placement: Placement | None) -> tuple[float, Array]:
     """The confidence from 0 to 1, and for each vertex whether it is doubtful."""
-    size = np.sqrt(contours.signed_area(contour * frame.aspect))
+    size = contours.size_of(contour * frame.aspect)
     if placement is None or placement.confidence is None:
         return _by_contrast(contour, frame, size)
     nearest = contours.nearest_on(placement.contour, contour)[1].astype(int)
@@ -44,7 +44,7 @@ def _by_contrast(contour: Array, frame: Frame, size: float) -> tuple[float, Arra
     contrast = step / (deviation + 0.1 * np.abs(step) + 1e-300)
     contrast *= np.sign(contrast.sum())
     support = float(np.clip(contrast, 0, 2).mean())
-    arc = np.cumsum(contours.edge_lengths(cells))
-    stretch = ((arc - arc[0]) / arc[-1] * _STRETCHES).astype(int) % _STRETCHES
+    arc, perimeter = contours.arc_positions(cells)
+    stretch = (arc / perimeter * _STRETCHES).astype(int) % _STRETCHES
     confidence = support**4 / (support**4 + _HALF_CONFIDENT**4)
     return confidence, contrast[stretch] < _WEAK_CONTRAST

@@ -1,4 +1,4 @@
-"""Hand edits: bend an outline through pinned points, and refit it to the image around an edit."""
+"""Refit an outline to the image around a hand edit, and thin it to vertices that can be dragged."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,30 +10,21 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import finish
 from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
-from napari_usseg.geometry.base_line import points_at
-from napari_usseg.geometry.bending import arc_positions, bell, bend, is_among, thin_out
-from napari_usseg.geometry.prompt import Prompt, clean_polygon
+from napari_usseg.geometry.bending import bell, bend, is_among, thin_out
+from napari_usseg.geometry.contours import arc_positions, points_at
+from napari_usseg.geometry.prompt import Prompt, make_prompt
 from napari_usseg.prior.model import Prior
 from napari_usseg.speckle.frame import Frame
-from napari_usseg.workflow.strokes import Strokes, respect
-from napari_usseg.workflow.task import Edits, Task
+from napari_usseg.workflow.by_snake import snake_steps
+from napari_usseg.workflow.honouring import REACH, honour
+from napari_usseg.workflow.symmetry import symmetrically
+from napari_usseg.workflow.task import Edits, Task, check_prior
 
 HANDLES = 36
-MAX_PINS = 500
 
 _SPARE_HANDLES = 1.4  # an outline may grow by this factor before it is thinned out again
 _UNMOVED = 0.05  # pixels between a pin and an outline that already passes through it
-_REACH = 0.18  # of the perimeter, to either side of an edit
 _TRUST = 0.6  # of the way to the border that the image shows, which misled before at this place
-
-
-def honour(contour: Array, edits: Edits, frame: Frame) -> Array:
-    """The contour with every pin as an exact vertex, and every stroke on its right side.
-
-    It changes only near the edits and stays a simple polygon. Edits that contradict each other
-    raise an `InputError`.
-    """
-    return _honour(contour, edits, frame, edits.pins)
 
 
 def refit(
@@ -74,9 +65,10 @@ def refit(
     (k, 2) array
         A simple polygon with few enough vertices to edit. Every pin is one of them.
     """
+    check_prior(prior)
     frame = Frame(image, spacing, valid)
     edits = Edits.checked(frame.shape, pins, inside, outside)
-    start = clean_polygon(contour)
+    start = make_prompt(frame.shape, frame.aspect, contour=contour).points
     sources = edits.pins.copy()
     if dragged_from is not None:
         sources[-1:] = check_points([dragged_from], "dragged point")
@@ -84,7 +76,7 @@ def refit(
     gaps = check_points([] if deleted is None else [deleted], "deleted point")
     edited = np.vstack((edits.pins[is_new], gaps))
 
-    outline = _honour(start, edits, frame, sources)
+    outline = honour(start, edits, frame, sources)
     if len(edited):
         outline = _settled(outline, edited, Task(frame, Prompt("contour", outline), edits, prior))
     return honour(editable(outline, edits.pins), edits, frame)
@@ -105,32 +97,6 @@ def editable(contour: Any, pins: Any = None, count: int = HANDLES) -> Array:
     return thin_out(outline, is_among(outline, points), count)
 
 
-def _honour(contour: Array, edits: Edits, frame: Frame, sources: Array) -> Array:
-    """`honour`, with each pin drawing the part of the contour that is nearest to its source."""
-    _check_pins(edits.pins, frame)
-    strokes = Strokes.around(contour, edits)
-    if strokes is None and is_among(edits.pins, contour).all():
-        return contour
-    distinct = np.unique(edits.pins @ np.array([1, 1j]), return_index=True)[1]
-    pins, aspect = edits.pins[distinct], frame.aspect
-    outline = contours.anticlockwise(contour) * aspect
-    reach = _REACH * contours.edge_lengths(outline).sum()
-    outline = bend(outline, pins * aspect, reach, sources[distinct] * aspect) / aspect
-    if strokes is not None:
-        outline = respect(outline, strokes, pins, aspect, reach)
-    for pin in pins:  # scaling by the aspect and back may have cost the last digit
-        outline[np.abs(outline - pin).sum(axis=1).argmin()] = pin
-    return outline
-
-
-def _check_pins(pins: Array, frame: Frame) -> None:
-    if len(pins) > MAX_PINS:
-        raise InputError(f"There are {len(pins)} pinned points; the limit is {MAX_PINS}.")
-    size = np.array(frame.shape)
-    if (np.abs(pins - size / 2) > 1.5 * size).any():
-        raise InputError("A pinned point lies far outside the image.")
-
-
 def _settled(outline: Array, edited: Array, task: Task) -> Array:
     """Draw the stretches around the `edited` points towards the border that the image shows."""
     aspect, pins = task.frame.aspect, task.edits.pins
@@ -142,9 +108,9 @@ def _settled(outline: Array, edited: Array, task: Task) -> Array:
     at, perimeter = arc_positions(outline)
     border = honour(border, Edits(pins), task.frame) * aspect
     centres, _ = arc_positions(outline, contours.nearest_on(outline, edited * aspect)[1])
-    apart = np.abs((at[:, None] - centres + perimeter / 2) % perimeter - perimeter / 2).min(axis=1)
+    apart = contours.apart(at, centres, perimeter).min(axis=1)
     pull = points_at(border, contours.nearest_on(border, outline)[1]) - outline
-    weight = _TRUST * bell(apart / (_REACH * perimeter))
+    weight = _TRUST * bell(apart / (REACH * perimeter))
     moved = (outline + weight[:, None] * pull) / aspect
     return contours.anticlockwise(contours.untangle(moved))
 
@@ -153,6 +119,4 @@ def _border(task: Task) -> Array:
     """The border that the image shows near the prompt's contour."""
     if task.prior is not None and task.prior.has_appearance:
         return task.prior.refine(task.frame, task.prior.blind(task.frame, task.prompt)).contour
-    from napari_usseg.workflow.by_snake import snake_steps  # which imports `honour` from here
-
-    return finish(snake_steps(replace(task, prior=None))).contour
+    return finish(symmetrically(snake_steps, replace(task, prior=None))).contour

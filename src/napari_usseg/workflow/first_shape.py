@@ -38,7 +38,7 @@ def first_shape(task: Task, polarity: str = "auto") -> Placement:
             prompt = _box_for_click(Task(frame, prompt), guess, limit, polarity)
             guess = prior.blind(frame, prompt).contour
 
-    size = size_of(guess, frame)
+    size = contours.size_of(guess * frame.aspect)
     window, amplitudes = read_around(frame, guess, _CELLS, 0.2 + min(4 * spread.mean() / size, 1))
     cell = window.step[0] * frame.aspect[0]
     aligner = Aligner(amplitudes, size / cell, prior.based, polarity)
@@ -53,14 +53,9 @@ def first_shape(task: Task, polarity: str = "auto") -> Placement:
     return Placement(window.to_image(fitted), spread)
 
 
-def size_of(contour: Array, frame: Frame) -> float:
-    """The root of the enclosed area, in units of `Frame.aspect`."""
-    return abs(contours.signed_area(contour * frame.aspect)) ** 0.5
-
-
 def read_around(frame: Frame, contour: Array, cells: int, margin: float) -> tuple[Window, Array]:
     """A window with `cells` to the contour's size and a `margin` in sizes, and its amplitudes."""
-    size = size_of(contour, frame)
+    size = contours.size_of(contour * frame.aspect)
     cell = max(size / cells, (np.ptp(contour, axis=0) * frame.aspect).max() / _MOST_CELLS)
     window = Window.around(contour, frame.aspect, cell, margin * cell * cells)
     grey = frame.average(window)
@@ -71,7 +66,7 @@ def read_around(frame: Frame, contour: Array, cells: int, margin: float) -> tupl
 def _box_for_click(task: Task, guess: Array, limit: Array | float, polarity: str) -> Prompt:
     """A click says nothing about size, so meet the extent that the image suggests halfway."""
     seen = find_start(task, polarity, seek_pool=False).contour
-    box, seen_box = (np.array([each.min(axis=0), each.max(axis=0)]) for each in (guess, seen))
+    box, seen_box = contours.corners_of(guess), contours.corners_of(seen)
     return Prompt("box", box + np.clip((seen_box - box) / 2, -limit, limit))
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_usseg.base.types import Array
-from napari_usseg.geometry.contours import following, preceding
+from napari_usseg.geometry.contours import corners_of, following, preceding
 from napari_usseg.geometry.masks import main_component, rasterise, trace
 from napari_usseg.geometry.window import Window
 from napari_usseg.speckle.frame import Frame
@@ -38,7 +38,7 @@ def pool_near(frame: Frame, guess: Array, polarity: str, widen: bool) -> Array |
 
     With `widen`, a pool that reaches beyond the surroundings of `guess` is followed to its end.
     """
-    corners = np.array([guess.min(axis=0), guess.max(axis=0)])
+    corners = corners_of(guess)
     size = np.sqrt(np.prod((corners[1] - corners[0]) * frame.aspect))
     margin, blocks = (
         (max(0.7 * size, _BLOCK * _BLOCKS / 2), 1.4 * _BLOCKS) if widen else (0.35 * size, _BLOCKS)
@@ -77,8 +77,7 @@ class CoarseMap:
     @classmethod
     def around(cls, frame: Frame, points: Array, blocks: float) -> "CoarseMap":
         """The map of about `blocks` x `blocks` that covers `points`."""
-        corners = np.array([points.min(axis=0), points.max(axis=0)])
-        corners = np.clip(corners, -0.5, np.array(frame.shape) - 0.5)
+        corners = np.clip(corners_of(points), -0.5, np.array(frame.shape) - 0.5)
         side = np.sqrt(np.prod((corners[1] - corners[0]) * frame.aspect)) / blocks
         side = max(side, _BLOCK)
         # Where the box meets the image's border, a rim of empty blocks closes the pools.
@@ -97,9 +96,8 @@ class CoarseMap:
         cells = self.window.to_cells(guess)
         near = rasterise(cells, self.window.shape)
         if not near.any():  # smaller than a block
-            near[
-                tuple(np.clip(np.rint(cells.mean(axis=0)), 0, np.array(near.shape) - 1).astype(int))
-            ] = True
+            block = np.clip(np.rint(cells.mean(axis=0)), 0, np.array(near.shape) - 1)
+            near[tuple(block.astype(int))] = True
         near &= known
         if not near.any():
             return None

@@ -10,9 +10,10 @@ from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import centroid
 from napari_usseg.geometry.window import Window
+from napari_usseg.speckle.blurring import blur_known
 from napari_usseg.speckle.frame import Frame
 from napari_usseg.speckle.ice import check_not_blank
-from napari_usseg.speckle.noise import GreyScale, blur
+from napari_usseg.speckle.noise import GreyScale
 
 _RAYS = 32
 _SMALLEST_RADIUS = 2.5  # pixels
@@ -61,10 +62,8 @@ def _views(frame: Frame, point: Array, farthest: float) -> Array:
     windows = [Window(point - step * (_CELLS - 1) / 2, step, (_CELLS, _CELLS)) for step in steps]
     grey = np.stack([frame.average(window) for window in windows])
     check_not_blank(grey)
-    known = ~np.isnan(grey)
-    sums = np.stack([np.where(known, GreyScale.of(grey).amplitudes(grey), 0), known], axis=1)
-    sums = blur(sums, _BLUR)
-    return sums[:, 0] / np.where(sums[:, 1] > 0.5, sums[:, 1], np.float32(np.nan))
+    views, share = blur_known(GreyScale.of(grey).amplitudes(grey), _BLUR)
+    return np.where(share > 0.5, views, np.float32(np.nan))
 
 
 @kernel
@@ -125,10 +124,9 @@ def _sample(views: Array, offsets: Array) -> Array:
                 continue
             top, left = int(row + middle), int(col + middle)
             down, across = row + middle - top, col + middle - left
-            upper = (1 - across) * views[zoom, top, left] + across * views[zoom, top, left + 1]
-            lower = (1 - across) * views[zoom, top + 1, left] + across * views[
-                zoom, top + 1, left + 1
-            ]
+            view = views[zoom]
+            upper = (1 - across) * view[top, left] + across * view[top, left + 1]
+            lower = (1 - across) * view[top + 1, left] + across * view[top + 1, left + 1]
             values[ray, k] = (1 - down) * upper + down * lower
     return values
 

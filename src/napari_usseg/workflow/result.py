@@ -1,8 +1,10 @@
 """What an engine finds, and what the user gets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from napari_usseg.base.types import Array
+from napari_usseg.geometry.contours import transposed
+from napari_usseg.geometry.masks import rasterise
 
 
 @dataclass(frozen=True)
@@ -12,6 +14,10 @@ class Outline:
     contour: Array
     levels: tuple[Array, ...] = ()
     energies: tuple[Array, ...] = ()
+
+    def transposed(self) -> "Outline":
+        """The outline in the transposed image."""
+        return Outline(transposed(self.contour), tuple(map(transposed, self.levels)), self.energies)
 
 
 @dataclass(frozen=True)
@@ -42,3 +48,14 @@ class Segmentation:
     method: str
     levels: tuple[Array, ...] = ()
     energies: tuple[Array, ...] = ()
+
+    def transposed(self) -> "Segmentation":
+        """The result in the transposed image."""
+        contour = transposed(self.contour)
+        return replace(
+            self,
+            mask=rasterise(contour, self.mask.T.shape),
+            contour=contour,
+            doubtful=self.doubtful[::-1].copy(),
+            levels=tuple(map(transposed, self.levels)),
+        )

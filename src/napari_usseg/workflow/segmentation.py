@@ -1,5 +1,6 @@
 """From an image and a prompt to an outline."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from napari_usseg.base.checks import check_choice
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Steps, finish
+from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import anticlockwise, signed_area, untangle
 from napari_usseg.geometry.masks import rasterise
 from napari_usseg.geometry.prompt import make_prompt
@@ -17,18 +19,36 @@ from napari_usseg.variational.options import VariationalOptions
 from napari_usseg.workflow.by_snake import snake_steps
 from napari_usseg.workflow.by_variational import variational_steps
 from napari_usseg.workflow.confidence import judge
-from napari_usseg.workflow.editing import honour
+from napari_usseg.workflow.honouring import honour
 from napari_usseg.workflow.result import Outline, Segmentation
-from napari_usseg.workflow.task import Edits, Task
+from napari_usseg.workflow.symmetry import symmetrically
+from napari_usseg.workflow.task import Edits, Task, check_optional, check_prior
 
 METHODS = ("auto", "snake", "variational")
 
 
-def segment(image: Any, point: Any = None, **arguments: Any) -> Segmentation:
+def segment(
+    image: Any,
+    point: Any = None,
+    *,
+    box: Any = None,
+    contour: Any = None,
+    landmarks: Any = None,
+    spacing: Any = None,
+    prior: Prior | None = None,
+    method: str = "auto",
+    pins: Any = None,
+    inside: Any = None,
+    outside: Any = None,
+    valid: Any = None,
+    snake: SnakeOptions | None = None,
+    variational: VariationalOptions | None = None,
+) -> Segmentation:
     """Outline one structure in one frame.
 
-    Give one of `point`, `box`, `contour` and `landmarks`, or none with a prior that was trained
-    with images. Coordinates are (row, column) pixels. All but `image` and `point` are keywords.
+    Give one of `point`, `box`, `contour` and `landmarks`, in (row, column) pixels. A prior that was
+    trained with images needs none. Nor does an engine that is named and has no prior: it starts
+    from the main pool of the coarsest maximum-likelihood map.
 
     Parameters
     ----------
@@ -57,12 +77,17 @@ def segment(image: Any, point: Any = None, **arguments: Any) -> Segmentation:
     variational : VariationalOptions, optional
         The settings of each engine. With "auto", giving one selects its engine.
 
+    Returns
+    -------
+    Segmentation
+        `.mask`, `.contour`, `.confidence` and the `.doubtful` vertices.
+
     Raises
     ------
     InputError
         A `ValueError` that names the cause.
     """
-    return finish(segment_steps(image, point, **arguments))
+    return finish(segment_steps(**locals()))
 
 
 def segment_steps(
@@ -84,39 +109,46 @@ def segment_steps(
 ) -> Steps[Segmentation]:
     """`segment` as a generator of steps, for previews and cancelling."""
     check_choice(method, METHODS, "method")
-    if not isinstance(prior, Prior | None):
-        raise InputError(f"The prior must be a Prior, not {type(prior).__name__}; see load_prior.")
+    check_prior(prior)
+    check_optional(snake, SnakeOptions, "snake setting")
+    check_optional(variational, VariationalOptions, "variational setting")
     frame = Frame(image, spacing, valid)
     prompt = make_prompt(
         frame.shape, frame.aspect, point=point, box=box, contour=contour, landmarks=landmarks
     )
-    if prompt.kind == "none" and prior is None:
+    if method == "auto" and (snake or variational):
+        method = "snake" if snake else "variational"
+    if method == "auto" and prompt.kind == "none" and prior is None:
         raise InputError("Give a point, box, contour or landmarks, or a prior trained with images.")
     edits = Edits.checked(frame.shape, pins, inside, outside)
-    placement = None if prior is None else prior.place(frame, prompt)
-    task = Task(frame, prompt, edits, prior, placement)
-
-    if method == "auto":
-        method = "snake" if snake else "variational" if variational else _best_method(prior)
-    if method == "appearance" and placement is not None:
-        outline = Outline(placement.contour)
-    elif method == "variational":
-        outline = yield from variational_steps(task, variational)
-    else:
-        outline = yield from snake_steps(task, snake)
-
-    found = honour(anticlockwise(untangle(outline.contour)), edits, frame)
-    mask = rasterise(found, frame.shape)
-    if not signed_area(found) > 0 or not _touches(mask, found):
-        raise InputError("The outline found there holds no pixel of the image.")
-    confidence, doubtful = judge(found, frame, placement)
-    return Segmentation(mask, found, confidence, doubtful, method, outline.levels, outline.energies)
+    task = Task(frame, prompt, edits, prior, None if prior is None else prior.place(frame, prompt))
+    method = _best_method(prior) if method == "auto" else method
+    solve = partial(_solve, method=method, snake=snake, variational=variational)
+    return (yield from symmetrically(solve, task))
 
 
 def _best_method(prior: Prior | None) -> str:
     return "snake" if prior is None else "appearance" if prior.has_appearance else "variational"
 
 
-def _touches(mask: np.ndarray, contour: np.ndarray) -> bool:
+def _solve(
+    task: Task, method: str, snake: SnakeOptions | None, variational: VariationalOptions | None
+) -> Steps[Segmentation]:
+    if method == "appearance" and task.placement is not None:
+        outline = Outline(task.placement.contour)
+    elif method == "variational":
+        outline = yield from variational_steps(task, variational)
+    else:
+        outline = yield from snake_steps(task, snake)
+    found = honour(anticlockwise(untangle(outline.contour)), task.edits, task.frame)
+    mask = rasterise(found, task.frame.shape)
+    if not signed_area(found) > 0 or not _holds_a_pixel(mask, found):
+        raise InputError("The outline found there holds no pixel of the image.")
+    confidence, doubtful = judge(found, task.frame, task.placement)
+    return Segmentation(mask, found, confidence, doubtful, method, outline.levels, outline.energies)
+
+
+def _holds_a_pixel(mask: Array, contour: Array) -> bool:
+    """`mask.any()`, at the cost of the contour's box."""
     (top, left), (bottom, right) = np.maximum([contour.min(0), contour.max(0) + 1], 0).astype(int)
     return bool(mask[top:bottom, left:right].any())

@@ -42,11 +42,6 @@ def start_contour(task: Task, polarity: str = "auto") -> Array:
     return find_start(task, polarity).contour
 
 
-def expected_outline(task: Task, polarity: str = "auto") -> Placement:
-    """The prior's placement or, without a prior, what the prompt and the coarsest map suggest."""
-    return find_start(task, polarity).expected
-
-
 def find_start(task: Task, polarity: str = "auto", seek_pool: bool = True) -> Start:
     """The start for any prompt, or for none. A drawn contour is always its own start."""
     if task.placement is not None:
@@ -66,14 +61,14 @@ def find_start(task: Task, polarity: str = "auto", seek_pool: bool = True) -> St
     if pool is not None and kind == "box" and not _fills(pool, points):
         pool = None
     outline = guess if pool is None else pool
-    radius = np.sqrt(contours.signed_area(outline * frame.aspect) / np.pi)
+    radius = contours.size_of(outline * frame.aspect) / np.sqrt(np.pi)
     spread = radius * (_LANDMARKS_SPREAD if kind == "landmarks" else _SPREAD)
     expected = Placement(outline, np.full(len(outline), spread))
     return Start(guess if kind == "contour" else outline, expected, pool is not None)
 
 
 def _fills(contour: Array, box: Array) -> bool:
-    sides = np.array([contour.min(axis=0), contour.max(axis=0)])
+    sides = contours.corners_of(contour)
     return bool((np.abs(sides - box) <= _BOX_TOLERANCE * (box[1] - box[0])).all())
 
 

@@ -6,9 +6,8 @@ import numpy as np
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
-from napari_usseg.geometry.base_line import points_at
 from napari_usseg.geometry.bending import bend
-from napari_usseg.geometry.contours import following, nearest_on, normals, untangle
+from napari_usseg.geometry.contours import following, nearest_on, normals, points_at, untangle
 from napari_usseg.geometry.masks import bounds, components, main_component, rasterise, trace
 from napari_usseg.workflow.task import Edits
 

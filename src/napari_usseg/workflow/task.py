@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from napari_usseg.base.checks import check_mask, check_points
+from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, Shape
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.prior.model import Prior
@@ -30,6 +31,11 @@ class Edits:
             None if outside is None else check_mask(outside, shape, "outside mask"),
         )
 
+    def transposed(self) -> "Edits":
+        """The edits in the transposed image."""
+        strokes = (None if mask is None else mask.T for mask in (self.inside, self.outside))
+        return Edits(self.pins[:, ::-1].copy(), *strokes)
+
 
 @dataclass(frozen=True)
 class Task:
@@ -40,3 +46,15 @@ class Task:
     edits: Edits = field(default_factory=Edits)
     prior: Prior | None = None
     placement: Placement | None = None
+
+
+def check_optional(value: Any, kind: type, name: str) -> None:
+    """Refuse a `value` that is neither None nor a `kind`."""
+    if value is not None and not isinstance(value, kind):
+        raise InputError(f"The {name} must be a {kind.__name__}, not {type(value).__name__}.")
+
+
+def check_prior(prior: Any) -> None:
+    """Refuse what is neither None nor a prior, such as a prior's path."""
+    if not isinstance(prior, Prior | None):
+        raise InputError("The prior must come from train_prior, load_prior or ventricle_prior.")

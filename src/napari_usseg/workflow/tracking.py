@@ -20,7 +20,7 @@ from napari_usseg.workflow.following.cine import Cine
 from napari_usseg.workflow.following.keyframes import Keyframe
 from napari_usseg.workflow.following.passes import Follower, Passes
 from napari_usseg.workflow.following.tracked import Tracked
-from napari_usseg.workflow.task import Edits
+from napari_usseg.workflow.task import Edits, check_optional, check_prior
 
 METHODS = ("auto", "multiscale", "naive")
 
@@ -69,8 +69,7 @@ def track(
     Tracked
         `.masks`, `.contours`, `.confidence` and `.lost`, each with one entry per frame.
     """
-    options = {"keyframes": keyframes, "pins": pins, "method": method, "valid": valid}
-    return finish(track_steps(frames, mask, frame, spacing, prior, snake=snake, **options))
+    return finish(track_steps(**locals()))
 
 
 def track_steps(
@@ -125,8 +124,8 @@ def _follower(
     method: str, prior: Prior | None, snake: SnakeOptions | None
 ) -> Callable[[Frame, Array], Follower]:
     check_choice(method, METHODS, "method")
-    if prior is not None and not isinstance(prior, Prior):
-        raise InputError("The prior must come from train_prior, load_prior or ventricle_prior.")
+    check_prior(prior)
+    check_optional(snake, SnakeOptions, "snake setting")
     if method == "auto":
         return partial(SpeckleFollower, prior=prior)
     options = snake or SnakeOptions()

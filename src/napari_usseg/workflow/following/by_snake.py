@@ -1,5 +1,7 @@
 """Follow an outline as Mignotte & Meunier do: each frame's snake starts from the last one's."""
 
+from functools import partial
+
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import finish
 from napari_usseg.base.types import Array
@@ -11,6 +13,7 @@ from napari_usseg.workflow.by_snake import snake_steps
 from napari_usseg.workflow.following.anchor import LOST_BELOW, Anchor, confidence_of
 from napari_usseg.workflow.following.keyframes import correspond
 from napari_usseg.workflow.following.wall import Wall
+from napari_usseg.workflow.symmetry import symmetrically
 from napari_usseg.workflow.task import Task
 
 
@@ -20,7 +23,8 @@ class SnakeFollower:
     def __init__(
         self, frame: Frame, outline: Array, prior: Prior | None, options: SnakeOptions
     ) -> None:
-        self._outline, self._prior, self._options = outline, prior, options
+        self._outline, self._prior = outline, prior
+        self._snake = partial(snake_steps, options=options)
         self._wall = Wall(frame, outline)
         self._anchor = Anchor(self._wall, frame, outline)
 
@@ -30,7 +34,7 @@ class SnakeFollower:
         placement = None if self._prior is None else self._prior.place(frame, prompt)
         task = Task(frame, prompt, prior=self._prior, placement=placement)
         try:
-            contour = finish(snake_steps(task, self._options)).contour
+            contour = finish(symmetrically(self._snake, task)).contour
         except InputError:  # a frame without echoes
             return self._outline, 0.0
         outline = correspond(self._outline, contour, frame.aspect)

@@ -10,12 +10,7 @@ from napari_usseg.prior.model import Prior
 from napari_usseg.speckle.frame import Frame
 from napari_usseg.workflow.following.anchor import LOST_BELOW, Anchor, confidence_of
 from napari_usseg.workflow.following.guide import Guide
-from napari_usseg.workflow.following.matching import (
-    SPECKLE,
-    Band,
-    Matches,
-    Texture,
-)
+from napari_usseg.workflow.following.matching import SPECKLE, Band, Matches, Texture
 from napari_usseg.workflow.following.wall import Wall
 
 _MOMENTUM = 0.5  # of the last motion, that is expected again

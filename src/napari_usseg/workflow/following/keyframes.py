@@ -8,9 +8,10 @@ import numpy as np
 from napari_usseg.base.checks import as_numbers, check_mask
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
-from napari_usseg.geometry.bending import arc_positions, thin_out
+from napari_usseg.geometry.bending import thin_out
 from napari_usseg.geometry.contours import (
     along,
+    arc_positions,
     centroid,
     nearest_on,
     resample,
@@ -19,7 +20,7 @@ from napari_usseg.geometry.contours import (
 from napari_usseg.geometry.masks import bounds, trace
 from napari_usseg.geometry.prompt import make_prompt
 from napari_usseg.speckle.frame import Frame
-from napari_usseg.workflow.editing import honour
+from napari_usseg.workflow.honouring import honour
 from napari_usseg.workflow.task import Edits
 
 VERTICES = 48

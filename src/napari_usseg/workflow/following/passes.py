@@ -10,10 +10,10 @@ import numpy as np
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import signed_area, untangle
 from napari_usseg.speckle.frame import Frame
-from napari_usseg.workflow.editing import honour
 from napari_usseg.workflow.following.anchor import LOST_BELOW
 from napari_usseg.workflow.following.cine import Cine
 from napari_usseg.workflow.following.keyframes import Keyframe, correspond
+from napari_usseg.workflow.honouring import honour
 from napari_usseg.workflow.task import Edits
 
 _SMOOTHING = np.array([-3, 12, 17, 12, -3]) / 35  # a parabola through five frames keeps the peaks

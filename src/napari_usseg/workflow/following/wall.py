@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_usseg.base.types import Array
-from napari_usseg.geometry.contours import edge_lengths, nearest_on, resample, signed_area
+from napari_usseg.geometry.contours import apart, nearest_on, radius_of, resample
 from napari_usseg.geometry.window import Window
 from napari_usseg.speckle.frame import Frame
 from napari_usseg.workflow.following.matching import Band, Matches, Texture
@@ -38,7 +38,7 @@ class Wall:
 
     def __init__(self, frame: Frame, outline: Array) -> None:
         shape = outline * frame.aspect
-        radius = 2 * signed_area(shape) / edge_lengths(shape).sum()
+        radius = radius_of(shape)
         cell = max(1.0, radius / _RADIUS_CELLS, np.ptp(shape, axis=0).max() / _MOST_CELLS)
         self.step: Array = cell / frame.aspect
         """A cell's size in image pixels."""
@@ -87,8 +87,7 @@ def weights_on(outline: Array, points: Array) -> Array:
     """The matrix that takes an outline's vertices to its points nearest to `points`."""
     count = len(outline)
     _, position = nearest_on(outline, points)
-    apart = np.abs((position[:, None] - np.arange(count) + count / 2) % count - count / 2)
-    return np.maximum(1 - apart, 0)
+    return np.maximum(1 - apart(position, np.arange(count), count), 0)
 
 
 def _covariance(first: Array, second: Array) -> Array:

@@ -1,0 +1,42 @@
+"""Make an untrained result the same for an image and its transpose.
+
+Sweeps, searches and rounding all have a direction. Of a task and its transpose, the same one is
+always solved, so none of that can show.
+"""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from typing import TypeVar
+
+from napari_usseg.base.steps import Steps
+from napari_usseg.geometry.contours import transposed
+from napari_usseg.workflow.result import Outline, Segmentation
+from napari_usseg.workflow.task import Task
+
+Result = TypeVar("Result", Outline, Segmentation)
+
+
+def symmetrically(solve: Callable[[Task], Steps[Result]], task: Task) -> Steps[Result]:
+    """`solve(task)`, by way of the transposed task where that is the one to solve."""
+    if task.prior is not None or not _stands_upright(task):
+        return (yield from solve(task))
+    other = Task(task.frame.transposed(), task.prompt.transposed(), task.edits.transposed())
+    with closing(solve(other)) as steps:
+        while True:
+            try:
+                step = next(steps)
+            except StopIteration as stop:
+                return stop.value.transposed()
+            yield step if step.contour is None else replace(step, contour=transposed(step.contour))
+
+
+def _stands_upright(task: Task) -> bool:
+    """True for exactly one of a task and its transpose: for most, that the image is tall."""
+    frame = task.frame
+    for down, across in (frame.shape, frame.aspect, task.prompt.points.max(axis=0, initial=0)):
+        if down != across:
+            return bool(down > across)
+    sample = frame.sample()
+    mirrored = sample.swapaxes(0, 1)
+    return (sample > mirrored).tobytes() > (sample < mirrored).tobytes()
