@@ -160,6 +160,7 @@ def test_a_drawn_stack_reads_and_writes_like_an_array(axes):
         if key is not ...:
             stack[key] = dense[key] = value
     np.testing.assert_array_equal(stack, dense)
+    assert ((stack == 3).sum(), stack.max()) == ((dense == 3).sum(), dense.max())
     stack.take_painted()
     np.testing.assert_array_equal(stack, VOLUME)
 

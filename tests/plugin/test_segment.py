@@ -8,7 +8,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
 import napari_usseg as us
-from napari_usseg.geometry.contours import centroid, nearest_on
+from napari_usseg.geometry.contours import centroid, nearest_on, resample
 from napari_usseg.geometry.masks import rasterise
 from napari_usseg.plugin.outlines.desk import BUILT_IN
 from napari_usseg.speckle import phantoms
@@ -61,6 +61,13 @@ def test_three_points_and_a_box_with_the_built_in_prior(user, outlined, still):
     np.testing.assert_allclose(user.record.prompt.points, corners, atol=0.6)
     assert us.dice(user.labels(), still.mask) > 0.85
     assert len(outlined.prompting.points.layer.data) == 0
+
+
+def test_a_lasso_prompts(user, outlined, still):
+    user.press(outlined.tools["Lasso"])
+    user.drag(resample(still.contour, 14))
+    assert user.record.prompt.kind == "contour"
+    assert us.dice(user.labels(), still.mask) > 0.85
 
 
 def test_the_users_own_layer_prompts_and_is_left_alone(user, outlined, still):

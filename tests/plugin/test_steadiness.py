@@ -31,6 +31,9 @@ def test_deleting_the_image_stops_the_run(user, running):
     user.wait(lambda: not workers())
     user.press(running.run_button)
     assert "Open an image first" in running.status.text()
+    labels = user.viewer.layers["scan labels"]
+    labels.paint((5, 5), 9)
+    assert set(np.unique(labels.data)) == {0, 1, 9}
 
 
 def test_deleted_results_come_back_with_their_edits(user, running, gate):

@@ -5,8 +5,10 @@ from dataclasses import asdict
 import npe2
 import numpy as np
 import pytest
+from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import (
     QAbstractSpinBox,
+    QApplication,
     QCheckBox,
     QComboBox,
     QPushButton,
@@ -51,6 +53,18 @@ def test_the_samples_open(user, key, shapes):
     layers = user.viewer.open_sample("napari-usseg", key)
     assert [layer.data.shape[: layer.ndim] for layer in layers] == shapes
     assert user.viewer.layers.units is not None
+
+
+def test_a_file_gets_the_extension_of_the_chosen_format(user, tmp_path):
+    def answer():
+        dialog = QApplication.activeModalWidget()
+        dialog.selectFile(str(tmp_path / "masks"))
+        dialog.accept()
+
+    panel = user.dock("Save and export")
+    QTimer.singleShot(0, answer)
+    path = panel.ask_path("Export", {".nii.gz": "NIfTI", ".tif": "TIFF"}, "masks")
+    assert path == tmp_path / "masks.nii.gz"
 
 
 @pytest.fixture

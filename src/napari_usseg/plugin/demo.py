@@ -9,7 +9,7 @@ from pathlib import Path
 
 import napari_usseg as us
 
-CAVITY = (100, 160)
+CAVITY = (100, 174)
 """A point in the left ventricle on the sample's first frame."""
 
 
@@ -23,10 +23,13 @@ def open_window() -> None:
     """Show the sample, ready for a click."""
     import napari
 
+    from napari_usseg.plugin.outlines.desk import BUILT_IN
+
     viewer = napari.Viewer()
     viewer.open_sample("napari-usseg", "echo")
     viewer.dims.set_current_step(0, 0)
-    viewer.window.add_plugin_dock_widget("napari-usseg", "Segment")
+    _, segment = viewer.window.add_plugin_dock_widget("napari-usseg", "Segment")
+    segment.prior.choose(BUILT_IN)
     napari.run()
 
 

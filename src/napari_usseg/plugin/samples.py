@@ -25,7 +25,8 @@ def echo_cine() -> list[LayerData]:
     """The real apical echocardiogram that ships with pydicom."""
     from pydicom import examples
 
-    return [image_layer_data(read(examples.get_path("ybr_color")), "echo")]
+    pixels, options, kind = image_layer_data(read(examples.get_path("ybr_color")), "echo")
+    return [(pixels, options | {"gamma": 0.7}, kind)]  # the recording is dark
 
 
 def _with_truth(scan: Scan, mask: np.ndarray, name: str) -> list[LayerData]:

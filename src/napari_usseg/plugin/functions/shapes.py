@@ -30,7 +30,7 @@ def prior_layers(
 def sheet_steps(prior: Prior, masks: Sequence[Array]) -> Steps[dict[str, Array]]:
     """The pictures of `prior_layers`, by name."""
     yield Step("Drawing the shapes", 0.0)
-    tiles = {
+    tiles: dict[str, Any] = {
         "training shapes": [_tile(mask) for mask in masks[:_MOST_SHOWN] if mask.any()],
         "reconstructions": prior.shape.reconstructions(_TILE)[:_MOST_SHOWN],
         "shape modes": np.concatenate(prior.shape.modes(size=_TILE, steps=_COLUMNS)),

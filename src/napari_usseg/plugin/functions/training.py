@@ -115,10 +115,8 @@ def training_steps(sets: Sequence[TrainingSet], **options: Any) -> Steps[Prior]:
         raise InputError("There is nothing to learn from: no frame holds that label.")
     if any(each.images is None for each in sets):
         merged = replace(merged, images=None)
-    labelling = {"names": merged.names, "groups": merged.groups}
-    return (
-        yield from train_steps(merged.masks, merged.images, merged.spacings, **labelling, **options)
-    )
+    options |= {"names": merged.names, "groups": merged.groups}
+    return (yield from train_steps(merged.masks, merged.images, merged.spacings, **options))
 
 
 def _paper_for(layer: Shapes) -> Image:

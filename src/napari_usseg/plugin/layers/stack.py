@@ -4,21 +4,22 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from napari_usseg.base.types import Array
+from napari_usseg.io.frames import Frames
 from napari_usseg.plugin.layers.view import Cine, View
 
 
-class DrawnStack(NDArrayOperatorsMixin):
+class DrawnStack(Frames):
     """An array with the layout of `like`, whose frames come from `draw(frame)` when they are read.
 
     It takes NumPy's indices. Frames that are written to are kept until `take_painted`.
     """
 
     def __init__(self, like: Cine, draw: Callable[[int], Array], dtype: Any = np.uint8) -> None:
-        self.shape, self.ndim = like.sizes, len(like.sizes)
-        self.size, self.dtype = int(np.prod(like.sizes)), np.dtype(dtype)
+        super().__init__(
+            self.__getitem__, like.sizes[0], np.broadcast_to(np.zeros((), dtype), like.sizes[1:])
+        )
         self._like, self._draw = like, draw
         self._painted: dict[int, tuple[Array, Array]] = {}
 
@@ -27,13 +28,7 @@ class DrawnStack(NDArrayOperatorsMixin):
         painted, self._painted = self._painted, {}
         return painted
 
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(self[...], dtype=dtype)
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Array:
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
         return np.array(self[...])
 
     def __getitem__(self, key: Any) -> Array:

@@ -6,6 +6,7 @@ from napari.layers import Labels, Layer, Shapes
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, Steps
+from napari_usseg.base.types import Array
 from napari_usseg.geometry.prompt import clean_polygon
 from napari_usseg.io.study import Record
 from napari_usseg.measure.outlines import real_contour
@@ -22,7 +23,9 @@ def adoption_steps(
     frames = range(len(view.frames)) if every_frame else [view.frame]
     if isinstance(layer, Shapes):
         shapes = {frame: polygon for _, frame, polygon in closed_shapes(layer, view)}
-        found: Iterator = (clean_polygon(shapes[f]) if f in shapes else None for f in frames)
+        found: Iterator[Array | None] = (
+            clean_polygon(shapes[f]) if f in shapes else None for f in frames
+        )
     elif isinstance(layer, Labels):
         masks = (values == label for values in map(labels_on(layer, view), frames))
         found = (real_contour(mask, None) if mask.any() else None for mask in masks)

@@ -44,6 +44,13 @@ class Canvas(OwnLayer):
         if self.layer is not None:
             self.layer.refresh(extent=False)
 
+    def release(self) -> None:
+        """Leave the layer to the user, with napari's own undo."""
+        if self.layer is not None:
+            del self.layer.undo, self.layer.redo
+            self.layer.events.paint.disconnect(self.collect_paint)
+        super().release()
+
     def _new_layer(self) -> Labels:
         layer = style.new_labels(self._view, self._name, self._stack, self._colours)
         layer.brush_size = max(round(8 * style.line_width(self._view)), 2)
@@ -54,5 +61,4 @@ class Canvas(OwnLayer):
 
     def _on_data(self) -> None:
         if self.layer is not None and self.layer.data is not self._stack:
-            del self.layer.undo, self.layer.redo
             self.release()

@@ -28,7 +28,7 @@ def segmenting(
     if prompt is None and not (prior and prior.has_appearance):
         raise InputError("Mark the structure on this frame first: click inside it, or draw a box.")
     frames, setting = view.frames, view.setting_at(() if prompt is None else prompt.points)
-    marked = {} if prompt is None else {prompt.kind: prompt.points}
+    marked: dict[str, Any] = {} if prompt is None else {prompt.kind: prompt.points}
 
     def steps() -> Steps[Segmentation]:
         yield Step("Outlining", 0.0)

@@ -19,7 +19,7 @@ class Connections:
     def __init__(self) -> None:
         self._links, self._stops = ExitStack(), ExitStack()
 
-    def add(self, signal: Any, callback: Callable[..., object]) -> None:
+    def add(self, signal: Any, callback: Any) -> None:
         """Call `callback` on each `signal` until closed."""
         signal.connect(callback)
         self._links.callback(signal.disconnect, callback)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from napari.layers import Image
 
@@ -45,7 +46,7 @@ def study_of(desk: Desk) -> Study:
         view.spacing,
         view.frame_time,
         deepcopy(workspace.settings) | state,
-        prior and prior.fingerprint,
+        prior.fingerprint if prior else None,
     )
 
 
@@ -128,7 +129,7 @@ def export_steps(desk: Desk, kind: str, path: Path) -> Steps[None]:
     """Write the "masks", the "contours", or an "overlay" of the frame in view or of the cine."""
     study, view = study_of(desk), desk.workspace.view
     scan, outlines = _scan_of(view), study.outlines()
-    calibration = {"spacing": study.spacing, "frame_time": study.frame_time}
+    calibration: dict[str, Any] = {"spacing": study.spacing, "frame_time": study.frame_time}
     if kind == "contours":
         return call("Writing", write_contours, path, outlines, scan, spacing=study.spacing)
     if kind == "overlay":

@@ -1,6 +1,7 @@
 """Tracking on the outlines: keyframes go in, and every other frame is filled as it finishes."""
 
 from dataclasses import replace
+from typing import Any
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, Steps
@@ -27,7 +28,8 @@ class Tracking:
             raise InputError("Outline the structure on one frame first, with Segment.")
         start = min(keyframes, key=lambda frame: abs(frame - view.frame))
         contour = keyframes.pop(start)
-        setting = view.setting_at(contour) | {"keyframes": keyframes, "method": method}
+        setting = view.setting_at(contour)
+        setting.update(keyframes=keyframes, method=method)
         return track_steps(view.frames, contour, start, prior=prior, **setting)
 
     def take_steps(self, steps: list[Step]) -> None:
@@ -45,7 +47,7 @@ class Tracking:
             }
         )
 
-    def _fill(self, records: dict) -> None:
+    def _fill(self, records: dict[Any, Record]) -> None:
         changes = {}
         for frame, record in records.items():
             old = self._outlines[Key(self._label, frame)]

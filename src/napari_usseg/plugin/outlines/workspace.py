@@ -125,10 +125,13 @@ class Workspace:
         self.display.strokes.collect_paint()
 
     def close(self) -> None:
-        """Stop working, and leave the layers as they are."""
+        """Stop working, and leave the layers to the user."""
+        self.collect_paint()
         self._connections.close()
         self._stop()
         self._redraw.drop()
+        for part in self.display.parts:
+            part.release()
 
     def _stop(self) -> None:
         self._solver.cancel(self.outlines)

@@ -1,14 +1,13 @@
 """Calibrate a scan from a line of known length."""
 
 from napari.components import ViewerModel
-from qtpy.QtWidgets import QDoubleSpinBox
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.io.scan import spacing_from_line
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.calibration import calibrate
 from napari_usseg.plugin.layers.prompts import shapes_by_frame
-from napari_usseg.plugin.widgets.controls import row_of
+from napari_usseg.plugin.widgets.controls import number_box, row_of
 from napari_usseg.plugin.widgets.panel import Panel, note
 
 
@@ -22,11 +21,11 @@ class CalibrateWidget(Panel):
         self.ruler = self.own(lambda view: style.new_shapes(view, "ruler", style.PROMPT))
         hint = "Then drag along a known distance, such as the depth marks."
         self.draw_button = self.add("", self.button("Draw a line", hint, self._draw))
-        self.length = QDoubleSpinBox(suffix=" mm", minimum=0.01, maximum=1000, value=10)
+        self.length = number_box(0.01, 1000, 10, "mm")
         self.length.setToolTip("The true length of the line.")
         self.set_length = self.button("Set scale", "Calibrate from the line.", self._from_line)
         self.add("Its length", row_of(self.length, self.set_length))
-        self.rate = QDoubleSpinBox(suffix=" Hz", minimum=0.01, maximum=20_000, value=30)
+        self.rate = number_box(0.01, 20_000, 30, "Hz")
         self.rate.setToolTip("Frames per second.")
         self.set_rate = self.button("Set rate", "Give the frames their times.", self._from_rate)
         self.add("Frame rate", row_of(self.rate, self.set_rate))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from napari.layers import Layer
-from qtpy.QtWidgets import QComboBox, QHBoxLayout, QSpinBox, QWidget
+from qtpy.QtWidgets import QComboBox, QDoubleSpinBox, QHBoxLayout, QSpinBox, QWidget
 
 from napari_usseg.plugin.layers.style import LIVE
 from napari_usseg.plugin.outlines.desk import Desk
@@ -67,7 +67,7 @@ def layer_chooser(
     return chooser
 
 
-def users(*types: type) -> Callable[[Layer], bool]:
+def users(*types: type[Layer]) -> Callable[[Layer], bool]:
     """The test for layers of these types that the plugin does not keep up to date."""
     return lambda layer: isinstance(layer, types) and layer.metadata.get(LIVE) != id(layer)
 
@@ -85,11 +85,19 @@ def image_chooser(desk: Desk, connections: Connections) -> Chooser:
     return chooser
 
 
+def number_box(low: float, high: float, value: float, unit: str = "") -> Any:
+    """A spin box, for whole numbers if `low` is an int."""
+    box: Any = QSpinBox() if isinstance(low, int) else QDoubleSpinBox()
+    box.setRange(low, high)
+    box.setValue(value)
+    box.setSuffix(unit and f" {unit}")
+    return box
+
+
 def label_spinner(desk: Desk, connections: Connections) -> QSpinBox:
     """A number tied to the desk's current structure."""
-    spinner = QSpinBox(
-        minimum=1, maximum=MAX_LABEL, value=desk.choices.label, keyboardTracking=False
-    )
+    spinner = number_box(1, MAX_LABEL, desk.choices.label)
+    spinner.setKeyboardTracking(False)
     spinner.valueChanged.connect(lambda label: setattr(desk.choices, "label", label))
     connections.add(desk.choices.events.label, lambda label: spinner.setValue(label))
     return spinner

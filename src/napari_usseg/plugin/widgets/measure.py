@@ -39,7 +39,8 @@ class MeasureWidget(Panel):
         self.adopter = Adopter(self, every_frame=True)
         self.kind = word_chooser(STRUCTURES)
         self.kind.setToolTip("A ventricle has volumes and strain, and a vessel a lumen diameter.")
-        self.show_discs = QCheckBox("Discs", toolTip="Draw the ventricle's discs and long axis.")
+        self.show_discs = QCheckBox("Discs")
+        self.show_discs.setToolTip("Draw the ventricle's discs and long axis.")
         self.add("Measure as", row_of(self.kind, self.show_discs))
         self.plot = self.add("", Plot(self, self._plot), "Click or drag to go to a frame.")
         self.frames = Tab(self, Table("One line for each outlined frame."))
@@ -48,7 +49,8 @@ class MeasureWidget(Panel):
             BiplaneTab(self),
             CompareTab(self),
         )
-        self.tabs = self.add("", QTabWidget(maximumHeight=270))
+        self.tabs = self.add("", QTabWidget())
+        self.tabs.setMaximumHeight(270)
         for name, tab in zip(("Beats", "Frames", "Biplane", "Compare"), self._tabs, strict=True):
             self.tabs.addTab(tab, name)
         self.add("", self.button("Export this table…", "Write it as CSV.", self._ask_export))

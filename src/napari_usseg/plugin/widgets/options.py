@@ -3,12 +3,12 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
-from qtpy.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QSpinBox, QWidget
+from qtpy.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QLayout, QWidget
 from superqt import QCollapsible
 
-from napari_usseg.plugin.widgets.controls import Chooser, word_chooser
+from napari_usseg.plugin.widgets.controls import Chooser, number_box, word_chooser
 from napari_usseg.plugin.widgets.panel import Panel
 
 
@@ -43,14 +43,14 @@ class Options:
         form.addRow(panel.button("Restore defaults", "Set every parameter back.", self.restore))
         self.folded.addWidget(body)
         self.folded.setDuration(0)
-        self.folded.layout().setContentsMargins(0, 0, 0, 0)
+        cast(QLayout, self.folded.layout()).setContentsMargins(0, 0, 0, 0)
         self.folded.toggleButton().setToolTip("Parameters that seldom need changing.")
         self.restore()
 
     @property
     def values(self) -> dict[str, Any]:
         """The keyword arguments that the form stands for."""
-        values = {}
+        values: dict[str, Any] = {}
         for name, control in self.controls.items():
             if isinstance(control, QCheckBox):
                 values[name] = control.isChecked()
@@ -79,8 +79,10 @@ def _control(default: Any, allowed: Sequence[Any]) -> QWidget:
     if isinstance(allowed[0], str):
         return word_chooser(allowed)
     low, high = allowed
-    box = QSpinBox() if isinstance(low, int) else QDoubleSpinBox(decimals=3, singleStep=0.1)
-    box.setRange(low - (default is None), high)
+    box = number_box(low - (default is None), high, low)
+    if isinstance(box, QDoubleSpinBox):
+        box.setDecimals(3)
+        box.setSingleStep(0.1)
     box.setSpecialValueText("auto" if default is None else "")
     return box
 

@@ -38,7 +38,7 @@ class Panel(QWidget):
         self.desk, self.runner, self.connections = Desk.of(napari_viewer), Runner(), Connections()
         self.viewer = self.desk.viewer
         self.status, self.notice = note(), note(_COMPILING)
-        self.bar = QProgressBar(maximum=1000)
+        self.bar = QProgressBar()
         self.cancel_button = self.button("Cancel", "Stop at the next step.", self.cancel)
         self._working = row_of(self.bar, self.cancel_button)
         self._runners: list[Runner] = []
@@ -65,7 +65,7 @@ class Panel(QWidget):
         """Add a row to the form, and return its control."""
         if tooltip:
             control.setToolTip(tooltip)
-        self.form.addRow(*([name] if name else []), control)
+        self.form.addRow(*((name, control) if name else (control,)))
         return control
 
     def add_image(self) -> Chooser:
@@ -85,7 +85,8 @@ class Panel(QWidget):
             with self.reporting():
                 action()
 
-        button = QPushButton(text, toolTip=tooltip)
+        button = QPushButton(text)
+        button.setToolTip(tooltip)
         button.clicked.connect(act)
         return button
 
@@ -163,7 +164,7 @@ class Panel(QWidget):
         """Room for the whole form; on a smaller screen it scrolls."""
         return QSize(330, self.form.sizeHint().height() + 90)
 
-    def event(self, event: QEvent) -> bool:
+    def event(self, event: Any) -> bool:
         """napari closes a dock by taking its widget out."""
         if event.type() == QEvent.Type.ParentChange and self.parent() is None:
             self.connections.close()
@@ -173,10 +174,9 @@ class Panel(QWidget):
         return super().event(event)
 
     def _lay_out(self) -> None:
-        body, scroll = (
-            QWidget(),
-            QScrollArea(widgetResizable=True, frameShape=QScrollArea.Shape.NoFrame),
-        )
+        body, scroll = QWidget(), QScrollArea()
+        scroll.setWidgetResizable(True)
+        scroll.setFrameShape(QScrollArea.Shape.NoFrame)
         self.form = QFormLayout()
         self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         column = QVBoxLayout(body)
@@ -186,8 +186,9 @@ class Panel(QWidget):
             column.addWidget(part)
         column.addStretch()
         scroll.setWidget(body)
-        QVBoxLayout(self).addWidget(scroll)
-        self.layout().setContentsMargins(6, 6, 2, 2)
+        outer = QVBoxLayout(self)
+        outer.addWidget(scroll)
+        outer.setContentsMargins(6, 6, 2, 2)
         self.setMinimumWidth(330)
 
     def _on_image_closed(self) -> None:
@@ -201,7 +202,7 @@ class Panel(QWidget):
             self.status.setStyleSheet(style)
 
     def _on_step(self, step: Step) -> None:
-        self.bar.setValue(round(1000 * step.fraction))
+        self.bar.setValue(round(100 * step.fraction))
         if self._working.isHidden():
             self._show_progress.ask()
         else:
@@ -225,7 +226,9 @@ class Panel(QWidget):
 
 def note(text: str = "") -> QLabel:
     """Text that wraps, can be copied, and is never read as markup."""
-    label = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+    label = QLabel()
+    label.setWordWrap(True)
+    label.setTextFormat(Qt.TextFormat.PlainText)
     label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
     label.setText(text)
     return label

@@ -74,7 +74,7 @@ class OutliningPanel(Panel):
             self.complain(f"Confidence {record.confidence:.0%}: check this outline by eye.")
         else:
             marked = record.doubtful is not None and record.doubtful.any()
-            doubt = " Orange dots mark doubtful stretches." if marked else ""
+            doubt = " Doubtful stretches are orange." if marked else ""
             self.say(f"Confidence {record.confidence:.0%}.{doubt}{edits}")
 
 
@@ -183,7 +183,7 @@ class SegmentWidget(OutliningPanel):
 
     def _update(self) -> None:
         workspace = self.desk.current
-        record = workspace and workspace.outlines.records.get(workspace.key)
+        record = workspace.outlines.records.get(workspace.key) if workspace else None
         self.undo.setEnabled(workspace is not None and workspace.outlines.can_undo)
         self.redo.setEnabled(workspace is not None and workspace.outlines.can_redo)
         self.clear.setEnabled(record is not None)

@@ -1,6 +1,6 @@
 """A read-only table of measurements, whose cost does not grow with its rows."""
 
-from typing import Any
+from typing import Any, cast
 
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
 from qtpy.QtWidgets import QHeaderView, QTableView
@@ -26,15 +26,21 @@ class Table(QTableView):
     """Shows `rows`. A `sideways` one has a line for each quantity, which suits a narrow dock."""
 
     def __init__(self, tooltip: str, sideways: bool = False) -> None:
-        super().__init__(toolTip=tooltip)
+        super().__init__()
         self.rows: list[Row] = []
         self._model = _Model(sideways)
         self.setModel(self._model)
-        self.verticalHeader().setMinimumSectionSize(18)
-        self.verticalHeader().setDefaultSectionSize(18)
-        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
-        (self.horizontalHeader() if sideways else self.verticalHeader()).hide()
-        self.horizontalHeader().setDefaultSectionSize(60 if sideways else 110)
+        self.setToolTip(tooltip)
+        top, side = (
+            cast(QHeaderView, self.horizontalHeader()),
+            cast(QHeaderView, self.verticalHeader()),
+        )
+        side.setMinimumSectionSize(18)
+        side.setDefaultSectionSize(18)
+        side.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        (top if sideways else side).hide()
+        top.setResizeContentsPrecision(0)  # by the rows in view only
+        top.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
 
     def show_rows(self, rows: list[Row]) -> None:
         """Replace the rows."""

@@ -7,15 +7,16 @@ from typing import Any
 
 from napari.components import ViewerModel
 from napari.layers import Labels, Shapes
-from qtpy.QtWidgets import QCheckBox, QFileDialog, QListWidget, QPlainTextEdit, QSpinBox
+from qtpy.QtWidgets import QCheckBox, QFileDialog, QListWidget, QPlainTextEdit
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Steps
+from napari_usseg.base.types import Array
 from napari_usseg.io.labelled import TrainingSet, training_set_steps
 from napari_usseg.plugin.functions.shapes import sheet_layers, sheet_steps
 from napari_usseg.plugin.functions.training import keyframe_examples, layer_examples, training_steps
 from napari_usseg.plugin.runner import call
-from napari_usseg.plugin.widgets.controls import layer_chooser, row_of, users
+from napari_usseg.plugin.widgets.controls import layer_chooser, number_box, row_of, users
 from napari_usseg.plugin.widgets.panel import Panel
 from napari_usseg.plugin.widgets.priors import PRIOR_FILES, PriorChooser
 from napari_usseg.prior.model import Prior
@@ -38,7 +39,7 @@ class TrainWidget(Panel):
         self.connections.add(self.desk.switched, self._follow_image)
         self._follow_image()
         hint = "The value to learn, in layers, in folders and among your outlines."
-        self.label = self.add("Label", QSpinBox(minimum=1, maximum=65535), hint)
+        self.label = self.add("Label", number_box(1, 65535, 1), hint)
         hint = "Each frame of a stack is another patient, so cross-validation may split them."
         self.separate = self.add("", QCheckBox("Frames are different patients"), hint)
         self.add_layer_button = self.button("Layer", "Add the layer chosen above.", self.add_layer)
@@ -47,12 +48,16 @@ class TrainWidget(Panel):
         hint = "Add the outlines that you made or corrected, on every open scan."
         self.add_outlines_button = self.button("My outlines", hint, self.add_outlines)
         self.add("Add", row_of(self.add_layer_button, folder, self.add_outlines_button))
-        self.listing = self.add("", QListWidget(maximumHeight=70), "The examples to train on.")
+        self.listing = self.add("", QListWidget(), "The examples to train on.")
+        self.listing.setMaximumHeight(70)
         hint = "Train on the list, or on the chosen layer if the list is empty."
         self.run_button = self.button("Train", hint, self.run)
         self.remove = self.button("Remove", "Take the selected line off the list.", self._remove)
         self.add("", row_of(self.run_button, self.remove))
-        report = QPlainTextEdit(readOnly=True, maximumHeight=120, placeholderText="Training report")
+        report = QPlainTextEdit()
+        report.setReadOnly(True)
+        report.setMaximumHeight(120)
+        report.setPlaceholderText("The training report appears here.")
         self.report = self.add("", report, "Expected accuracy, and the labels that were left out.")
         self.prior = PriorChooser(self)
         hint = "Add the training shapes, their reconstructions and the main modes as layers."
@@ -147,7 +152,7 @@ class TrainWidget(Panel):
         self.report.setPlainText("\n".join(lines + [line for s in sets for line in s.problems]))
         self.say("The new prior is now in use. Save it to keep it.")
 
-    def _show_sheets(self, sheets: dict) -> None:
+    def _show_sheets(self, sheets: dict[str, Array]) -> None:
         self.show_layers(sheet_layers(sheets, self.desk.current and self.desk.current.view.layer))
 
     def _chosen_prior(self) -> Prior:
