@@ -78,8 +78,8 @@ def long_cines(scratch: Path) -> list[Path]:
     plain.SOPClassUID = file.SOPClassUID
     plain.set_pixel_data(frames, "MONOCHROME2", 8)
     plain.save_as(scratch / "uncompressed.dcm", enforce_file_format=True)
-    for name in ("plain.nii", "gzip.nii.gz", "plain.mha", "plain.nrrd"):
-        sitk.WriteImage(sitk.GetImageFromArray(frames), scratch / name)
+    for name in ("plain.nii", "zip.nii.gz", "plain.mha", "zip.mha", "plain.nrrd", "zip.nrrd"):
+        sitk.WriteImage(sitk.GetImageFromArray(frames), scratch / name, name.startswith("zip"))
     tifffile.imwrite(scratch / "stack.tif", frames)
     for name, codec in (("h264.mp4", "h264"), ("mjpeg.avi", "mjpeg")):
         with av.open(str(scratch / name), "w") as container:

@@ -166,3 +166,23 @@ def test_false_claims_are_refused(dicom, speckle, claim, message, rle):
     file.save_as(path)
     with pytest.raises(us.InputError, match=rf"scan\.dcm.*({message})"):
         us.read(path)
+
+
+def test_a_pane_declared_only_as_flow_has_its_own_scale(dicom, speckle):
+    tissue, box = (1, 1, 0, 0, 39, 29, 3, 0.02, 0.02), (1, 2, 10, 5, 30, 25, 3, 0.02, 0.02)
+    scan = us.read(dicom(speckle(40, 60), [tissue, box, (1, 2, 0, 30, 39, 59, 3, 0.05, 0.05)]))
+    assert scan.spacing is None
+    assert scan.spacing_at((20, 45)) == pytest.approx((0.5, 0.5))
+    assert scan.valid_at((20, 15)).sum() == 40 * 30
+
+
+def test_a_screen_declared_without_a_format_is_not_hidden(dicom, speckle):
+    scan = us.read(dicom(speckle(40, 60), [(0, 0, 0, 0, 39, 59, 0, 0, 0)]))
+    assert not np.ma.is_masked(scan.data)
+
+
+def test_a_data_set_without_a_file_header(dicom, speckle):
+    path = dicom(speckle(3, 40, 60))
+    pydicom.dcmwrite(path, pydicom.Dataset(dict(pydicom.dcmread(path))), implicit_vr=True)
+    assert b"DICM" not in path.read_bytes()[:200]
+    np.testing.assert_array_equal(us.read(path).data, speckle(3, 40, 60))

@@ -2,17 +2,20 @@ import csv
 import gzip
 import json
 
+import av
 import numpy as np
 import pandas as pd
 import pytest
 import roifile
 import SimpleITK as sitk
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
+from pydicom.data import get_testdata_file
 
 import napari_usseg as us
 from napari_usseg.geometry.contours import ellipse_in
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.io.contours import read_contours, write_contours
+from napari_usseg.io.lettering import find_lettering
 from napari_usseg.io.masks import paint, write_mask
 from napari_usseg.io.overlays import overlay_steps, write_overlay
 from napari_usseg.io.scan import Scan
@@ -39,6 +42,14 @@ def test_masks_read_back(tmp_path, suffix, shape, factor):
     np.testing.assert_array_equal(back.data, labels)
     assert back.spacing == pytest.approx((0.2, 0.3))
     assert [file.name for file in tmp_path.iterdir()] == [f"m{suffix}"]
+
+
+def test_a_mask_lies_where_a_positioned_dicom_does(tmp_path, dicom, speckle):
+    place = {"ImagePositionPatient": [5, -7, 9], "ImageOrientationPatient": [0, 1, 0, 0, 0, -1]}
+    scan = us.read(dicom(speckle(40, 60), PixelSpacing=[0.2, 0.3], **place))
+    write_mask(tmp_path / "m.nii", paint(OUTLINES, scan.shape), scan)
+    corner = sitk.ReadImage(tmp_path / "m.nii").TransformIndexToPhysicalPoint((10, 20, 0))
+    assert corner == pytest.approx((5, -7 + 10 * 0.3, 9 - 20 * 0.2))
 
 
 def test_png_masks_read_back(tmp_path):
@@ -129,9 +140,35 @@ def test_an_overlay_shows_the_outline_and_hides_the_text(tmp_path):
     assert np.count_nonzero(picture.min(axis=2) > 100) <= 1.01 * np.count_nonzero(plain > 100)
 
 
-def test_a_movie_has_every_frame_or_is_not_written(tmp_path):
+@pytest.mark.parametrize("size", [11, 16, 24])
+@pytest.mark.parametrize("factor", [1, 257])
+def test_text_is_hidden_where_the_sector_takes_it_in(tmp_path, monkeypatch, size, factor):
+    everything = np.array([[0, 0], [256, 0], [256, 256], [0, 256]]) - 0.5
+    monkeypatch.setattr("napari_usseg.io.overlays.find_sector", lambda *_: everything)
+    plain = np.zeros((256, 256), np.uint8)
+    plain[60:] = ventricle().image[60:]
+    written = Image.fromarray(plain)
+    ImageDraw.Draw(written).text((3, 2), "ROE, Jane 1961-03-04", 230, ImageFont.load_default(size))
+    scan = Scan(np.asarray(written) * np.min_scalar_type(factor).type(factor))
+    write_overlay(tmp_path / "a.png", scan, {})
+    picture = np.asarray(Image.open(tmp_path / "a.png").convert("L"))
+    assert not picture[:60].any()
+    np.testing.assert_array_equal(picture[60:] > 0, plain[60:] > 0)
+
+
+def test_digits_that_touch_a_real_sector_are_found():
+    pixels = us.read(get_testdata_file("gdcm-US-ALOKA-16.dcm")).pixels
+    found, ink = find_lettering(pixels), pixels.min(axis=2) > 150
+    for digits in (np.s_[34:48, 250:325], np.s_[34:48, 555:630]):
+        assert ink[digits].sum() > 100
+        assert found[digits][ink[digits]].all()
+    assert not found[150:380, 70:600].any()
+
+
+@pytest.mark.parametrize("frame_time", [0.02, 0.033333, 0.0043217])
+def test_a_movie_has_every_frame_or_is_not_written(tmp_path, frame_time):
     cine = beating_ventricle(frames=6, size=97)
-    scan = Scan(cine.image, frame_time=0.02)
+    scan = Scan(cine.image, frame_time=frame_time)
     outlines = {index: {1: contour} for index, contour in enumerate(cine.contour)}
     steps = overlay_steps(tmp_path / "a.mp4", scan, outlines)
     next(steps)
@@ -139,7 +176,9 @@ def test_a_movie_has_every_frame_or_is_not_written(tmp_path):
     assert not list(tmp_path.iterdir())
     write_overlay(tmp_path / "a.mp4", scan, outlines)
     back = us.read(tmp_path / "a.mp4")
-    assert (back.frame_count, back.frame_time) == (6, pytest.approx(0.02))
+    assert (back.frame_count, back.frame_time) == (6, pytest.approx(frame_time, rel=1e-4))
+    with av.open(str(tmp_path / "a.mp4")) as movie:
+        assert movie.streams.video[0].name == "mpeg4"  # not x264, which is under the GPL
 
 
 @pytest.fixture

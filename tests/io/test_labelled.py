@@ -4,7 +4,7 @@ import SimpleITK as sitk
 from PIL import Image
 
 import napari_usseg as us
-from napari_usseg.io.labelled import holds_labels, read_training_set
+from napari_usseg.io.labelled import holds_labels, read_pair, read_training_set, select_label
 from napari_usseg.io.pairing import find_pairs
 
 LABELS = np.zeros((40, 60), np.uint8)
@@ -30,6 +30,7 @@ def save(path, pixels):
         {"train/masks/a.png": "train/images/a.png", "val/masks/a.png": "val/images/a.png"},
         {"labels/p1/a.png": "images/p1/a.png", "labels/p2/a.png": "images/p2/a.png"},
         {"p1/a_gt.png": "p1/a.png", "p2/a_gt.png": None},
+        {"labelsTr/lv_001.nii.gz": "imagesTr/lv_001_0000.nii.gz"},
         {"a.png": None, "b.png": None},
     ],
 )
@@ -92,3 +93,34 @@ def test_label_files_are_told_by_their_content(tmp_path, speckle):
     others = {"d_mask.png": speckle(40, 60), "e.png": 0 * LABELS, "f.png": speckle(40, 60) // 32}
     for name, pixels in (files | others).items():
         assert holds_labels(us.read(save(tmp_path / name, pixels))) == (name in files), name
+
+
+def test_images_named_unlike_their_labels_are_not_passed_over(tmp_path, speckle):
+    save(tmp_path / "images" / "img01.png", speckle(40, 60))
+    save(tmp_path / "masks" / "mask01.png", LABELS)
+    with pytest.raises(us.InputError, match=r"mask01\.png and img01\.png"):
+        read_training_set(tmp_path)
+
+
+def test_white_is_the_label_only_where_it_is_the_only_one():
+    np.testing.assert_array_equal(select_label(np.array([[0, 1, 255]]), None), [[0, 1, 0]])
+    np.testing.assert_array_equal(select_label(np.arange(256)[None], None)[0], np.arange(256) > 127)
+    with pytest.raises(us.InputError, match="85, 170, 255"):
+        select_label(np.array([[0, 85, 170, 255]]), None)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("orientation", ["LPS", "RAS", "RPI", "PRS", "SLA", None])
+def test_reoriented_labels_fit_their_image(tmp_path, speckle, count, orientation):
+    stack = speckle(count, 40, 60) // 100
+    image, labels = sitk.GetImageFromArray(speckle(count, 40, 60)), sitk.GetImageFromArray(stack)
+    image.SetSpacing((0.25, 0.5, 1))
+    image.SetOrigin((5, -7, 9))
+    image.SetDirection((-1, 0, 0, 0, 1, 0, 0, 0, 1))
+    if orientation:  # otherwise they were saved from a bare array
+        labels.CopyInformation(image)
+        labels = sitk.DICOMOrient(labels, orientation)
+    files = tmp_path / "a.nrrd", tmp_path / "a_seg.nii.gz"
+    sitk.WriteImage(image, files[0])
+    sitk.WriteImage(labels, files[1])
+    np.testing.assert_array_equal(read_pair(*files)[1].data, stack.squeeze())

@@ -108,6 +108,30 @@ def test_nrrd_units(tmp_path):
     assert us.read(tmp_path / "a.nrrd").spacing == pytest.approx((0.2, 0.3))
 
 
+def test_nrrd_time_in_milliseconds(tmp_path):
+    header = "NRRD0004\ntype: uchar\ndimension: 4\nsizes: 3 1 1 2\nspacings: 0.3 0.2 1 1.5\n"
+    units = 'units: "mm" "mm" "mm" "ms"\n'
+    (tmp_path / "a.nrrd").write_bytes(f"{header}{units}encoding: raw\n\nabcdef".encode())
+    assert us.read(tmp_path / "a.nrrd").frame_time == pytest.approx(0.0015)
+
+
+@pytest.mark.parametrize("count", [3, 5])
+def test_a_slicer_sequence_is_a_cine(tmp_path, speckle, count):
+    frames = speckle(count, 20, 30)
+    header = (
+        f"NRRD0005\ntype: uchar\ndimension: 4\nsizes: {count} 30 20 1\nencoding: raw\n"
+        "space: left-posterior-superior\nspace directions: none (0.2,0,0) (0,0.3,0) (0,0,1)\n"
+        "kinds: list domain domain domain\n\n"
+    )
+    (tmp_path / "a.seq.nrrd").write_bytes(header.encode() + np.moveaxis(frames, 0, -1).tobytes())
+    scan = us.read(tmp_path / "a.seq.nrrd")
+    np.testing.assert_array_equal(scan.data, frames)
+    us.write_mask(tmp_path / "m.nrrd", frames > 99, scan)
+    back = us.read(tmp_path / "m.nrrd")
+    np.testing.assert_array_equal(back.data, frames > 99)
+    assert back.spacing == scan.spacing == pytest.approx((0.3, 0.2))
+
+
 def test_nifti_in_several_gzip_members(tmp_path, speckle):
     content = write_volume(tmp_path / "a.nii", speckle(20, 30)).read_bytes()
     (tmp_path / "b.nii.gz").write_bytes(gzip.compress(content[:500]) + gzip.compress(content[500:]))
@@ -181,6 +205,20 @@ def test_tiff_written_a_page_at_a_time(tmp_path, speckle):
     np.testing.assert_array_equal(us.read(tmp_path / "a.tif").data, speckle(5, 20, 30))
 
 
+def test_white_is_zero_inverts_images_but_not_masks(tmp_path, speckle):
+    image = speckle(20, 30)
+    mask = image > 200
+    for stored, expected in ((image, 255 - image), (mask, 255 * mask), (mask * np.uint8(255),) * 2):
+        tifffile.imwrite(tmp_path / "a.tif", stored, photometric="miniswhite")
+        np.testing.assert_array_equal(us.read(tmp_path / "a.tif").data, expected)
+
+
+def test_a_colour_tiff_stored_by_plane_is_a_still(tmp_path, speckle):
+    planes = speckle(3, 20, 30)
+    tifffile.imwrite(tmp_path / "a.tif", planes, photometric="rgb", planarconfig=2, metadata=None)
+    np.testing.assert_array_equal(us.read(tmp_path / "a.tif").pixels, np.moveaxis(planes, 0, -1))
+
+
 def test_lzw_tiff(tmp_path, speckle):
     first, *rest = map(Image.fromarray, speckle(3, 20, 30))
     first.save(tmp_path / "a.tif", compression="tiff_lzw", save_all=True, append_images=rest)
@@ -246,15 +284,18 @@ def test_truncated_files_are_refused_by_name(tmp_path, speckle, name, share):
         us.read(path)
 
 
-@pytest.mark.parametrize("suffix", VOLUMES)
-def test_a_long_volume_opens_undecoded_but_not_if_truncated(tmp_path, speckle, monkeypatch, suffix):
-    path = write_volume(tmp_path / f"a{suffix}", speckle(9, 60, 60))
+@pytest.mark.parametrize("suffix", [*VOLUMES, ".nhdr"])
+@pytest.mark.parametrize("compress", [False, True])
+def test_a_long_volume_opens_undecoded_but_not_if_truncated(
+    tmp_path, speckle, monkeypatch, suffix, compress
+):
+    path = write_volume(tmp_path / f"a{suffix}", speckle(9, 60, 60), compress=compress)
     monkeypatch.setattr(volumes, "_BLOCK_BYTES", 8000)
     with monkeypatch.context() as patch:
         patch.setattr(sitk.ImageFileReader, "Execute", None)
         assert us.read(path).data.shape == (9, 60, 60)
-    pixels = path.with_suffix(".raw") if suffix == ".mhd" else path
-    pixels.write_bytes(pixels.read_bytes()[:-2000])
+    pixels = max(tmp_path.iterdir(), key=lambda file: file.stat().st_size)
+    pixels.write_bytes(pixels.read_bytes()[:-30])
     with pytest.raises(us.InputError, match=path.name):
         us.read(path)
 

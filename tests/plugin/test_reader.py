@@ -4,6 +4,7 @@ import napari
 import npe2
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from napari.components import ViewerModel
 from napari.layers import Image, Labels
 from pydicom.data import get_testdata_file
@@ -82,6 +83,18 @@ def test_labels_fit_their_image(model, tmp_path, name, open_first):
     assert isinstance(layer, Labels)
     np.testing.assert_array_equal(layer.data, labels)
     assert (tuple(layer.scale), layer.units) == (tuple(image.scale), image.units)
+
+
+@pytest.mark.parametrize("open_first", [False, True])
+def test_reoriented_labels_fit_their_image(model, tmp_path, open_first):
+    pixels = np.random.default_rng(0).integers(0, 256, (3, 20, 30), dtype=np.uint8)
+    image = sitk.GetImageFromArray(pixels, isVector=False)
+    sitk.WriteImage(image, tmp_path / "echo.nrrd")
+    sitk.WriteImage(sitk.DICOMOrient(image > 127, "RAS"), tmp_path / "echo_seg.nii")
+    if open_first:
+        model.open(tmp_path / "echo.nrrd", plugin="napari-usseg")
+    (layer,) = model.open(tmp_path / "echo_seg.nii", plugin="napari-usseg")
+    np.testing.assert_array_equal(layer.data, pixels > 127)
 
 
 def test_a_cine_shows_in_a_real_window(user):

@@ -1,7 +1,7 @@
 """Outlines as CSV and as ImageJ ROIs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,7 @@ def write_contours(
     like : Scan, optional
         The source, whose panes give each outline's millimetres in the CSV.
     spacing : optional
-        A calibration to use instead.
+        A calibration to use instead, or a mapping that gives one for each (frame, label).
     """
     path = Path(path)
     suffix = path.suffix.lower()
@@ -90,7 +90,8 @@ def _vertices(
     listed: list[tuple[int, int, Array]], like: Scan | None, spacing: Any
 ) -> Iterator[dict[str, Any]]:
     for frame, label, contour in listed:
-        scale = check_spacing(spacing) or (like and like.spacing_at(contour)) or np.nan
+        own = spacing.get((frame, label)) if isinstance(spacing, Mapping) else spacing
+        scale = check_spacing(own) or (like and like.spacing_at(contour)) or np.nan
         for vertex, values in enumerate(np.hstack([contour, contour * scale]).tolist()):
             yield dict(zip(_COLUMNS, (frame, label, vertex, *values), strict=True))
 

@@ -15,11 +15,12 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, Spacing
 from napari_usseg.io import limits
 from napari_usseg.io.frames import still_or_cine
-from napari_usseg.io.scan import Region, Scan
+from napari_usseg.io.scan import Grid, Region, Scan
 
 # Codes of the US Region Calibration module (DICOM PS3.3, C.8.5.5).
 _FORMAT_2D, _TISSUE, _COLOUR_FLOW, _CENTIMETRES = 1, 1, 2, 3
 _OVERHANG = 2  # pixels by which scanners let a region pass the image's edge
+_WHOLE_SCREEN = 0.95
 # GDCM can end the process on a damaged stream, so it gets only what Pillow cannot decode.
 _BY_PILLOW = (uid.JPEGBaseline8Bit, uid.JPEG2000, uid.JPEG2000Lossless)
 
@@ -32,13 +33,14 @@ def read_dicom(path: Path) -> Scan:
         raise InputError(f"{path.name} is truncated, or is a DICOM file without an image.")
     count = int(header.get("NumberOfFrames") or 1)
     limits.check_size(path.name, count, header.Rows, header.Columns)
-    syntax = header.file_meta.TransferSyntaxUID
+    bare = "TransferSyntaxUID" not in header.file_meta  # old archives hold the data set alone
+    syntax = header.file_meta.setdefault("TransferSyntaxUID", uid.ImplicitVRLittleEndian).value
     if not (syntax.is_encapsulated or syntax.is_deflated):
         stored = cast(RawDataElement, header.get_item("PixelData", keep_deferred=True))
         if stored.value_tell + get_expected_length(header) > path.stat().st_size:
             raise limits.truncated(path)
 
-    source = header if syntax.is_deflated else path
+    source = header if bare or syntax.is_deflated else path
     plugin = "pillow" if syntax in _BY_PILLOW else ""
     palette = _palette(header) if header.PhotometricInterpretation == "PALETTE COLOR" else None
     inverted = header.PhotometricInterpretation == "MONOCHROME1"
@@ -55,13 +57,15 @@ def read_dicom(path: Path) -> Scan:
     if count > 1:
         decode(count - 1)  # a header may promise more frames than there are
     panes, traces = _regions(header)
+    spacing = _spacing(header, panes)
     return Scan(
         still_or_cine(decode, count),
         rgb=palette is not None or header.SamplesPerPixel == 3,
-        spacing=_spacing(header, panes),
+        spacing=spacing,
         frame_time=_frame_time(header) if count > 1 else None,
         panes=panes,
         traces=traces,
+        grid=_grid(header, count, spacing),
     )
 
 
@@ -90,7 +94,12 @@ def _regions(header: pydicom.Dataset) -> tuple[tuple[Region, ...], tuple[Region,
             tissue.append(Region(top, left, bottom, right, _region_spacing(item)))
         elif item.get("RegionDataType") == _COLOUR_FLOW:
             flow.append(Region(top, left, bottom, right, _region_spacing(item)))
-    return tuple(tissue or flow), tuple(traces)
+    # A colour box lies on a pane, but one half of a dual display may be declared only as flow.
+    apart = [box for box in flow if not any(pane.holds(*box.middle) for pane in tissue)]
+    panes = (*tissue, *apart)
+    # Some scanners declare the whole screen as one region of no format.
+    screen = header.Rows * header.Columns
+    return panes, tuple(trace for trace in traces if trace.area < _WHOLE_SCREEN * screen)
 
 
 def _region_spacing(item: pydicom.Dataset) -> Spacing | None:
@@ -105,6 +114,19 @@ def _spacing(header: pydicom.Dataset, panes: tuple[Region, ...]) -> Spacing | No
         return limits.plausible_spacing(*stated) if len(stated) == 2 else None
     scales = np.array([pane.spacing or (np.nan, np.nan) for pane in panes])
     return panes[0].spacing if panes and np.allclose(scales, scales[0], 1e-4, 0) else None
+
+
+def _grid(header: pydicom.Dataset, count: int, spacing: Spacing | None) -> Grid | None:
+    """Where a file from a tracked probe or a reslicing tool places its pixels in the patient."""
+    origin = _numbers(header, "ImagePositionPatient")
+    axes = _numbers(header, "ImageOrientationPatient")
+    if spacing is None or len(origin) != 3 or len(axes) != 6:
+        return None
+    direction = np.column_stack([axes[:3], axes[3:], np.cross(axes[:3], axes[3:])])
+    if not np.isclose(np.linalg.det(direction), 1, atol=0.01):
+        return None
+    size = header.Columns, header.Rows, count
+    return Grid(size, (*spacing[::-1], 1.0), tuple(origin), tuple(direction.ravel()))
 
 
 def _frame_time(header: pydicom.Dataset) -> float | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.files import PathLike
 from napari_usseg.base.steps import Step, Steps, finish
 from napari_usseg.base.types import Array, Spacing
-from napari_usseg.io import names
+from napari_usseg.io import limits, names
 from napari_usseg.io.pairing import Pair, find_pairs
 from napari_usseg.io.reading import read
 from napari_usseg.io.scan import Scan
@@ -42,7 +42,7 @@ def holds_labels(scan: Scan) -> bool:
     if scan.rgb or scan.panes or names.suffix_of(path) in _LOSSY_SUFFIXES:
         return False
     last, frames = scan.frame_count - 1, []
-    for index in dict.fromkeys((last // 2, 0, last)):  # an image gives itself away at once
+    for index in dict.fromkeys((0, last // 2, last)):  # an image gives itself away at once
         frames.append(scan.frame(index))
         sample = np.stack(frames)
         values = np.unique(sample[:, ::2, ::2])
@@ -61,9 +61,15 @@ def select_label(labels: Array, label: int | None) -> Array:
     """The mask of one label. By default that is 1, or 255 where masks are black and white."""
     if labels.ndim == 3:
         raise InputError("Its labels are in colour; save them as whole numbers.")
-    if label is None and labels.max() == 255:
-        return labels > 127
-    return labels == (1 if label is None else label)
+    if label is not None or labels.max() != 255:
+        return labels == (1 if label is None else label)
+    values = np.unique(labels[labels > 0])
+    if not 1 < len(values) <= limits.FEW_VALUES:
+        return labels > 127  # perhaps with a soft edge
+    if values[0] != 1:
+        listed = ", ".join(f"{value:g}" for value in values)
+        raise InputError(f"It holds the labels {listed}; say which one to take.")
+    return labels == 1
 
 
 def labelled_frames(labels: Scan, label: int | None) -> Iterator[tuple[int, Array]]:
@@ -116,13 +122,39 @@ def read_pair(image: Path | None, labels: Path) -> tuple[Scan, Scan]:
     """An image and its labels, checked to be of one shape."""
     if image is None:
         raise InputError("No image has its name.")
-    pair = read(image), read(labels)
-    if pair[0].shape != pair[1].shape:
+    scan = read(image)
+    drawn = aligned(read(labels), scan)
+    if drawn.shape != scan.shape:
         raise InputError(
-            f"The labels in {labels.name} have shape {pair[1].shape}, "
-            f"but the image {image.name} has {pair[0].shape}."
+            f"The labels in {labels.name} have shape {drawn.shape}, "
+            f"but the image {image.name} has {scan.shape}."
         )
-    return pair
+    return scan, drawn
+
+
+def aligned(labels: Scan, image: Scan) -> Scan:
+    """The labels in the image's order of pixels, if their file covers the same space in another.
+
+    Tools that reorient a volume on loading save its labels flipped or transposed, and say so only
+    in the header. Labels that lie anywhere else have no true geometry, and go pixel by pixel.
+    """
+    if not (labels.grid and image.grid) or max(len(labels.grid.size), len(image.grid.size)) > 3:
+        return labels
+    size, own_size = (np.array((*grid.size, 1)[:3]) for grid in (image.grid, labels.grid))
+    onto = np.linalg.solve(image.grid.affine, labels.grid.affine)[:3]
+    turn = np.rint(onto[:, :3]).astype(int)
+    flipped = turn.sum(axis=1) < 0
+    if (
+        labels.rgb
+        or np.array_equal(turn, np.eye(3))
+        or not np.array_equal(turn @ turn.T, np.eye(3))
+        or not np.array_equal(abs(turn) @ own_size, size)
+        or not np.allclose(onto, np.column_stack([turn, flipped * (size - 1)]), atol=0.1)
+    ):
+        return labels
+    xyz = np.reshape(np.asarray(labels.pixels), own_size[::-1]).T.transpose(abs(turn).argmax(1))
+    pixels = np.flip(xyz, tuple(np.flatnonzero(flipped))).T.reshape(image.shape)
+    return replace(labels, pixels=pixels, spacing=image.spacing, grid=image.grid)
 
 
 def _entries(

@@ -14,6 +14,8 @@ MAX_FRAMES = 50_000
 MAX_VOLUME_BYTES = 4 << 30
 SPACING_RANGE_MM = (0.001, 5.0)
 FRAME_TIME_RANGE_S = (5e-5, 2.0)
+FEW_VALUES = 16
+"""A picture with no more values holds class numbers, whatever colours it is shown in."""
 
 
 def check_size(name: str, frames: int, rows: int, cols: int) -> None:
@@ -62,6 +64,11 @@ def plausible_frame_time(seconds: float) -> float | None:
     """The time between frames, or None if no scanner gives it. Exactly 1 is a placeholder."""
     low, high = FRAME_TIME_RANGE_S
     return float(seconds) if low <= seconds <= high and seconds != 1 else None
+
+
+def seconds_per(unit: str) -> float:
+    """The duration of a unit as files name it; NaN for one that is no time."""
+    return {"s": 1.0, "sec": 1.0, "ms": 1e-3, "msec": 1e-3}.get(unit.lower(), math.nan)
 
 
 def millimetres_per(unit: str) -> float:

@@ -94,4 +94,6 @@ def named_as_labels(path: Path, root: Path) -> bool:
 
 def subject_of(path: Path) -> str:
     """The name that an image and its label file share."""
-    return _LABEL_ENDING.sub("", stem_of(path))
+    subject = _LABEL_ENDING.sub("", stem_of(path))
+    is_nnunet_image = path.parent.name in ("imagesTr", "imagesTs")  # these end in their channel
+    return subject.removesuffix("_0000") if is_nnunet_image else subject

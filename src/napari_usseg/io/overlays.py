@@ -14,6 +14,7 @@ from napari_usseg.base.steps import Step, Steps, finish
 from napari_usseg.base.types import Array, Spacing
 from napari_usseg.geometry.contours import following
 from napari_usseg.geometry.masks import bounds, rasterise
+from napari_usseg.io.lettering import find_lettering
 from napari_usseg.io.masks import Outlines
 from napari_usseg.io.scan import Scan
 from napari_usseg.speckle.sector import find_sector
@@ -59,25 +60,22 @@ class Canvas:
         for contour in contours:
             kept[*np.clip(np.rint(contour), 0, np.subtract(kept.shape, 1)).astype(int).T] = True
         self._crop = bounds(kept)
-        self._shown = shown[self._crop]
         self._range = None
         if pixels.dtype != np.uint8:
             values = pixels[shown].astype(np.float32)
             values = values[np.isfinite(values)]
             self._range = (values.min(), np.ptp(values) or 1.0) if values.size else (0.0, 1.0)
+        self._shown = (shown & ~find_lettering(self._levels(pixels)))[self._crop]
         size = np.array(spacing or scan.spacing or (1.0, 1.0))
         sides = self._shown.shape * size / size.min()
         sides *= min(1.0, (longest or np.inf) / sides.max())
-        self._sides = np.maximum(np.rint(sides / 2).astype(int), 1) * 2  # as H.264 needs
+        self._sides = np.maximum(np.rint(sides / 2).astype(int), 1) * 2  # as movies need
 
     def draw(
         self, pixels: Array, contours: Mapping[int, Array], doubtful: Array | None = None
     ) -> Image.Image:
         """One frame with its contours; `doubtful` marks vertices of the last one in red."""
-        pixels = pixels[self._crop]
-        if self._range is not None:
-            levels = (pixels.astype(np.float32) - self._range[0]) * (255 / self._range[1])
-            pixels = np.clip(np.nan_to_num(levels), 0, 255).astype(np.uint8)
+        pixels = self._levels(pixels[self._crop])
         pixels = pixels * (self._shown if pixels.ndim == 2 else self._shown[..., None])
         size = int(self._sides[1]), int(self._sides[0])
         picture = Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR).convert("RGB")
@@ -94,6 +92,12 @@ class Canvas:
             for edge in np.hstack([xy, following(xy)])[doubtful]:
                 pen.line(edge.tolist(), _DOUBT_COLOUR, width)
         return picture
+
+    def _levels(self, pixels: Array) -> Array:
+        if self._range is None:
+            return pixels
+        levels = (pixels.astype(np.float32) - self._range[0]) * (255 / self._range[1])
+        return np.clip(np.nan_to_num(levels), 0, 255).astype(np.uint8)
 
 
 def write_overlay(

@@ -81,7 +81,9 @@ def image_for(labels: Path) -> Path | None:
         file
         for folder in folders
         for file in folder.iterdir()
-        if names.stem_of(file) == subject and names.is_scan_file(file)
+        if names.subject_of(file) == subject
+        and not names.has_label_ending(file)
+        and names.is_scan_file(file)
     ]
     return found[0] if len(found) == 1 else None
 
@@ -98,14 +100,21 @@ def find_pairs(folder: PathLike, labels: PathLike | None = None) -> list[Pair]:
     files = labels_in(label_root)
     if not root.is_dir():
         raise InputError(f"{root} is not a folder.")
-    others = set(names.scan_files(root, deep=True)).difference(files)
-    images = Partners(sorted(file for file in others if not names.named_as_labels(file, root)))
+    rest = sorted(set(names.scan_files(root, deep=True)).difference(files))
+    others = [file for file in rest if not names.named_as_labels(file, root)]
+    images = Partners(others)
     if any(_CAMUS_PHASE.match(file.name) for file in files):  # the sequences repeat ED and ES
         files = [file for file in files if not _CAMUS_SEQUENCE.match(file.name)]
     rivals = Partners(files)
-    return [
+    pairs = [
         Pair(f.relative_to(label_root).as_posix(), f, images.only_for(f, rivals)) for f in files
     ]
+    if others and not any(pair.image for pair in pairs):
+        raise InputError(
+            f"No label file is named like an image (compare {files[0].name} and {others[0].name}). "
+            "Rename them, or give only the folder of labels to learn their shape alone."
+        )
+    return pairs
 
 
 def _siblings(folder: Path, is_wanted: Callable[[str], bool]) -> list[Path]:

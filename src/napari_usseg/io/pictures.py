@@ -12,8 +12,6 @@ from napari_usseg.base.types import Array
 from napari_usseg.io import limits
 from napari_usseg.io.scan import Scan
 
-_MOST_PALETTE_LABELS = 16
-
 
 def read_picture(path: Path) -> Scan:
     """Open a picture."""
@@ -27,7 +25,7 @@ def decode_picture(path: Path, page: int = 0) -> Array:
         if page:
             picture.seek(page)
         upright = ImageOps.exif_transpose(picture)
-    if upright.mode == "P" and upright.getcolors(_MOST_PALETTE_LABELS):
+    if upright.mode == "P" and upright.getcolors(limits.FEW_VALUES):
         return np.array(upright)  # labelling tools store class numbers under a palette
     if upright.mode in ("1", "LA"):
         return np.array(upright.convert("L"))

@@ -12,8 +12,6 @@ from napari_usseg.io import limits, names
 from napari_usseg.io.frames import still_or_cine
 from napari_usseg.io.scan import Scan
 
-__all__ = ["Scan", "read", "read_frames"]
-
 
 def read(path: PathLike) -> Scan:
     """Open a scan. The frames of a cine are decoded when they are used.

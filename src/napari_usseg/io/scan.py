@@ -33,6 +33,11 @@ class Region:
         """The number of pixels."""
         return (self.bottom - self.top + 1) * (self.right - self.left + 1)
 
+    @property
+    def middle(self) -> tuple[float, float]:
+        """The centre's row and column."""
+        return (self.top + self.bottom) / 2, (self.left + self.right) / 2
+
     def holds(self, row: float, col: float) -> bool:
         """Whether the position lies on one of the region's pixels."""
         return self.top <= row + 0.5 < self.bottom + 1 and self.left <= col + 0.5 < self.right + 1
@@ -40,12 +45,20 @@ class Region:
 
 @dataclass(frozen=True)
 class Grid:
-    """Where a NIfTI, MetaImage or NRRD file places its pixels, in ITK's terms (x first)."""
+    """Where a file places its pixels in space, in ITK's terms (x first)."""
 
     size: tuple[int, ...]
     spacing: tuple[float, ...]
     origin: tuple[float, ...]
     direction: tuple[float, ...]
+
+    @property
+    def affine(self) -> Array:
+        """The 4 x 4 matrix from a pixel's first three indices to its place."""
+        rank, matrix = min(len(self.size), 3), np.eye(4)
+        steps = np.reshape(self.direction, (len(self.size), -1)) * self.spacing
+        matrix[:rank, :rank], matrix[:rank, 3] = steps[:rank, :rank], self.origin[:rank]
+        return matrix
 
 
 @dataclass(frozen=True, eq=False)

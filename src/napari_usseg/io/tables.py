@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -100,17 +101,17 @@ def read_table(path: PathLike, is_header: Callable[[list[str]], bool], needs: st
     with limits.decoding(path):
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise InputError(f"{path.name} is over the limit of {MAX_TABLE_BYTES >> 20} MiB.")
+        content = path.read_bytes()
         # A stray accent in a column of notes is no reason to refuse the numbers.
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        text = content.decode(json.detect_encoding(content), errors="replace")
         for separator in _SEPARATORS:
-            lines = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+            stream = io.StringIO(text, newline=None)
+            lines = csv.reader(stream, delimiter=separator, skipinitialspace=True)
             for cells in islice(lines, _TITLE_LINES):
                 columns = [re.sub(r"[\W_]+", "_", cell.lower()).strip("_") for cell in cells]
                 if is_header(columns):
                     return _rows(path, lines, columns)
-    raise InputError(
-        f"{path.name} has no header line with {needs}. If it has, save it as CSV UTF-8."
-    )
+    raise InputError(f"{path.name} has no header line with {needs}.")
 
 
 def _rows(path: Path, lines: Any, columns: list[str]) -> list[Row]:

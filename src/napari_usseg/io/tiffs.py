@@ -15,8 +15,6 @@ from napari_usseg.io.frames import still_or_cine
 from napari_usseg.io.pictures import decode_picture
 from napari_usseg.io.scan import Scan
 
-_SECONDS = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "msec": 1e-3}
-
 
 def read_tiff(path: Path) -> Scan:
     """Open a TIFF file; a stack's frames are decoded on demand."""
@@ -28,8 +26,8 @@ def read_tiff(path: Path) -> Scan:
         count, offset = math.prod(stacked), series.dataoffset
         if len(tiff.series) > 1 and all(other.shape == page.shape for other in tiff.series):
             count, offset = len(tiff.series), None  # written a page at a time
-        # Three or four grey frames are often stored as the colour planes of one page.
-        planes = page.axes == "SYX" and count == 1
+        # By default tifffile stores three or four grey frames as colour planes.
+        planes = page.axes == "SYX" and count == 1 and tiff.is_shaped
         count = page.samplesperpixel if planes else count
         limits.check_size(path.name, count, page.imagelength, page.imagewidth)
         if not _is_whole(tiff, count):
@@ -43,7 +41,7 @@ def read_tiff(path: Path) -> Scan:
         )
         stored = series.dtype.newbyteorder(tiff.byteorder)
 
-    def decode(index: int) -> Array:
+    def shown(index: int) -> Array:
         with limits.decoding(path):
             if by_pillow:
                 return decode_picture(path, index)
@@ -59,7 +57,13 @@ def read_tiff(path: Path) -> Scan:
         frame = np.moveaxis(frame, page.axes.index("S"), -1)
         return frame[..., :3] if frame.shape[-1] > 2 else frame[..., 0]
 
-    pixels = still_or_cine(decode, count)
+    # ImageJ and tifffile mark binary masks as white-is-zero, but mean the values that they store.
+    inverted_mask = (
+        page.photometric == PHOTOMETRIC.MINISWHITE
+        and page.bitspersample <= 8
+        and len(np.unique(shown(count // 2))) <= limits.FEW_VALUES
+    )
+    pixels = still_or_cine((lambda index: ~shown(index)) if inverted_mask else shown, count)
     return Scan(pixels, pixels.ndim - (count > 1) == 3, spacing, frame_time if count > 1 else None)
 
 
@@ -78,7 +82,7 @@ def _imagej_scale(tiff: tifffile.TiffFile) -> tuple[Spacing | None, float | None
     metadata = tiff.imagej_metadata or {}
     unit = limits.millimetres_per(str(metadata.get("unit")))
     cols, rows = (per_unit or math.nan for per_unit in tiff.pages.first.get_resolution())
-    seconds = metadata.get("finterval", 0) * _SECONDS.get(metadata.get("tunit", "s"), 0)
+    seconds = metadata.get("finterval", 0) * limits.seconds_per(metadata.get("tunit", "s"))
     return limits.plausible_spacing(unit / rows, unit / cols), limits.plausible_frame_time(seconds)
 
 
@@ -89,6 +93,6 @@ def _ome_scale(tiff: tifffile.TiffFile) -> tuple[Spacing | None, float | None]:
         * limits.millimetres_per(pixels.get(f"PhysicalSize{axis}Unit", "um"))
         for axis in "YX"
     )
-    unit = _SECONDS.get(pixels.get("TimeIncrementUnit", "s"), 0)
+    unit = limits.seconds_per(pixels.get("TimeIncrementUnit", "s"))
     seconds = float(pixels.get("TimeIncrement", 0)) * unit
     return limits.plausible_spacing(row_mm, col_mm), limits.plausible_frame_time(seconds)

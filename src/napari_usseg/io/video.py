@@ -18,6 +18,7 @@ from napari_usseg.io.frames import still_or_cine
 from napari_usseg.io.scan import Scan
 
 _KEPT_FRAMES = 32  # so that stepping backwards does not decode from a keyframe every time
+_FINEST_CLOCK = 65535  # ticks a second that MPEG-4 can state
 
 
 def read_video(path: Path) -> Scan:
@@ -29,10 +30,11 @@ def read_video(path: Path) -> Scan:
 
 @contextmanager
 def movie_writer(path: Path, frame_time: float) -> Iterator[Callable[[Array], None]]:
-    """Give a function that appends a (rows, cols, 3) uint8 picture with even sides, as H.264."""
+    """Give a function that appends a (rows, cols, 3) uint8 picture with even sides."""
     with av.open(str(path), "w") as container:
-        rate = Fraction(1 / frame_time).limit_denominator(1001)
-        stream = container.add_stream("h264", rate, {"crf": "18", "preset": "veryfast"})
+        rate = 1 / Fraction(frame_time).limit_denominator(_FINEST_CLOCK)
+        # MPEG-4 Part 2 is FFmpeg's own encoder; its H.264 is x264, which is under the GPL.
+        stream = container.add_stream("mpeg4", rate, {"qmin": "2", "qmax": "2"})
 
         def add(picture: Array) -> None:
             if not stream.codec_context.is_open:

@@ -13,7 +13,7 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.files import PathLike
 from napari_usseg.base.types import Array
 from napari_usseg.io import names
-from napari_usseg.io.labelled import holds_labels
+from napari_usseg.io.labelled import aligned, holds_labels
 from napari_usseg.io.masks import as_labels
 from napari_usseg.io.pairing import image_for
 from napari_usseg.io.reading import read, read_frames
@@ -36,14 +36,14 @@ def read_layers(path: PathLike | list[PathLike]) -> list[LayerData]:
     scan = read(paths[0]) if len(paths) == 1 else read_frames(sorted(paths, key=names.natural_key))
     name = names.stem_of(scan.path or paths[0])
     if holds_labels(scan):
-        labels = as_labels(scan.pixels)
-        return [(labels, {"name": name, **_fitted(scan)}, "labels")]
+        scan, options = _fitted(scan)
+        return [(as_labels(scan.pixels), {"name": name, **options}, "labels")]
     return [image_layer_data(scan, name)]
 
 
 def image_layer_data(scan: Scan, name: str) -> LayerData:
     """The scan as the scanner showed it. Given limits keep napari from reading a cine through."""
-    limits = _contrast_limits(scan.frame(scan.frame_count // 2))
+    limits = _contrast_limits(scan.frame((scan.frame_count - 1) // 2))
     options = {"name": name, "rgb": scan.rgb, "multiscale": False, "contrast_limits": limits}
     return scan.pixels, options | _calibration(scan), "image"
 
@@ -65,19 +65,20 @@ def _calibration(scan: Scan) -> dict[str, Any]:
     }
 
 
-def _fitted(labels: Scan) -> dict[str, Any]:
-    """The placement of the labels' image: the one named like them, or else one that could be."""
+def _fitted(labels: Scan) -> tuple[Scan, dict[str, Any]]:
+    """The labels placed on their image: the one named like them, or else one that could be."""
     path = labels.path or Path()
-    source, layers = image_for(path), open_images(labels.shape)
-    named = [layer for layer in layers if layer.name == names.subject_of(path)]
-    if source is not None and not named:
+    named = [layer for layer in open_images(labels.shape) if layer.name == names.subject_of(path)]
+    if not named and (source := image_for(path)):
         with suppress(InputError):  # the labels are still of use
-            if (image := read(source)).shape == labels.shape:
-                return _calibration(image)
-    for layer in named or layers:
+            image = read(source)
+            if (turned := aligned(labels, image)).shape == image.shape:
+                return turned, _calibration(image)
+    for layer in named or open_images(labels.shape):
         if named or labels.spacing is None or np.allclose(layer.scale[-2:], labels.spacing):
-            return placement(layer) | {"metadata": {SCAN: layer.metadata.get(SCAN, labels)}}
-    return _calibration(labels)
+            image = layer.metadata.get(SCAN, labels)
+            return aligned(labels, image), placement(layer) | {"metadata": {SCAN: image}}
+    return labels, _calibration(labels)
 
 
 def _contrast_limits(frame: Array) -> tuple[float, float]:
