@@ -134,15 +134,35 @@ def test_results_are_replaced_only_when_asked(cohort, run, change):
     assert snapshot("fresh").items() <= snapshot().items()
 
 
-def test_a_corrected_mask_survives_until_overwrite(cohort, run):
+def test_a_corrected_mask_is_never_lost(cohort, run):
     run(SEGMENT)
     before = snapshot()
     shutil.copy("labels/echo0.png", "out/masks/echo0.png")
     Path("out/outlines/echo0.csv").unlink()
     run(SEGMENT)
     assert Path("out/masks/echo0.png").read_bytes() == Path("labels/echo0.png").read_bytes()
-    run(f"{SEGMENT} --overwrite")
-    assert snapshot() == before
+    for number, name in enumerate(("replaced", "replaced-2")):
+        shutil.copy(f"labels/echo{number}.png", "out/masks/echo0.png")
+        Path("out/results.csv").write_text(f"my notes {number}")
+        run(f"{SEGMENT} --overwrite")
+        before[Path(name, "masks/echo0.png")] = Path(f"labels/echo{number}.png").read_bytes()
+        before[Path(name, "results.csv")] = f"my notes {number}".encode()
+        assert snapshot() == before
+    run(f"{SEGMENT} --structure vessel --overwrite")
+    assert snapshot().keys() == before.keys()  # untouched results are not kept
+
+
+def test_reference_masks_are_never_replaced(cohort, run):
+    Path("labels").rename("masks")
+    before = snapshot("masks")
+    line = "evaluate images --labels masks --prompts cases.csv -o . --overwrite"
+    assert "another --out" in run(line, status=2)
+    assert snapshot("masks") == before
+
+
+def test_misnamed_prompt_columns_are_not_passed_over(cohort, run):
+    Path("cases.csv").write_text("name,x1,y1,x2,y2\necho0,30,30,90,90")
+    assert "has no prompts" in run(SEGMENT, status=2)
 
 
 def test_results_and_labels_are_not_taken_for_scans(cohort, run):
@@ -151,7 +171,8 @@ def test_results_and_labels_are_not_taken_for_scans(cohort, run):
     assert list(results().file) == [f"images/echo{number}.png" for number in range(6)]
 
 
-def test_each_structure_is_measured_at_its_panes_scale(tmp_path, monkeypatch, run):
+@pytest.mark.parametrize("option", ["", "--mm-per-pixel 0.1"])
+def test_each_structure_is_measured_at_its_panes_scale(tmp_path, monkeypatch, run, option):
     monkeypatch.chdir(tmp_path)
     file = pydicom.dcmread(get_testdata_file("gdcm-US-ALOKA-16.dcm"))
     pane = file.SequenceOfUltrasoundRegions[1]
@@ -160,7 +181,10 @@ def test_each_structure_is_measured_at_its_panes_scale(tmp_path, monkeypatch, ru
     file.save_as("IM1")
     header = "file,label,box_top,box_left,box_bottom,box_right"
     Path("p.csv").write_text(f"{header}\nIM1,1,150,140,250,240\nIM1,2,150,440,250,540")
-    run("segment IM1 --prompts p.csv -o out")
+    run(f"segment IM1 --prompts p.csv -o out {option}")
+    points = pd.read_csv("out/outlines/IM1.csv")
+    scales = np.where(points.label == 1, 0.3827, 0.7)
+    np.testing.assert_allclose(points.row_mm / points.row, scales, rtol=1e-3)
     labels = us.read("out/masks/IM1.nii.gz").data
     expected = [(labels == 1).sum() * 0.3827**2, (labels == 2).sum() * 0.7**2]
     assert list(results().area_mm2) == pytest.approx(expected, rel=0.02)

@@ -22,6 +22,8 @@ def marks(tmp_path):
     [
         "name,click_row,click_col,mm_per_pixel\né 1,20.5,30,0.308",
         "\ufeffName;Click Row;Click Col;mm per pixel\r\né 1.PNG;20,5;30;0,308\r\n;;;\r\n",
+        "name\trow\tcol\tmm_per_pixel\r\né 1\t20,5\t30\t0,308\r\n".encode("utf-16"),  # Unicode text
+        "name,row,col,mm_per_pixel\ré 1,20.5,30,0.308\r",  # CSV (Macintosh)
         "sep=;\nname;click_row;click_col;mm_per_pixel\né 1;20,5;30;0,308",
         "Prompts,,\n\nfile\tx\ty\tmm_per_pixel\nC:\\scans\\val\\é 1.png\t30\t20.5\t0.308\n",
         ',name, click_row, click_col, mm_per_pixel, box_top\n0, "é 1", 20.5, 30, 3.08E-01, NA\n',
@@ -67,7 +69,6 @@ def test_files_of_one_name_are_told_apart_by_folder_or_split(marks):
         ("name,row,col\né 1,1,5".encode("cp1252"), "line 2: name is not UTF-8"),
         ("name,row,row\né 1,1,5", "two columns"),
         ("id,row,col\né 1,1,5", "no header"),
-        ("name,row,col\né 1,1,5".encode("utf-16"), "save it as CSV UTF-8"),
     ],
 )
 def test_what_is_unclear_is_named(marks, text, message):

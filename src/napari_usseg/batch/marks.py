@@ -49,6 +49,12 @@ class CaseTable:
             for name in {_folded(scan.name), _folded(names.stem_of(scan))}:
                 by_name[name].append(scan)
         rows = read_table(path, _is_header, f"a column called {' or '.join(_NAME_COLUMNS)}")
+        self.has_prompts = any(
+            _spelling(row, column) in row.cells
+            for row in rows[:1]
+            for columns in _PROMPT_COLUMNS.values()
+            for column in columns
+        )
         splits = {row.text("split") for row in rows}
         for row in rows:
             name = next(filter(None, map(row.text, _NAME_COLUMNS)), "")

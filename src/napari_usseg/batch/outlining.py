@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -54,27 +55,28 @@ class Outliner:
     def segmented(self, mark: Mark) -> Finding:
         """The structure that a prompt marks."""
         points = np.reshape(mark.numbers, (-1, 2))
-        arguments = {"point" if mark.kind == "click" else mark.kind: points} if len(points) else {}
-        known = self.spacing(mark, points), self.scan.valid_at(points)
+        keyword = "point" if mark.kind == "click" else mark.kind
+        arguments: dict[str, Any] = {keyword: points} if len(points) else {}
+        spacing, valid = self.spacing(mark, points), self.scan.valid_at(points)
         pixels = self.scan.frame(mark.frame)
         result = segment(
             pixels,
             **arguments,
-            spacing=known[0],
-            valid=known[1],
+            spacing=spacing,
+            valid=valid,
             prior=self.prior,
             method=self.settings.method,
         )
         blind = None
         if self.settings.command == "evaluate" and self.prior is not None:
-            frame = Frame(pixels, *known)
+            frame = Frame(pixels, spacing, valid)
             prompt = make_prompt(frame.shape, frame.aspect, **arguments)
             blind = self.prior.blind(frame, prompt).contour
         elif mark.kind == "box":
             blind = ellipse_in(points)
         confidence = float(result.confidence)
         return Finding(
-            mark, result.contour, confidence, result.method, result.doubtful, None, blind
+            mark, result.contour, confidence, result.method, result.doubtful, blind=blind
         )
 
     def given(self, mark: Mark) -> list[Finding]:

@@ -48,6 +48,7 @@ class Request:
         """Do the work, passing remarks on the inputs to `note`."""
         cases = self._cases(note)
         store = Store(absolute(self.out), self._settings(), self.overwrite)
+        store.check_apart(cases)
         return run_cohort(cases, store, self.workers, self.scheduler)
 
     def _settings(self) -> Settings:
@@ -78,7 +79,12 @@ class Request:
         elsewhere = [absolute(folder) for folder in (self.out, self.labels) if folder]
         scans = find_scans(self.inputs, elsewhere, cines=self.command == "track")
         table = None if self.prompts is None else CaseTable(self.prompts, scans)
-        if table is not None and table.unmatched:
+        if table and not table.has_prompts and self.prompt != "none":
+            raise InputError(
+                f"{table.name} has no prompts in columns such as click_row, box_top or apex_row. "
+                "Rename them, or pass --prompt none to take only its scales and frames."
+            )
+        if table and table.unmatched:
             note(
                 f"{len(table.unmatched)} rows of {table.name} name none of the inputs "
                 f"(the first is {table.unmatched[0]})."

@@ -9,9 +9,11 @@ import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
+from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
+from napari_usseg.base.errors import InputError
 from napari_usseg.base.files import atomic_path
 from napari_usseg.batch.cases import BUILT_IN_PRIOR, Case, Settings
 from napari_usseg.io import names
@@ -45,11 +47,18 @@ class Store:
         note = self._note(case)
         if note is None or not self._made_from(note, case):
             return "in the way" if self._existing(case) and not self.overwrite else "to do"
-        stamps = {name: _stamps([self.folder / name]) for name in note["files"]}
-        if note["result"] is None or [] in stamps.values():
+        files = note["files"]
+        if note["result"] is None or not all((self.folder / name).exists() for name in files):
             return "to do"
-        edited = any(stamps[name][0][:2] != stamp[0][:2] for name, stamp in note["files"].items())
+        edited = any(_stamp(self.folder / name) != stamp for name, stamp in files.items())
         return "to do" if edited and self.overwrite else "done"
+
+    def check_apart(self, cases: list[Case]) -> None:
+        """Refuse a folder whose masks are this run's inputs, which no option may replace."""
+        masks = (self.folder / "masks").resolve()
+        for path in filter(None, (path for case in cases for path in (case.path, case.labels))):
+            if path.resolve().is_relative_to(masks):
+                raise InputError(f"The results would replace {path}; choose another --out.")
 
     def origin(self, case: Case) -> dict[str, Any]:
         """What a result made now is made from."""
@@ -64,17 +73,20 @@ class Store:
         writers: dict[str, Callable[[Path], None]],
     ) -> None:
         """Write a case's files, given by their path in the folder, and then its note."""
-        for stale in self._existing(case) if self.overwrite else ():
-            stale.unlink()
+        files = (self._note(case) or {}).get("files", {})
+        for name in self._existing(case) if self.overwrite else ():
+            if _stamp(self.folder / name) == files.get(name):
+                (self.folder / name).unlink()
+            else:
+                self._set_aside(name)
         # Claimed first, so that files left by a killed run are known to be its own.
-        files = {} if self.overwrite else (self._note(case) or {}).get("files", {})
         self._write_note(case, {**origin, "files": files, "result": None})
         for name, write in writers.items():
             if not (path := self.folder / name).exists():  # it may have been corrected by hand
                 path.parent.mkdir(parents=True, exist_ok=True)
                 write(path)
-                files[name] = _stamps([path])
-        files = {name: files.get(name) or _stamps([self.folder / name]) for name in writers}
+                files[name] = _stamp(path)
+        files = {name: files.get(name) or _stamp(self.folder / name) for name in writers}
         self._write_note(case, {**origin, "files": files, "result": vars(result)})
 
     def result(self, case: Case) -> Result:
@@ -83,21 +95,27 @@ class Store:
 
     def summaries_in_the_way(self, cases: list[Case]) -> list[str]:
         """The table and the sheet, if they were edited or hold results that this run would drop."""
-        listed = {case.name for case in cases}
+        listed, made = {case.name for case in cases}, self._recipe()
 
-        def replaceable(path: Path) -> bool:
-            receipt = self._receipt(path)
-            return receipt.exists() and listed.issuperset(json.loads(receipt.read_bytes()))
+        def replaceable(name: str) -> bool:
+            path = self._receipt(self.folder / name)
+            receipt = json.loads(path.read_bytes()) if path.exists() else {}
+            return receipt.get("recipe") == made and listed.issuperset(receipt["cases"])
 
-        paths = [self.folder / name for name in (TABLE, SHEET) if not self.overwrite]
-        return [path.name for path in paths if path.exists() and not replaceable(path)]
+        found = [name for name in (TABLE, SHEET) if (self.folder / name).exists()]
+        return [] if self.overwrite else [name for name in found if not replaceable(name)]
 
     def publish(self, name: str, write: Callable[[Path], None], done: list[Case]) -> None:
         """Write the table or the sheet, with a receipt by which a later run knows it."""
-        with atomic_path(self.folder / name) as partial:
+        path, receipt = (
+            self.folder / name,
+            {"recipe": self._recipe(), "cases": [c.name for c in done]},
+        )
+        with atomic_path(path) as partial:
             write(partial)
-            with atomic_path(self._receipt(partial)) as receipt:
-                receipt.write_text(json.dumps([case.name for case in done]), encoding="ascii")
+            if path.exists() and not self._receipt(path).exists():
+                self._set_aside(name)
+            _write_json(self._receipt(partial), receipt)
 
     def prepare(self) -> None:
         """Make the folder, and remove the half-written files of a killed run."""
@@ -107,10 +125,16 @@ class Store:
             for leftover in (self.folder / folder).rglob(partial):
                 leftover.unlink()
 
-    def _existing(self, case: Case) -> list[Path]:
+    def _existing(self, case: Case) -> list[str]:
         masks = [f"masks/{case.name}{suffix}" for suffix in (".png", ".tif", ".nii.gz")]
-        paths = [self.folder / name for name in (*masks, f"outlines/{case.name}.csv")]
-        return [path for path in paths if path.exists()]
+        return [n for n in (*masks, f"outlines/{case.name}.csv") if (self.folder / n).exists()]
+
+    def _set_aside(self, name: str) -> None:
+        """Keep a file that someone else wrote or edited: no run could make it again."""
+        folders = ("replaced" if number == 1 else f"replaced-{number}" for number in count(1))
+        place = next(p for folder in folders if not (p := self.folder / folder / name).exists())
+        place.parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / name).rename(place)
 
     def _made_from(self, note: dict[str, Any], case: Case) -> bool:
         if note["recipe"] != self._recipe(case):
@@ -123,7 +147,7 @@ class Store:
         return _hash(repr((self.release, settings, case and (case.file, case.marks))))
 
     def _receipt(self, path: Path) -> Path:
-        return self.folder / _NOTES / f"{_hash(self._recipe() + _digest([path]))}.written"
+        return self.folder / _NOTES / f"{_digest([path])}.written"
 
     def _note_path(self, case: Case) -> Path:
         return self.folder / _NOTES / f"{_hash(case.name)}.json"
@@ -136,8 +160,7 @@ class Store:
         return note if note.get("version") == _NOTE_VERSION else None
 
     def _write_note(self, case: Case, note: dict[str, Any]) -> None:
-        with atomic_path(self._note_path(case)) as partial:
-            partial.write_text(json.dumps({"version": _NOTE_VERSION, **note}), encoding="ascii")
+        _write_json(self._note_path(case), {"version": _NOTE_VERSION, **note})
 
 
 def prior_digest(source: str | None) -> str | None:
@@ -150,9 +173,19 @@ def _inputs(case: Case) -> list[Path]:
     return [part for scan in scans for part in names.parts_of(scan) if part.exists()]
 
 
-def _stamps(paths: Iterable[Path]) -> list[list[int]]:
-    stats = [path.stat() for path in paths if path.exists()]
-    return [[stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns] for stat in stats]
+def _write_json(path: Path, content: dict[str, Any]) -> None:
+    with atomic_path(path) as partial:
+        partial.write_text(json.dumps(content), encoding="ascii")
+
+
+def _stamp(path: Path) -> list[int]:
+    stat = path.stat()
+    return [stat.st_size, stat.st_mtime_ns]
+
+
+def _stamps(inputs: Iterable[Path]) -> list[list[int]]:
+    """An input may be replaced by a copy that keeps its own date, which the change time shows."""
+    return [[*_stamp(path), path.stat().st_ctime_ns] for path in inputs]
 
 
 def _digest(paths: Iterable[Path]) -> str:

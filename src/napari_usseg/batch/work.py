@@ -49,20 +49,30 @@ def do_case(case: Case, store: Store) -> None:
         _pictures(findings, rows, outliner, reference),
         min(confidences, default=None),
     )
+    made = [finding for finding in findings if finding.mask is None]
+    store.save(case, origin, result, _writers(case, made, outliner) if made else {})
+
+
+def _writers(
+    case: Case, findings: list[Finding], outliner: Outliner
+) -> dict[str, Callable[[Path], None]]:
+    """What writes the case's mask and outlines, by their path in the output folder."""
+    scan, spacings = outliner.scan, {}
     outlines: dict[int, dict[int, Array]] = defaultdict(dict)
     for finding in findings:
-        if finding.mask is None:
-            outlines[finding.mark.frame][finding.mark.label] = finding.contour
-    spacing = outliner.spacing(findings[0].mark, np.empty((0, 2)))
-    writers: dict[str, Callable[[Path], None]] = {
-        f"masks/{case.name}{_mask_suffix(case.path, settings)}": lambda path: write_mask(
-            path, paint(outlines, scan.shape), scan, spacing=spacing
+        mark = finding.mark
+        outlines[mark.frame][mark.label] = finding.contour
+        spacings[mark.frame, mark.label] = outliner.spacing(mark, finding.contour)
+    scales = set(spacings.values())
+    return {
+        f"masks/{case.name}{_mask_suffix(case.path, outliner.settings)}": partial(
+            write_mask,
+            labels=paint(outlines, scan.shape),
+            like=scan,
+            spacing=scales.pop() if len(scales) == 1 else None,
         ),
-        f"outlines/{case.name}.csv": partial(
-            write_contours, outlines=outlines, like=scan, spacing=spacing
-        ),
+        f"outlines/{case.name}.csv": partial(write_contours, outlines=outlines, spacing=spacings),
     }
-    store.save(case, origin, result, writers if outlines else {})
 
 
 @lru_cache(maxsize=1)
@@ -166,10 +176,8 @@ def _pictures(
             contours[REFERENCE_LABEL] = trace(reference)
         if len(finding.contour):
             contours[finding.mark.label] = finding.contour
-        picture, jpeg = (
-            canvas.draw(scan.frame(row["frame"]), contours, finding.doubtful),
-            io.BytesIO(),
-        )
+        picture = canvas.draw(scan.frame(row["frame"]), contours, finding.doubtful)
+        jpeg = io.BytesIO()
         picture.save(jpeg, "JPEG", quality=80)
         pictures.append((_caption(row, scan), base64.b64encode(jpeg.getvalue()).decode()))
     return pictures
@@ -183,7 +191,8 @@ def _caption(row: Row, scan: Scan) -> str:
         "ef_pct": "EF {:.0f}%",
         "dice": "Dice {:.3f}",
     }
-    return ", ".join(form.format(row[key]) for key, form in forms.items() if form and key in row)
+    known = (key for key, form in forms.items() if form and row.get(key) is not None)
+    return ", ".join(forms[key].format(row[key]) for key in known)
 
 
 def _mask_suffix(source: Path, settings: Settings) -> str:
