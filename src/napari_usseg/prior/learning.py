@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from napari_usseg.base.steps import Step, Steps
+from napari_usseg.base.threads import serial_blas
 from napari_usseg.base.types import Array
 from napari_usseg.prior import network
 from napari_usseg.prior import outlines as ol
@@ -53,12 +53,10 @@ def learn_appearance(
         episodes = make_episodes(outlines, _NOISE_CANVASES, based, count, own)
         networks.append(network.initial_weights(ol.POINTS, FEATURES, OUTPUTS, own))
         runs.append(_practise(networks[-1], everything, episodes, rounds))
-    blas = ThreadpoolController()
     with ThreadPoolExecutor(_NETWORKS) as pool:
         for done in range(0, rounds, _ROUNDS_PER_STEP):
             yield Step("Learning appearance", done / rounds)
-            # The matrices are too small for BLAS's own threads to do anything but collide.
-            with blas.limit(limits=1):
+            with serial_blas:
                 list(pool.map(lambda run: list(islice(run, _ROUNDS_PER_STEP)), runs))
     return Appearance(tuple(networks), _learn_novelty(everything, episodes, rng))
 

@@ -42,7 +42,7 @@ def locate(
     appearance: Appearance, layout: Layout, label_count: int, frame: Frame, asks: list[Ask]
 ) -> tuple[Ask, Fit]:
     """The best fit, and the way up in which it was found."""
-    rough = [_search(appearance, layout, frame, ask) for ask in asks]
+    rough = [search(appearance, layout, frame, ask) for ask in asks]
     ask, start = max(zip(asks, rough, strict=True), key=lambda pair: pair[1].merit)
     fit = appearance.polish(frame, ask.field, start.outline, ask.kind, ask.points, _POLISH_MOVES)
     if ask.kind in ("box", "landmarks"):
@@ -50,7 +50,8 @@ def locate(
     return ask, fit
 
 
-def _search(appearance: Appearance, layout: Layout, frame: Frame, ask: Ask) -> Fit:
+def search(appearance: Appearance, layout: Layout, frame: Frame, ask: Ask) -> Fit:
+    """A rough fit, from starts that cover what the prompt leaves open."""
     expected = ask.expected(layout)
     centre, size = expected.mean(), ol.size_of(expected)
     pair = np.array([expected - centre, ol.mirrored(expected - centre)])

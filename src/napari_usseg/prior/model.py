@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.files import PathLike
+from napari_usseg.base.threads import serial_blas
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import first_crossing, signed_area
 from napari_usseg.geometry.prompt import Prompt
@@ -88,7 +89,7 @@ class Prior:
 
     def blind(self, frame: Frame, prompt: Prompt) -> Placement:
         """The outline that the prompt implies, with the image's grey levels ignored."""
-        ask = self._asks(frame, prompt)[0]
+        ask = self.asks(frame, prompt)[0]
         spread = _DRAWN_SPREAD if ask.kind == "contour" else self.layout.spread(ask.kind)
         return self._placement(ask.field, ask.expected(self.layout), spread)
 
@@ -98,8 +99,9 @@ class Prior:
             if prompt.kind == "none":
                 raise InputError("This prior was trained without images, so it needs a prompt.")
             return self.blind(frame, prompt)
-        asks = self._asks(frame, prompt)
-        ask, fit = locate(self.appearance, self.layout, self.label_count, frame, asks)
+        asks = self.asks(frame, prompt)
+        with serial_blas:
+            ask, fit = locate(self.appearance, self.layout, self.label_count, frame, asks)
         return self._learned(ask.field, fit) or replace(self.blind(frame, prompt), confidence=0.0)
 
     def refine(self, frame: Frame, placement: Placement) -> Placement:
@@ -110,10 +112,11 @@ class Prior:
         outline = ol.as_complex(points * frame.aspect)
         field = Field.of(frame, turn=self._turn_of(outline[ol.APEX] - outline.mean()))
         outline = field.upright(points)
-        fit = self.appearance.polish(frame, field, outline, "none", outline[:0], 1)
+        with serial_blas:
+            fit = self.appearance.polish(frame, field, outline, "none", outline[:0], 1)
         return self._learned(field, fit) or replace(placement, confidence=0.0)
 
-    def _asks(self, frame: Frame, prompt: Prompt) -> list[Ask]:
+    def asks(self, frame: Frame, prompt: Prompt) -> list[Ask]:
         """The prompt for each way up that the display may be, likeliest first."""
         calibrated = frame.spacing is not None and self.layout.depth_mm > 0
         # Labels without images were laid out in their whole frames; only millimetres carry over.
