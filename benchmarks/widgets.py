@@ -2,6 +2,7 @@
 
 Needs a display: `xvfb-run -a python benchmarks/widgets.py`. The window stays hidden unless
 `--draw` is given, since without a graphics card drawing the canvas costs more than all the rest.
+Opening a widget, and adding or removing a layer, are not timed.
 """
 
 import argparse
@@ -80,13 +81,11 @@ def time_case(viewer, clock, size, frames):
         if frames == 1 and name in ("Track", "Measure"):
             cells.append("")
             continue
-        before, panel = clock.longest, dock(name)
+        panel = dock(name)
         clock.panels = [segment, panel]
-        first = clock.time(getattr(panel, "run", lambda: None))
         if name in ("Track", "Measure"):
-            cells.append(f"{first:.0f}")
+            cells.append(f"{clock.time(getattr(panel, 'run', lambda: None)):.0f}")
         else:
-            clock.longest = before  # the first run adds a layer, which is napari's own cost
             panel.show_series.setChecked(False)
             clock.panels = [segment]
             cells.append(median(lambda _, panel=panel: panel.run()))

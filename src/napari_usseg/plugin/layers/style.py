@@ -61,16 +61,15 @@ def set_shapes(
     layer: Shapes, view: View, shapes: Sequence[Array], kind: str = "polygon", colours: Any = None
 ) -> None:
     """Replace the shapes of one of the plugin's own layers with these, on the frame of `view`."""
+    data = [view.embed(shape) for shape in shapes]
+    colours = layer.current_edge_color if colours is None else colours
     with rewriting(layer):
+        if data and layer.shape_type == [kind] * len(data):  # half the cost of starting afresh
+            layer.data, layer.edge_color = data, colours
+            return
         if layer.nshapes:
             layer.data = []
-        if len(shapes):
-            layer.add(
-                [view.embed(shape) for shape in shapes],
-                shape_type=kind,
-                edge_color=layer.current_edge_color if colours is None else colours,
-                face_color="transparent",
-            )
+        layer.add(data, shape_type=kind, edge_color=colours, face_color="transparent")
 
 
 @contextmanager

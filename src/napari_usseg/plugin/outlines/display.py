@@ -72,7 +72,7 @@ class Display:
 
     def _new_marks(self) -> Points:
         layer = style.new_points(self._view, "pins and doubt", style.PIN)
-        layer.editable = False
+        layer.editable, layer.current_size = False, 3.5 * style.line_width(self._view)
         return layer
 
     def _show_marks(self, frame: int, records: list[Record]) -> None:
@@ -89,7 +89,6 @@ class Display:
             layer.editable = False
             if len(points):
                 is_pin = np.arange(len(points)) >= len(doubt)
-                layer.size = np.where(is_pin, 4.5, 3.0) * style.line_width(self._view)
                 layer.face_color = _MARK_COLOURS[is_pin.astype(int)]
 
 

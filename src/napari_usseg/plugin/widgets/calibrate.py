@@ -63,5 +63,5 @@ class CalibrateWidget(Panel):
         elif view and view.scan and any(pane.spacing for pane in view.scan.panes):
             text = "each pane has its own scale"
         self.now.setText(
-            text + (f", {1 / view.frame_time:.4g} Hz" if view and view.frame_time else "")
+            text + (f"\n{1 / view.frame_time:.4g} Hz" if view and view.frame_time else "")
         )

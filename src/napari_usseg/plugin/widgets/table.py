@@ -39,8 +39,7 @@ class Table(QTableView):
         side.setDefaultSectionSize(18)
         side.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         (top if sideways else side).hide()
-        top.setResizeContentsPrecision(0)  # by the rows in view only
-        top.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        top.setDefaultSectionSize(60 if sideways else 125)
 
     def show_rows(self, rows: list[Row]) -> None:
         """Replace the rows."""
