@@ -10,6 +10,7 @@ from pathlib import Path
 
 import datasets
 import numpy as np
+from report import table
 
 import napari_usseg as us
 from napari_usseg.geometry.contours import nearest_on, points_at
@@ -67,8 +68,7 @@ def main():
     parser.add_argument("--every", type=int, default=1, help="use every n-th case")
     parser.add_argument("--prior", type=us.load_prior, help="a prior for the ventricle")
     arguments = parser.parse_args()
-    print("| set | response | Dice at first | 1 correction | 2 | 3 | ms |")
-    print("|---|---|---|---|---|---|---|")
+    rows = []
     for name in ("ventricle", "carotid"):
         prior = arguments.prior if name == "ventricle" else None
         cases = datasets.load(arguments.data, name, arguments.split, arguments.every)
@@ -77,14 +77,16 @@ def main():
             for case in cases
         ]
         for label, respond in RESPONSES.items():
-            rows = np.array(
+            runs = np.array(
                 [
                     correct(case, editable(start.contour), respond, prior)
                     for case, start in zip(cases, starts, strict=True)
                 ]
             )
-            scores = " | ".join(f"{score:.3f}" for score in rows[:, :-1].mean(axis=0))
-            print(f"| {name} | {label} | {scores} | {1000 * np.median(rows[:, -1]):.1f} |")
+            milliseconds = f"{1000 * np.median(runs[:, -1]):.1f}"
+            rows.append([name, label, *runs[:, :-1].mean(axis=0), milliseconds])
+    header = ["set", "response", "Dice at first", "1 correction", "2", "3", "ms"]
+    table("Hand corrections", header, rows)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from pathlib import Path
 import datasets
 import numpy as np
 from peers import blind_ellipse, chan_vese, timed
+from report import table
 from scipy.ndimage import gaussian_filter
 
 import napari_usseg as us
@@ -33,12 +34,6 @@ VARIANTS = {
     "no hold": {"hold": 0},
     "edge energy": {"energy": "edge"},
 }
-
-
-def table(title, header, rows):
-    print(f"\n### {title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(f"{x:.3f}" if isinstance(x, float) else x for x in row) + " |")
 
 
 def snake(case, prompt, **options):

@@ -20,6 +20,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import SimpleITK as sitk
+from report import table
 from scipy import ndimage
 from threadpoolctl import threadpool_limits
 
@@ -82,20 +83,21 @@ def score(tracker, case: Case, order: int) -> tuple[float, float, float]:
 
 def real_cines(trackers: dict, cases: list[Case]) -> None:
     tuned = np.array([case.patient in TUNED_ON for case in cases])
-    print("Dice, mean / last frame\n")
-    print("| | all | patients 1-3 | the others | all, backward | CPU ms a frame | DIS / this |")
-    print("|---|---|---|---|---|---|---|")
-    costs = {}
+    costs, rows = {}, []
     for name, tracker in trackers.items():
         tracker(cases[0].frames[:3], cases[0].masks[0], cases[0].spacing)  # compile and load
         forward, backward = (
             np.array([score(tracker, case, order) for case in cases]) for order in (1, -1)
         )
         groups = (forward, forward[tuned], forward[~tuned], backward)
-        dice = " | ".join("{:.3f} / {:.3f}".format(*group.mean(axis=0)) for group in groups)
+        dice = ["{:.3f} / {:.3f}".format(*group.mean(axis=0)) for group in groups]
         costs[name] = cost = np.mean([forward[:, 2], backward[:, 2]])
-        speed = " | " if tracker is standing_still else f"{cost:.1f} | {costs['DIS'] / cost:.1f}"
-        print(f"| {name} | {dice} | {speed} |", flush=True)
+        speed = (
+            ["", ""] if tracker is standing_still else [f"{cost:.1f}", f"{costs['DIS'] / cost:.1f}"]
+        )
+        rows.append([name, *dice, *speed])
+    groups = ["all", "patients 1-3", "the others", "all, backward"]
+    table("Dice, mean / last frame", ["", *groups, "CPU ms a frame", "DIS / this"], rows)
 
 
 def spoiled_frames(cases: list[Case]) -> None:
@@ -106,8 +108,7 @@ def spoiled_frames(cases: list[Case]) -> None:
         "moved by 30 pixels": lambda frame, other: np.roll(frame, 30, axis=1),
         "another patient": lambda frame, other: cv2.resize(other, frame.shape[::-1]),
     }
-    print("\nOne frame of each cine spoiled\n")
-    print("| | flagged as lost | other frames flagged | last-frame Dice |\n|---|---|---|---|")
+    rows = []
     for name, spoil in faults.items():
         flagged, others, dice = 0, 0, []
         for index, case in enumerate(cases):
@@ -117,19 +118,22 @@ def spoiled_frames(cases: list[Case]) -> None:
             flagged += tracked.lost[8]
             others += np.delete(tracked.lost, 8).sum()
             dice.append(us.dice(tracked.mask(-1), case.masks[-1]))
-        print(f"| {name} | {flagged} of {len(cases)} | {others} | {np.mean(dice):.3f} |")
+        rows.append([name, f"{flagged} of {len(cases)}", others, np.mean(dice)])
+    header = ["", "flagged as lost", "other frames flagged", "last-frame Dice"]
+    table("One frame of each cine spoiled", header, rows)
 
 
 def ten_beats(trackers: dict) -> None:
     phantom = beating_ventricle(frames=301, beats=301 / 30)
     true_areas = phantom.mask.sum(axis=(1, 2))
-    print("\nTen beats of the phantom, 30 frames each\n")
-    print("| | area error at the end | largest area error | Dice at the end |\n|---|---|---|---|")
+    rows = []
     for name, tracker in trackers.items():
         masks = tracker(phantom.image, phantom.mask[0], phantom.spacing)
         errors = np.sum(masks, axis=(1, 2)) / true_areas - 1
         dice = us.dice(masks[-1], phantom.mask[-1])
-        print(f"| {name} | {errors[-1]:+.1%} | {np.abs(errors).max():.1%} | {dice:.3f} |")
+        rows.append([name, f"{errors[-1]:+.1%}", f"{np.abs(errors).max():.1%}", dice])
+    header = ["", "area error at the end", "largest area error", "Dice at the end"]
+    table("Ten beats of the phantom, 30 frames each", header, rows)
 
 
 def main() -> None:

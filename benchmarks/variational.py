@@ -8,6 +8,7 @@ import datasets
 import maxflow
 import numpy as np
 from peers import blind_ellipse, chan_vese, timed
+from report import table
 
 import napari_usseg as us
 from napari_usseg.geometry.masks import rasterise
@@ -23,13 +24,6 @@ TRAINING_MASKS = 58  # as in the paper
 PROMPTS = ("landmarks", "box", "click")
 
 segment = partial(us.segment, method="variational")
-
-
-def table(title: str, header: list[str], rows: list[list]) -> None:
-    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for row in rows:
-        cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
-        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def shape_prior(data: Path, dataset: str) -> us.Prior:
@@ -52,7 +46,7 @@ def before_algorithm_1(cases, prompt: str, prior) -> list[float]:
         frame = Frame(case.image, case.spacing)
         given = make_prompt(frame.shape, frame.aspect, **case.prompts[prompt])
         blind = prior.blind(frame, given)
-        first = first_shape(Task(frame, given, prior=prior, placement=blind))
+        first = first_shape(Task(frame, given, prior=prior, placement=blind), blind)
         scores.append(
             [us.dice(rasterise(p.contour, frame.shape), case.mask) for p in (blind, first)]
         )

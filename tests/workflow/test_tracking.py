@@ -286,8 +286,9 @@ def test_bad_input_names_its_cause(heart, change, cause):
 
 @pytest.fixture(scope="module")
 def prior():
-    hearts = [phantoms.ventricle(160, seed, contraction=seed % 3 / 2) for seed in range(1, 16)]
-    return us.train_prior([h.mask for h in hearts], [h.image for h in hearts], effort=0.4)
+    cines = [phantoms.beating_ventricle(frames=5, size=160, seed=seed) for seed in range(1, 9)]
+    masks, images = np.vstack([c.mask[:3] for c in cines]), np.vstack([c.image[:3] for c in cines])
+    return us.train_prior(masks, images, effort=0.4)
 
 
 def test_a_prior_mends_what_the_motion_misses(heart, prior, monkeypatch):

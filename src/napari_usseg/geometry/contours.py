@@ -156,6 +156,12 @@ def untangle(contour: Array) -> Array:
     return contour
 
 
+def beyond(convex: Array, points: Array) -> Array:
+    """Which of `points` lie outside a convex anticlockwise polygon."""
+    outward = (following(convex) - convex)[:, ::-1] * (1, -1)
+    return (points @ outward.T > (convex * outward).sum(axis=1)).any(axis=-1)
+
+
 def nearest_on(contour: Array, points: Array) -> tuple[Array, Array]:
     """For each point: its distance to the contour, and the position nearest to it."""
     return _nearest_on(_plain(contour), _plain(points))

@@ -1,6 +1,6 @@
-"""Fit a prior's blind outline to the image's edges, as the first shape of Algorithm 1.
+"""Fit a blind outline, a prior's or the ellipse in a box, to the image's edges.
 
-Algorithm 1 moves each stretch of an outline on local evidence. Here the outline moves as a whole,
+The engines move each stretch of an outline on local evidence. Here the outline moves as a whole,
 so a clear wall also places the walls that cannot be seen. The result is the posterior mean over
 smooth warps, which unlike the best single warp does not jump to one bright echo.
 """
@@ -61,7 +61,7 @@ class Aligner:
             polarity, border.handicaps
         )
 
-    def fit(self, contour: Array, spread: Array) -> tuple[Array, float]:
+    def fit(self, contour: Array, spread: Array | float) -> tuple[Array, float]:
         """The warped contour, and the log evidence for it. `spread` is its expected error."""
         points = contour[::2]
         normals = contours.normals(points)
@@ -94,7 +94,7 @@ def _edges(image: Array, deviation: float) -> Array:
     return gradient / (strength + strength.sum() / max(int(known.sum()), 1) + 1e-4)
 
 
-def _warps(contour: Array, spread: Array) -> Array:
+def _warps(contour: Array, spread: Array | float) -> Array:
     """The twelve displacement fields (12, n, 2) that are polynomials of degree two at most."""
     offsets = contour - contours.centroid(contour)
     x, y = offsets.T / np.sqrt((offsets**2).sum(axis=1).mean())

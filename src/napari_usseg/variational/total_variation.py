@@ -20,8 +20,8 @@ LINKS = {
 }
 """For each step to a neighbour, the length that cutting it stands for (Cauchy-Crofton)."""
 
-_SWEEPS_PER_ROUND = 3
-_MOST_ROUNDS = 1000
+_SWEEPS_PER_ROUND = 2
+_MOST_ROUNDS = 1500
 
 
 class TwoPhaseSolver:
@@ -90,7 +90,7 @@ def _descend(
     rounds = 0
     while True:
         # The first two rounds only record the state.
-        momentum = np.float32(max(rounds - 1, 0) / (rounds + 1))
+        momentum = np.float32(max(rounds - 1, 0) / (rounds + 3))
         for i in range(len(state)):
             value = state[i]
             state[i] = value + momentum * (value - previous[i])
@@ -106,6 +106,8 @@ def _descend(
                     new = new if new > -limit else -limit
                     here[i], there[i], flow[i] = a + (new - old), b - (new - old), new
         rounds += 1
+        if rounds % 2:  # the certificate costs about a sweep
+            continue
         bound, gap = _certificate(state, blocks, limits)
         if not gap > tolerance * abs(bound + gap) or rounds == _MOST_ROUNDS:
             return bound + gap, gap, rounds

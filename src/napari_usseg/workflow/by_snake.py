@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, Steps
 from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
@@ -13,10 +12,10 @@ from napari_usseg.geometry.window import Window
 from napari_usseg.snake.energy import Evidence
 from napari_usseg.snake.evidence import evidence_of
 from napari_usseg.snake.multiscale import descend
-from napari_usseg.snake.nodes import Nodes, is_outline
+from napari_usseg.snake.nodes import Nodes
 from napari_usseg.snake.options import SnakeOptions
 from napari_usseg.speckle.ice import check_not_blank
-from napari_usseg.workflow.honouring import honour, honoured
+from napari_usseg.workflow.honouring import confined, honour, honoured
 from napari_usseg.workflow.result import Outline
 from napari_usseg.workflow.start import find_start
 from napari_usseg.workflow.task import Task
@@ -50,9 +49,7 @@ def snake_steps(task: Task, options: SnakeOptions | None = None) -> Steps[Outlin
         yield Step(f"Level {level.index}", len(levels) / (len(levels) + level.index), levels[-1])
     nodes = level.nodes.spline() if options.curve == "spline" else level.nodes
     contour = snapped(problem.window.to_image(nodes.points), task.edits.pins)
-    if task.placement is None:  # a prior may carry the outline across the scan's edge
-        contour = _within(task.frame.sector, contour, nodes.pinned)
-    return Outline(contour, tuple(levels), tuple(energies))
+    return Outline(confined(contour, task), tuple(levels), tuple(energies))
 
 
 def pose(task: Task, options: SnakeOptions) -> Problem:
@@ -100,17 +97,3 @@ def _hold(task: Task, window: Window, odds: Array, evidence: Evidence) -> Array:
             gain[odds > 0] *= _WITHIN_BOX
         gain -= _BOX_HOLD * window.beyond(task.prompt.points)
     return gain
-
-
-def _within(sector: Array, contour: Array, pinned: Array) -> Array:
-    """The contour with its free vertices outside the convex `sector` moved onto its edge."""
-    outward = (contours.following(sector) - sector)[:, ::-1] * (1, -1)
-    strays = (contour @ outward.T > (sector * outward).sum(axis=1)).any(axis=1) & ~pinned
-    if not strays.any():
-        return contour
-    contour = contour.copy()
-    contour[strays] = contours.points_at(sector, contours.nearest_on(sector, contour[strays])[1])
-    contour = contour[contours.edge_lengths(contour) > 1e-6]
-    if len(contour) < 3 or not is_outline(contour := contours.untangle(contour)):
-        raise InputError("The prompt lies outside the scanned part of the image.")
-    return contour

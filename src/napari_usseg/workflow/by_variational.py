@@ -13,15 +13,18 @@ from napari_usseg.prior.placement import Placement
 from napari_usseg.variational.alignment import base_and_apex
 from napari_usseg.variational.alternation import Problem, alternate
 from napari_usseg.variational.options import VariationalOptions
-from napari_usseg.workflow.first_shape import first_shape, read_around
-from napari_usseg.workflow.honouring import honoured
+from napari_usseg.workflow.first_shape import first_shape
+from napari_usseg.workflow.honouring import confined, honoured
 from napari_usseg.workflow.result import Outline
+from napari_usseg.workflow.start import find_start
+from napari_usseg.workflow.surroundings import read_around
 from napari_usseg.workflow.task import Task
 
 _CELLS = 36  # to the root of the outline's area
 _MARGIN = 0.4
 # The pull towards the first shape, for each spread of distance from it.
 _BLIND_PULL, _LEARNED_PULL = 2.0, 15.0
+_FITTED_WEIGHT = 4.0  # of a start on a bright rim, beside that of a prompt
 _BASE_FIRMNESS, _APEX_FIRMNESS = 0.7, 0.5  # the share of the spread that is taken away there
 _BOX_SLACK = 0.1  # of its size, on each side
 _PIN_PULL = 10.0
@@ -31,14 +34,17 @@ _PIN_REACH = 3.0  # cells
 def variational_steps(task: Task, options: VariationalOptions | None = None) -> Steps[Outline]:
     """Run Algorithm 1, with one step for each iteration."""
     options = options or VariationalOptions()
-    start = _held(first_shape(task, options.polarity), task)
-    window, problem = _pose(task, start, options)
+    found = find_start(task, options.polarity)
+    start = _held(first_shape(task, found.expected, options.polarity), task)
+    weight = options.shape_weight * (_FITTED_WEIGHT if found.fitted else 1)
+    window, problem = _pose(task, start, weight)
     last, energies = None, []
     for last in alternate(problem, options):
         energies.append(last.energy)
         done = len(energies)
         yield Step(f"Iteration {done}", done / options.iterations, window.to_image(last.border))
     contour = start.contour if last is None else window.to_image(last.contour())
+    contour = confined(contour, task)
     return Outline(contour, energies=(np.array(energies),))
 
 
@@ -51,7 +57,7 @@ def _held(expected: Placement, task: Task) -> Placement:
     return honoured(replace(expected, spread=spread), task)
 
 
-def _pose(task: Task, start: Placement, options: VariationalOptions) -> tuple[Window, Problem]:
+def _pose(task: Task, start: Placement, weight: float) -> tuple[Window, Problem]:
     """Read the image around the start, and turn the prior and the edits into costs."""
     frame, edits = task.frame, task.edits
     window, amplitudes = read_around(frame, start.contour, _CELLS, _MARGIN)
@@ -68,7 +74,7 @@ def _pose(task: Task, start: Placement, options: VariationalOptions) -> tuple[Wi
             forced[(window.beyond(task.prompt.points) > _BOX_SLACK) & ~region] = -1
     else:
         pull = (_LEARNED_PULL if start.learned else _BLIND_PULL) * odds
-    pull *= options.shape_weight
+    pull *= weight
     if len(edits.pins):
         pull += _pin_pull(window.to_cells(edits.pins), region)
     for stroke, side in ((edits.outside, -1), (edits.inside, 1)):

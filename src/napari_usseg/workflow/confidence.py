@@ -13,7 +13,8 @@ _STRETCHES, _POINTS_PER_STRETCH = 16, 6
 _DEPTHS = np.linspace(0.02, 0.16, 6)  # object sizes to each side of the outline
 _CELLS_PER_SIZE = 40
 _WEAK_CONTRAST = 0.5  # the step across the border, in standard deviations of the speckle
-_HALF_CONFIDENT = 0.7
+_CHANCE = 10.0  # the contrast that an engine finds in pure speckle, times the size in pixels
+_HALF_CONFIDENT = 0.65
 
 
 def judge(contour: Array, frame: Frame, placement: Placement | None) -> tuple[float, Array]:
@@ -42,7 +43,7 @@ def _by_contrast(contour: Array, frame: Frame, size: float) -> tuple[float, Arra
     deviation = np.sqrt(squares.sum(axis=(0, 1, 3)) / np.maximum(counts.sum(axis=0), 1))
     step = np.where(counts.min(axis=0) > len(_DEPTHS), means[1] - means[0], 0)
     contrast = step / (deviation + 0.1 * np.abs(step) + 1e-300)
-    contrast *= np.sign(contrast.sum())
+    contrast = contrast * np.sign(contrast.sum()) - _CHANCE / size
     support = float(np.clip(contrast, 0, 2).mean())
     arc, perimeter = contours.arc_positions(cells)
     stretch = (arc / perimeter * _STRETCHES).astype(int) % _STRETCHES

@@ -8,26 +8,21 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
 from napari_usseg.geometry.prompt import Prompt
-from napari_usseg.geometry.window import Window
 from napari_usseg.prior.model import Prior
 from napari_usseg.prior.outlines import POINTS, SECOND_HINGE
 from napari_usseg.prior.placement import Placement
 from napari_usseg.speckle.frame import Frame
-from napari_usseg.speckle.noise import GreyScale
-from napari_usseg.variational.alignment import Aligner
 from napari_usseg.workflow.start import find_start
+from napari_usseg.workflow.surroundings import Edges
 from napari_usseg.workflow.task import Task
 
-_CELLS = 28
-_MOST_CELLS = 160  # along the longer side of a thin outline
 _FARTHEST_SHIFT = 1.5  # spreads
 _MIRROR_HANDICAP = 0.3  # log odds that a display is the way round that the prior learned
 
 
-def first_shape(task: Task, polarity: str = "auto") -> Placement:
-    """The expected outline. One that a prior placed blindly is first fitted to the image."""
+def first_shape(task: Task, expected: Placement, polarity: str = "auto") -> Placement:
+    """The `expected` outline. One that a prior placed blindly is first fitted to the image."""
     frame, prompt, prior = task.frame, task.prompt, task.prior
-    expected = find_start(task, polarity).expected
     if prior is None or expected.learned:
         return expected
     spread, guess = expected.spread, expected.contour
@@ -38,29 +33,16 @@ def first_shape(task: Task, polarity: str = "auto") -> Placement:
             prompt = _box_for_click(Task(frame, prompt), guess, limit, polarity)
             guess = prior.blind(frame, prompt).contour
 
-    size = contours.size_of(guess * frame.aspect)
-    window, amplitudes = read_around(frame, guess, _CELLS, 0.2 + min(4 * spread.mean() / size, 1))
-    cell = window.step[0] * frame.aspect[0]
-    aligner = Aligner(amplitudes, size / cell, prior.based, polarity)
-    fitted, evidence = aligner.fit(window.to_cells(guess), spread / cell)
+    edges = Edges(frame, guess, spread.mean(), polarity, prior.based)
+    fitted, evidence = edges.fit(guess, spread)
     if prior.based and prompt.kind != "contour":
         # Septum and lateral wall differ, and scanners show the septum on either side.
         order = SECOND_HINGE * len(spread) // POINTS - np.arange(len(spread))
-        mirrored = window.to_cells(_blind_in_mirror(prior, frame, prompt)[order])
-        rival, rival_evidence = aligner.fit(mirrored, spread[order] / cell)
+        mirrored = _blind_in_mirror(prior, frame, prompt)[order]
+        rival, rival_evidence = edges.fit(mirrored, spread[order])
         if rival_evidence > evidence + _MIRROR_HANDICAP:
             fitted, spread = rival, spread[order]
-    return Placement(window.to_image(fitted), spread)
-
-
-def read_around(frame: Frame, contour: Array, cells: int, margin: float) -> tuple[Window, Array]:
-    """A window with `cells` to the contour's size and a `margin` in sizes, and its amplitudes."""
-    size = contours.size_of(contour * frame.aspect)
-    cell = max(size / cells, (np.ptp(contour, axis=0) * frame.aspect).max() / _MOST_CELLS)
-    window = Window.around(contour, frame.aspect, cell, margin * cell * cells)
-    grey = frame.average(window)
-    # A few very bright cells must not set the mean of a region.
-    return window, np.minimum(GreyScale.of(grey).amplitudes(grey), 1)
+    return Placement(fitted, spread)
 
 
 def _box_for_click(task: Task, guess: Array, limit: Array | float, polarity: str) -> Prompt:

@@ -1,4 +1,4 @@
-"""Bend an outline to the hand edits: the first step of both engines, and the last of any result."""
+"""Make an outline obey the hand edits and the scan's edge, whichever engine finds it."""
 
 from dataclasses import replace
 
@@ -49,6 +49,25 @@ def honoured(expected: Placement, task: Task) -> Placement:
     positions, count = contours.nearest_on(expected.contour, contour)[1], len(expected.spread)
     spread = np.interp(positions, np.arange(count), expected.spread, period=count)
     return replace(expected, contour=contour, spread=spread)
+
+
+def confined(contour: Array, task: Task) -> Array:
+    """The contour with its vertices outside the scan moved onto the scan's edge.
+
+    Pins stay, and a prior may carry an outline across that edge, as experts do.
+    """
+    if task.placement is not None:
+        return contour
+    sector = task.frame.sector
+    strays = contours.beyond(sector, contour) & ~is_among(contour, task.edits.pins)
+    if not strays.any():
+        return contour
+    contour = contour.copy()
+    contour[strays] = contours.points_at(sector, contours.nearest_on(sector, contour[strays])[1])
+    contour = contour[contours.edge_lengths(contour) > 1e-6]
+    if len(contour) < 3 or not contours.signed_area(contour := contours.untangle(contour)) > 0:
+        raise InputError("The prompt lies outside the scanned part of the image.")
+    return contour
 
 
 def _check_pins(pins: Array, frame: Frame) -> None:

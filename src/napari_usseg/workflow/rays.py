@@ -4,6 +4,8 @@ Rays leave the click, sampled at radii that grow geometrically, so that one sear
 every size. Dynamic programming finds the smooth closed path across them with the most contrast.
 """
 
+from typing import Any
+
 import numpy as np
 
 from napari_usseg.base.jit import kernel
@@ -88,7 +90,7 @@ def _scores(profiles: Array, radii: Array, sign: float) -> Array:
             overall[k] += mass / area / rays
     scores = np.empty((rays, count))
     for ray in range(rays):
-        walls, unevenness, area = 0.0, 0.0, 0.0
+        walls, unevenness, area, seen = 0.0, 0.0, 0.0, 0.0
         for k in range(count):
             before, after = 0.0, 0.0
             for depth in range(_DEPTH):
@@ -100,11 +102,14 @@ def _scores(profiles: Array, radii: Array, sign: float) -> Array:
             walls += trust * fall / (_CLEAR_STEP + fall)
             unevenness += abs(levels[ray, k] - overall[k]) * radii[k]
             area += radii[k]
+            # From a click at the scan's edge, half of the rays see nothing whatever the object is.
+            unseen = np.isnan(profiles[ray, k])
+            seen = seen if unseen else trust
             scores[ray, k] = (
                 trust * rise / (_CLEAR_STEP + abs(rise))
                 - _WALL_COST * walls
                 - _UNEVENNESS_COST * unevenness / area
-                - _UNSEEN_COST * np.isnan(profiles[ray, k])
+                - _UNSEEN_COST * seen * unseen
             )
     return scores
 
@@ -135,25 +140,34 @@ def _sample(views: Array, offsets: Array) -> Array:
 def _closed_path(scores: Array) -> tuple[Array, float]:
     """The radius on each ray, and the mean score. Of three laps, the middle one closes."""
     rays, count = scores.shape
-    best = np.empty((3 * rays + 1, count))
-    came_from = np.empty((3 * rays, count), dtype=np.int64)
-    for k in range(count):
-        best[0, k] = 0.0
+    # Padding, and finding each origin only on the way back, let the forward loops vectorise.
+    best = np.empty((3 * rays + 1, count + 2 * _STEEPEST))
+    for step in range(len(best)):
+        for k in range(best.shape[1]):
+            best[step, k] = 0.0 if _STEEPEST <= k < count + _STEEPEST else -np.inf
     for step in range(3 * rays):
+        before, after, gains = best[step], best[step + 1, _STEEPEST:], scores[step % rays]
         for k in range(count):
-            highest, origin = -np.inf, k
-            for j in range(max(k - _STEEPEST, 0), min(k + _STEEPEST + 1, count)):
-                value = best[step, j] - _STIFFNESS * (j - k) ** 2
-                if value > highest:
-                    highest, origin = value, j
-            best[step + 1, k], came_from[step, k] = highest + scores[step % rays, k], origin
-    here = np.int64(0)
-    for k in range(count):
-        if best[-1, k] > best[-1, here]:
-            here = np.int64(k)
-    score = best[-1, here] / (3 * rays)
+            highest = -np.inf
+            for j in range(2 * _STEEPEST + 1):
+                value = before[k + j] - _STIFFNESS * (j - _STEEPEST) ** 2
+                highest = value if value > highest else highest
+            after[k] = highest + gains[k]
     path = np.empty(rays, dtype=np.int64)
+    here = _origin(best[-1], np.int64(0), best.shape[1], 0.0)
+    score = best[-1, here] / (3 * rays)
     for step in range(3 * rays - 1, rays - 1, -1):
-        path[step % rays] = here
-        here = came_from[step, here]
+        path[step % rays] = here - _STEEPEST
+        here = _origin(best[step], here, np.int64(_STEEPEST), _STIFFNESS)
     return path, score
+
+
+@kernel
+def _origin(values: Array, here: Any, reach: Any, stiffness: float) -> int:
+    """The index within `reach` of `here` whose value is highest after the cost of the change."""
+    highest, origin = -np.inf, here
+    for k in range(max(here - reach, 0), min(here + reach + 1, len(values))):
+        value = values[k] - stiffness * (k - here) ** 2
+        if value > highest:
+            highest, origin = value, k
+    return origin
