@@ -92,9 +92,7 @@ def real_cines(trackers: dict, cases: list[Case]) -> None:
         groups = (forward, forward[tuned], forward[~tuned], backward)
         dice = ["{:.3f} / {:.3f}".format(*group.mean(axis=0)) for group in groups]
         costs[name] = cost = np.mean([forward[:, 2], backward[:, 2]])
-        speed = (
-            ["", ""] if tracker is standing_still else [f"{cost:.1f}", f"{costs['DIS'] / cost:.1f}"]
-        )
+        speed = [f"{cost:.1f}", f"{costs['DIS'] / cost:.1f}"] if "DIS" in costs else ["", ""]
         rows.append([name, *dice, *speed])
     groups = ["all", "patients 1-3", "the others", "all, backward"]
     table("Dice, mean / last frame", ["", *groups, "CPU ms a frame", "DIS / this"], rows)

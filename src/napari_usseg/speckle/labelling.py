@@ -46,7 +46,7 @@ def icm_labels(costs: Array, smoothness: float = 1.0) -> Array:
     """
     check_number(smoothness, 0.0, MAX_SMOOTHNESS, "smoothness")
     labels = np.ascontiguousarray(np.pad(block_labels(costs), 1))
-    _relax(np.ascontiguousarray(costs, dtype=np.float32), labels, float(smoothness))
+    _relax(np.array(costs, dtype=np.float32, order="C"), labels, float(smoothness))
     return labels[1:-1, 1:-1]
 
 

@@ -13,6 +13,7 @@ from napari_usseg.workflow.following.anchor import LOST_BELOW
 from napari_usseg.workflow.following.wall import weights_on
 
 _RATE = 0.5  # a frame, so that the prior's errors average out over several
+_MOST_MOVES = 3
 _SHARE = 0.5  # of the way from the motion's outline to that of a confident prior
 
 
@@ -45,5 +46,9 @@ class Guide:
     def _move(self, frame: Frame, outline: Array) -> tuple[Array, float]:
         """How the prior would move each vertex, and its confidence."""
         points = self._to_points @ outline
-        refined = self._prior.refine(frame, replace(self._placement, contour=points))
-        return self._to_vertices @ (refined.contour - points), refined.confidence or 0.0
+        refined = replace(self._placement, contour=points)
+        for _ in range(_MOST_MOVES):  # a prior doubts a move that began far from the border
+            refined = self._prior.refine(frame, refined)
+            if (confidence := refined.confidence or 0.0) >= LOST_BELOW:
+                break
+        return self._to_vertices @ (refined.contour - points), confidence
