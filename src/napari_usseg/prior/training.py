@@ -1,6 +1,6 @@
 """Train a prior from labels and, if given, their images."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -51,6 +51,8 @@ def train_prior(
     effort : float, default 1
         Scales the time spent learning appearance.
     seed : int, default 0
+    on_trained : callable, optional
+        Called with the prior as soon as it is ready, before cross-validation starts.
     """
     return finish(train_steps(masks, images, spacing, **options))
 
@@ -67,6 +69,7 @@ def train_steps(
     components: int | None = None,
     effort: float = 1.0,
     seed: int = 0,
+    on_trained: Callable[[Prior], object] | None = None,
 ) -> Steps[Prior]:
     """`train_prior` as a generator of steps, for progress and cancelling."""
     if not 0 < effort <= _MOST_EFFORT:
@@ -83,6 +86,10 @@ def train_steps(
     fold_effort = float(np.clip(20 / len(labels), 0.3, 1))
     trained = _READING + (1 - _READING) / (1 + fold_effort * folds)
     prior = yield from portion(material.fit(np.arange(len(labels)), effort, rng), _READING, trained)
+    sources = len({label.group for label in labels})
+    report = Report(len(labels), sources, tuple(read.skipped), tuple(read.repaired))
+    if on_trained is not None:
+        on_trained(replace(prior, report=report))
     validating = cross_validate(
         lambda chosen: material.fit(chosen, effort * fold_effort, rng),
         labels,
@@ -91,9 +98,7 @@ def train_steps(
         rng,
     )
     dice, blind_dice = yield from portion(validating, trained, 1, "Cross-validating")
-    sources = len({label.group for label in labels})
-    notes = tuple(read.skipped), tuple(read.repaired)
-    return replace(prior, report=Report(len(labels), sources, *notes, dice, blind_dice))
+    return replace(prior, report=replace(report, dice=dice, blind_dice=blind_dice))
 
 
 def prior_from_outlines(contours_mm: Sequence[Array]) -> Prior:
