@@ -22,7 +22,6 @@ def test_cost_is_the_negative_log_density(model):
     amplitudes = np.linspace(0.01, 1, 30)
     law, expected = Law(model, 0.3, 0.02), reference(model, 0.3, 0.02)
     np.testing.assert_allclose(law.cost(amplitudes), -expected.logpdf(amplitudes), atol=1e-5)
-    assert law.mean == pytest.approx(expected.mean())
     other = reference(model, 0.6, 0.02)
     np.testing.assert_allclose(
         cost_difference(amplitudes, law, Law(model, 0.6, 0.02)),

@@ -67,11 +67,6 @@ class Law:
     level: Any
     variance: float = 1.0
 
-    @property
-    def mean(self) -> Any:
-        """The expected amplitude."""
-        return self.level * (np.pi / 2) ** 0.5 if self.model == "rayleigh" else self.level
-
     def cost(self, amplitudes: Array) -> Array:
         """The negative log density D(f, c) of each amplitude; NaN stays NaN."""
         cost = self._level_cost(amplitudes)

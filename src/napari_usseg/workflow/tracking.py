@@ -62,7 +62,7 @@ def track(
     valid : (rows, cols) mask, optional
         False where the frames are no evidence, such as another pane.
     snake : SnakeOptions, optional
-        Settings for "multiscale" and "naive".
+        Settings for "multiscale" and "naive". By default they use the edge energy.
 
     Returns
     -------
@@ -128,7 +128,7 @@ def _follower(
     check_optional(snake, SnakeOptions, "snake setting")
     if method == "auto":
         return partial(SpeckleFollower, prior=prior)
-    options = snake or SnakeOptions()
+    options = snake or SnakeOptions(energy="edge")
     if method == "naive":
         options = replace(options, levels=1)
     return partial(SnakeFollower, prior=prior, options=options)
