@@ -136,7 +136,7 @@ def odd_shape(random):
 
 
 def odd_spacing(random):
-    return pick(random, (None, None, 0.3, (0.2, 0.7), (1.9, 0.1), 1e-6, 1e6))
+    return pick(random, (None, None, 0.3, (0.2, 0.7), (1.9, 0.1), 1e-6, 1e6, 1e-300, 1e300))
 
 
 def odd_edits(random, shape):

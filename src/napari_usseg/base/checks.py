@@ -9,6 +9,7 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, Spacing
 
 MAX_PIXEL_ASPECT = 20.0
+SPACING_RANGE = (1e-6, 1e6)
 
 
 def as_numbers(value: Any, name: str) -> Array:
@@ -63,6 +64,8 @@ def check_spacing(spacing: Any) -> Spacing | None:
     array = as_numbers(spacing, "spacing").astype(np.float64)
     if array.shape not in ((), (2,)) or not (np.isfinite(array) & (array > 0)).all():
         raise InputError(f"The spacing must be one or two positive numbers, not {spacing!r}.")
+    if array.min() < SPACING_RANGE[0] or array.max() > SPACING_RANGE[1]:
+        raise InputError(f"The spacing {spacing!r} is no plausible pixel size in millimetres.")
     if array.max() > MAX_PIXEL_ASPECT * array.min():
         raise InputError(
             f"The spacing {spacing!r} makes pixels over {MAX_PIXEL_ASPECT:g} times as long as wide."

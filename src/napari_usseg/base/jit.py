@@ -18,7 +18,7 @@ def kernel(function: Function) -> Function:
     and files instead. A kernel calls only kernels of its own file, because Numba's cache does not
     notice changes in other files.
     """
-    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no folder can hold the cache

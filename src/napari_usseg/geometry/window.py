@@ -63,9 +63,9 @@ class Window:
         )
         return np.maximum(rows[:, None], cols, dtype=np.float32)
 
-    def subdivided(self) -> "Window":
-        """The same area with each cell split into parts about the size of a pixel."""
-        parts = np.clip(np.ceil(self.step - 0.1), 1, _MOST_PIXELS_PER_CELL).astype(int)
+    def subdivided(self, stride: float = 1.0) -> "Window":
+        """The same area with each cell split into parts about `stride` pixels in size."""
+        parts = np.clip(np.ceil(self.step / stride - 0.1), 1, _MOST_PIXELS_PER_CELL).astype(int)
         step = self.step / parts
         shape = (self.shape[0] * int(parts[0]), self.shape[1] * int(parts[1]))
         return Window(self.origin - (self.step - step) / 2, step, shape)

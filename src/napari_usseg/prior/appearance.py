@@ -17,12 +17,11 @@ from napari_usseg.speckle.frame import Frame
 
 _SEARCH_MOVES = 2
 _SEARCH_DETAIL = 0.5
-_SIZE_DOUBT = 0.5  # how far, as a logarithm, the true size may be from the expected one
 _SAME_OUTLINE = 0.15  # mean distance between points, in object sizes
 # Each of these alone halves the confidence.
-_FAILING_SPREAD, _BARELY_FOUND, _BARELY_FAMILIAR = 0.06, 2.7, 1.35
+_FAILING_LOSS, _BARELY_FOUND, _BARELY_FAMILIAR = 0.072, 2.7, 1.35
 # Polishing looks from slightly different outlines, whose errors partly cancel.
-_JITTER = 0.03 * np.array([1, -1, 1j, -1j])
+_JITTER = 0.02 * np.array([1, -1, 1j, -1j])
 
 
 @dataclass(frozen=True)
@@ -62,15 +61,18 @@ class Fit:
     @property
     def confidence(self) -> float:
         """Roughly the chance that this is the structure, with a Dice above 0.85."""
-        close = 1 / (1 + (self.spread.mean() / _FAILING_SPREAD) ** 6)
-        found = 0.5 + 0.5 * np.tanh(self.found - _BARELY_FOUND)
-        familiar = 0.5 + 0.5 * np.tanh(5 * (_BARELY_FAMILIAR - self.novelty))
+        perimeter = np.abs(self.outline - self.outline[ol.NEXT]).sum() / ol.size_of(self.outline)
+        # Overlap is lost along the perimeter. The powers fit held-out training images.
+        loss = perimeter / 2 * self.error.mean() ** 0.6 * self.disagreement.mean() ** 0.4
+        close = 1 / (1 + (loss / _FAILING_LOSS) ** 7)
+        found = 0.5 + 0.5 * np.tanh(2 * (self.found - _BARELY_FOUND))
+        familiar = 0.5 + 0.5 * np.tanh(10 * (_BARELY_FAMILIAR - self.novelty))
         return float(close * found * familiar)
 
     @property
     def merit(self) -> float:
         """Compares fits of one image: higher is better."""
-        return float(_merit(self.error, self.found))
+        return float(_merit(self.error, self.disagreement, self.found))
 
 
 @dataclass(frozen=True)
@@ -81,16 +83,20 @@ class Appearance:
     novelty: Novelty
 
     def search(self, frame: Frame, field: Field, starts: Array, kind: str, prompt: Array) -> Fit:
-        """The most promising rough outline from upright `starts`, the likeliest size first."""
+        """The most promising rough outline from upright `starts`, the expected outline first."""
         canvas = Canvases.around(frame, field, starts, REACH, _SEARCH_DETAIL)
-        expected_size = ol.size_of(starts[0])
+        outlines = starts[None]
         for _ in range(_SEARCH_MOVES + (kind == "none")):
-            outlines, errors, found, _ = self._move(canvas, starts, kind, prompt)
-            starts = outlines.mean(axis=0)
-        oddness = (np.log(ol.size_of(starts) / expected_size + 1e-9) / _SIZE_DOUBT) ** 2 / 2
-        best = starts[(_merit(errors.mean(axis=0), found.mean(axis=0)) - oddness).argmax()]
-        same = np.abs(starts - best).mean(axis=1) <= _SAME_OUTLINE * ol.size_of(best)
-        return Fit.pooled(outlines[:, same], errors[:, same], found[:, same])
+            outlines, errors, found, _ = self._move(canvas, outlines.mean(axis=0), kind, prompt)
+        ends = outlines.mean(axis=0)
+        same = (
+            np.abs(ends[:, None] - ends).mean(axis=2) <= _SAME_OUTLINE * ol.size_of(ends)[:, None]
+        )
+        disagreement = ol.across(ends, outlines).std(axis=0)
+        merits = _merit(errors.mean(axis=0), disagreement, found.mean(axis=0))
+        merits += 1.2 * np.log(same.sum(axis=1)) - _oddness(ends, starts[0])
+        best = same[merits.argmax()]
+        return Fit.pooled(outlines[:, best], errors[:, best], found[:, best])
 
     def polish(
         self, frame: Frame, field: Field, outline: Array, kind: str, prompt: Array, moves: int
@@ -123,5 +129,13 @@ class Appearance:
         )
 
 
-def _merit(errors: Array, found: Array | float) -> Array:
-    return -np.logaddexp(0, -found) - 2 * np.log(errors.mean(axis=-1))
+def _merit(errors: Array, disagreement: Array, found: Array | float) -> Array:
+    """Ranks rival outlines. The weights come from a softmax fit on held-out training images."""
+    return 2 * found - 1.5 * np.log(errors.mean(axis=-1) * (disagreement.mean(axis=-1) + 1e-4))
+
+
+def _oddness(outlines: Array, expected: Array) -> Array:
+    """Counts against outlines that are far from the expected place or size."""
+    shift = np.abs(outlines.mean(axis=1) - expected.mean()) / ol.size_of(expected)
+    growth = np.log(ol.size_of(outlines) / ol.size_of(expected) + 1e-9)
+    return np.minimum(shift**2, 1) + 0.5 * growth + 20 * np.maximum(np.abs(growth) - 0.5, 0) ** 2

@@ -1,8 +1,10 @@
 """The container of a prior's file: a versioned NumPy archive without pickle."""
 
+import io
 import zipfile
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +20,9 @@ _VERSION_KEY = "usprior_version"
 
 def write_arrays(path: PathLike, arrays: dict[str, Array]) -> None:
     """Write `arrays` and the format's version."""
+    versioned: dict[str, Any] = {_VERSION_KEY: np.array(VERSION), **arrays}
     with atomic_path(path) as partial, partial.open("wb") as file:
-        np.savez(file, allow_pickle=False, **{_VERSION_KEY: np.array(VERSION)}, **arrays)
+        np.savez(file, **versioned)
 
 
 def read_arrays(path: PathLike) -> dict[str, Array]:
@@ -28,12 +31,13 @@ def read_arrays(path: PathLike) -> dict[str, Array]:
     if not path.is_file():
         raise InputError(f"There is no prior file at {path}.")
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_BYTES:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
                 raise ValueError(f"it unpacks to over {MAX_BYTES // 2**20} MiB")
-            if (name := archive.zip.testzip()) is not None:
-                raise ValueError(f"{name} fails its checksum")
-            arrays = {name: np.asarray(array) for name, array in archive.items()}
+            arrays = {
+                name.removesuffix(".npy"): np.lib.format.read_array(io.BytesIO(archive.read(name)))
+                for name in archive.namelist()
+            }
         version = int(arrays.pop(_VERSION_KEY))
     except (
         EOFError,

@@ -14,6 +14,7 @@ from napari_usseg.speckle.frame import Frame
 LEVELS = 4
 TRAINING_MARGIN = 1.4  # object sizes: room for poor starts and their samples
 CELLS_PER_SIZE = 64
+_STRIDE = 1.6  # pixels; a speckle grain is wider, so reading every pixel would add little
 _MOST_CELLS = 512  # along a side
 
 
@@ -49,7 +50,7 @@ class Canvases:
         starts = np.cumsum([0] + [rows * cols for rows, cols in shapes])
         levels = np.column_stack([starts[:-1], shapes])
         cells = np.zeros(starts[-1], dtype=np.uint8)
-        _fill_pyramid(frame.average(window), levels, cells)
+        _fill_pyramid(frame.average(window, _STRIDE), levels, cells)
         origin = ol.as_complex(window.to_cells(field.pixels(np.zeros(1, complex))))[0]
         return cls(cells, levels[None], np.array([[origin, 1 / (field.turn * cell)]]))
 

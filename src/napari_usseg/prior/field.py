@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_usseg.base.types import Array, Shape
+from napari_usseg.base.types import Array
 from napari_usseg.prior.outlines import as_complex, as_points, corners_of
 from napari_usseg.speckle.frame import Frame
 from napari_usseg.speckle.sector import probe_side
@@ -62,9 +62,3 @@ def probe_turn(frame: Frame) -> complex | None:
 def quarter_turn(direction: complex) -> complex:
     """The quarter turns that make `direction` point most nearly up."""
     return (1, 1j, -1, -1j)[round(np.angle(-np.conj(direction)) / (np.pi / 2)) % 4]
-
-
-def whole(shape: Shape) -> Array:
-    """The polygon round a whole image."""
-    rows, cols = shape
-    return np.array([(0, 0), (rows, 0), (rows, cols), (0, cols)]) - 0.5

@@ -41,10 +41,10 @@ def _from_arrays(arrays: dict[str, Array]) -> Prior:
         float(take("layout.depth_mm", (), np.float64)),
     )
     appearance = None
-    if "networks" in arrays:
+    if take("has_appearance", (), np.bool_):
         shapes = network.layer_shapes(POINTS, features.FEATURES, features.OUTPUTS)
         ends = np.cumsum([np.prod(shape) for shape in shapes])
-        count = max(arrays["networks"].size // ends[-1], 1)
+        count = max(np.size(arrays.get("networks", ())) // ends[-1], 1)
         appearance = Appearance(
             tuple(
                 [part.reshape(s) for part, s in zip(np.split(row, ends[:-1]), shapes, strict=True)]

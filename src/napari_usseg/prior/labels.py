@@ -11,8 +11,9 @@ from napari_usseg.base.checks import check_mask, check_spacings
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, Steps
 from napari_usseg.base.types import Array
+from napari_usseg.geometry.contours import whole_image
 from napari_usseg.geometry.masks import bounds, components, trace
-from napari_usseg.prior.field import Field, whole
+from napari_usseg.prior.field import Field
 from napari_usseg.speckle.frame import Frame
 
 _FEWEST_PIXELS = 16
@@ -96,7 +97,7 @@ def _traced(mask: Array, name: str, labels: Labels) -> Array | None:
 
 def _frame(image: Any, mask: Array, spacing: Any, name: str, blank: bool) -> Frame:
     try:
-        frame = Frame(image, spacing, sector=whole(mask.shape) if blank else None)
+        frame = Frame(image, spacing, sector=whole_image(mask.shape) if blank else None)
         check_mask(mask, frame.shape, "label")
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
@@ -104,4 +105,4 @@ def _frame(image: Any, mask: Array, spacing: Any, name: str, blank: bool) -> Fra
 
 
 def _digest(array: Array) -> bytes:
-    return hashlib.sha256(np.ascontiguousarray(array)).digest()
+    return hashlib.sha256(array.tobytes()).digest()

@@ -9,13 +9,14 @@ import numpy as np
 from napari_usseg.base.steps import Step, Steps
 from napari_usseg.base.threads import serial_blas
 from napari_usseg.base.types import Array
+from napari_usseg.geometry.contours import whole_image
 from napari_usseg.prior import network
 from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.appearance import Appearance
 from napari_usseg.prior.canvas import TRAINING_MARGIN, Canvases
 from napari_usseg.prior.episodes import Episodes, make_episodes, waves
 from napari_usseg.prior.features import FEATURES, OUTPUTS, describe, interpret
-from napari_usseg.prior.field import Field, whole
+from napari_usseg.prior.field import Field
 from napari_usseg.prior.novelty import Novelty
 from napari_usseg.prior.optimiser import Optimiser
 from napari_usseg.speckle.frame import Frame
@@ -35,7 +36,7 @@ _NOISE_CANVASES = 8
 _NOVELTY_VIEWS = 1200
 
 _SMOOTH_WITHIN = 0.01  # object sizes; the loss is quadratic inside and linear beyond
-_SLIDE_WEIGHT, _ERROR_WEIGHT, _FOUND_WEIGHT = 0.3, 0.05, 0.2
+_SLIDE_WEIGHT, _ERROR_WEIGHT, _FOUND_WEIGHT = 0.5, 0.05, 0.2
 # A batch holds its oldest episodes first. First moves miss widely, and count half.
 _IMPORTANCE = np.repeat([1.0, 1.0, 0.5], _BATCH // _MOVES)[:, None]
 
@@ -71,7 +72,9 @@ def _learn_novelty(canvases: Canvases, episodes: Episodes, rng: np.random.Genera
 def _noise(rng: np.random.Generator) -> Canvases:
     """Noise of a random grain, round an outline of unit size at the origin."""
     cells = int(rng.integers(60, 400))
-    frame = Frame(rng.random((cells, cells)) ** rng.uniform(0.5, 3), sector=whole((cells, cells)))
+    frame = Frame(
+        rng.random((cells, cells)) ** rng.uniform(0.5, 3), sector=whole_image((cells, cells))
+    )
     field = Field(np.full(2, 4 / cells), 1, 2 + 2j, 4.0, None)
     circle = ol.normalised(np.exp(2j * np.pi * np.arange(ol.POINTS) / ol.POINTS))
     return Canvases.around(frame, field, circle, TRAINING_MARGIN)

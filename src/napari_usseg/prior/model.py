@@ -10,12 +10,12 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.files import PathLike
 from napari_usseg.base.threads import serial_blas
 from napari_usseg.base.types import Array
-from napari_usseg.geometry.contours import first_crossing, signed_area
+from napari_usseg.geometry.contours import first_crossing, signed_area, whole_image
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.appearance import Appearance, Fit
 from napari_usseg.prior.archive import write_arrays
-from napari_usseg.prior.field import Field, probe_turn, quarter_turn, whole
+from napari_usseg.prior.field import Field, probe_turn, quarter_turn
 from napari_usseg.prior.layout import Layout
 from napari_usseg.prior.locating import Ask, locate
 from napari_usseg.prior.placement import Placement
@@ -74,7 +74,7 @@ class Prior:
 
     def to_arrays(self) -> dict[str, Array]:
         """Every learned number, by its name in the file."""
-        arrays = {"based": np.array(self.based)}
+        arrays = {"based": np.array(self.based), "has_appearance": np.array(self.has_appearance)}
         arrays |= {f"shape.{name}": array for name, array in self.shape.to_arrays().items()}
         arrays |= {f"layout.{name}": np.asarray(value) for name, value in vars(self.layout).items()}
         if self.appearance is not None:
@@ -120,7 +120,7 @@ class Prior:
         """The prompt for each way up that the display may be, likeliest first."""
         calibrated = frame.spacing is not None and self.layout.depth_mm > 0
         # Labels without images were laid out in their whole frames; only millimetres carry over.
-        extent = frame.sector if self.has_appearance or calibrated else whole(frame.shape)
+        extent = frame.sector if self.has_appearance or calibrated else whole_image(frame.shape)
         turn = probe_turn(frame)
         if self.based and prompt.kind == "landmarks":
             apex, *hinges = ol.as_complex(prompt.points * frame.aspect)

@@ -107,14 +107,14 @@ def smooth_contour(outline: Array, based: bool) -> Array:
     return as_points(np.stack([outline, middles], axis=1).ravel())
 
 
-def _base_ends(corners: tuple[float, float]) -> tuple[int, int]:
+def _base_ends(corners: Array) -> tuple[int, int]:
     """Where the wall starts, and how many dense points it has."""
     first, second = (round(corner) % _DENSE for corner in corners)
     wall = (second - first) % _DENSE
     return (first, wall) if wall > _DENSE // 2 else (second, _DENSE - wall)
 
 
-def _has_base(dense: Array, corners: tuple[float, float]) -> bool:
+def _has_base(dense: Array, corners: Array) -> bool:
     first, wall = _base_ends(corners)
     points, reach = as_complex(dense), _DENSE // 16
     at = np.array([first, first + wall])
@@ -125,7 +125,7 @@ def _has_base(dense: Array, corners: tuple[float, float]) -> bool:
     return bool(turns.mean() > _CORNER_TURN and straight and 0.05 < base < _LONGEST_BASE)
 
 
-def _from_base(dense: Array, corners: tuple[float, float]) -> Array:
+def _from_base(dense: Array, corners: Array) -> Array:
     first, wall = _base_ends(corners)
     ring = dense[(first + np.arange(_DENSE + 1)) % _DENSE]
     reach = np.hypot(*(ring[: wall + 1] - (ring[0] + ring[wall]) / 2).T)

@@ -144,7 +144,7 @@ def _bilinear(cells: Array, start: int, rows: int, cols: int, row: float, col: f
 
 
 @kernel
-def _normalise(row: Array, mean: float, deviation: float) -> None:
+def _normalise(row: Array, mean: np.float32, deviation: np.float32) -> None:
     """Standardise one point's samples, and add their slopes relative to the local contrast."""
     energy = np.float32(0)
     for k in range(_SAMPLES - 1):

@@ -33,7 +33,8 @@ def cross_validate(
     if folds < 2:
         return {}, {}
     fold_of = np.array([ranks[label.group] % folds for label in labels])
-    placed, blind = defaultdict(list), defaultdict(list)
+    placed: dict[str, list[float]] = defaultdict(list)
+    blind: dict[str, list[float]] = defaultdict(list)
     for fold in range(folds):
         end = (fold + 1) / folds
         prior = yield from portion(fit(np.flatnonzero(fold_of != fold)), fold / folds, end)

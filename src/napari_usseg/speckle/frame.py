@@ -95,9 +95,12 @@ class Frame:
         cells[~usable] = np.nan
         return cells
 
-    def average(self, window: Window) -> Array:
-        """The mean grey level of each cell, as float32; NaN where there is no evidence."""
-        return window.mean_of(self.pick(window.subdivided()))
+    def average(self, window: Window, stride: float = 1.0) -> Array:
+        """The mean grey level of each cell, as float32; NaN where there is no evidence.
+
+        It reads about every `stride`th pixel.
+        """
+        return window.mean_of(self.pick(window.subdivided(stride)))
 
     def _levels(self, window: Window) -> Array:
         """The window's pixels, on a scale that float32 can do sums of squares on."""

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+from napari_usseg.geometry.contours import ellipse_in, whole_image
+from napari_usseg.geometry.masks import dice, rasterise, trace
+from napari_usseg.prior import outlines as ol
+from napari_usseg.prior import prompts, sampling
+from napari_usseg.prior.canvas import Canvases
+from napari_usseg.prior.episodes import make_episodes
+from napari_usseg.prior.field import Field
+from napari_usseg.speckle.frame import Frame
+
+
+@pytest.fixture(scope="module")
+def outlines(taught):
+    return ol.correspond([trace(each.mask) for each in taught])[0]
+
+
+def test_ventricles_correspond_at_their_true_landmarks(taught, outlines):
+    for each, outline in zip(taught, outlines, strict=True):
+        gaps = np.abs(outline[ol.LANDMARKS][:, None] - ol.as_complex(each.landmarks)).min(axis=1)
+        assert gaps.max() < 0.12 * ol.size_of(outline)
+        assert dice(rasterise(ol.smooth_contour(outline, True), (160, 160)), each.mask) > 0.98
+
+
+def test_round_shapes_have_no_base_and_share_their_top():
+    ellipses = [ellipse_in(np.array([[0, 0], [30, width]])) for width in (20, 30, 45)]
+    outlines, based = ol.correspond([np.roll(e, 9 * i, axis=0) for i, e in enumerate(ellipses)])
+    assert not based
+    assert (outlines.real.argmin(axis=1) == ol.APEX).all()
+
+
+@pytest.mark.parametrize("kind", ["point", "box", "landmarks"])
+def test_an_outline_that_obeys_a_prompt_gives_that_prompt(outlines, kind):
+    rng = np.random.default_rng(0)
+    wanted = prompts.imitate_prompts(kind, outlines[::-1], rng)
+    obedient = prompts.obeying(kind, outlines, wanted)
+    assert np.allclose(prompts.imitate_prompts(kind, obedient, rng, haste=0), wanted)
+    in_mirror = prompts.imitate_prompts(kind, ol.mirrored(obedient), rng, haste=0)
+    assert np.allclose(prompts.mirrored_prompt(kind, wanted[0]), in_mirror[0])
+
+
+def test_every_distorted_view_shows_its_truth_on_the_border(taught, outlines):
+    frames = [Frame(50.0 + 100 * each.mask, sector=whole_image((160, 160))) for each in taught]
+    field = Field(np.ones(2), 1, 0, 160, None)
+    parts = [Canvases.around(f, field, o, 1.0) for f, o in zip(frames, outlines, strict=True)]
+    for based in (True, False):
+        episodes = make_episodes(outlines, 1, based, 100, np.random.default_rng(0))
+        real = np.flatnonzero(~episodes.decoys)
+        features = np.zeros((ol.POINTS, len(real), sampling.CHANNELS), np.float32)
+        views, truths = episodes.views[real], episodes.truths[real]
+        sampling.sample(Canvases.joined(parts), views, truths, features)
+        steps = np.diff(sampling.profiles(features).mean(axis=0))
+        assert np.abs(sampling.OFFSETS[steps.argmin(axis=1)]).max() < 0.02
