@@ -1,0 +1,45 @@
+site_name: napari-usseg
+theme:
+  name: readthedocs
+exclude_docs: |
+  *.py
+  __pycache__/
+validation:
+  anchors: warn
+  omitted_files: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_options:
+              warn_unknown_params: false
+              warn_missing_types: false
+            docstring_section_style: list
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+nav:
+  - index.md
+  - Using it:
+      - tutorial.md
+      - training.md
+      - scripting.md
+      - cohorts.md
+  - Reference:
+      - widgets.md
+      - formats.md
+      - api.md
+      - figures.md
+  - Methods:
+      - methods/snake.md
+      - methods/variational.md
+      - methods/appearance.md
+      - methods/tracking.md
+      - methods/measurements.md
+      - methods/sector-and-editing.md
+  - architecture.md
