@@ -33,7 +33,7 @@ class User:
 
     def dock(self, name):
         """Open a widget as the menu does."""
-        _, panel = self.viewer.window.add_plugin_dock_widget("napari-usseg", name, tabify=True)
+        _, panel = self.viewer.window.add_plugin_dock_widget("napari-usseg", name)
         self.panels.append(panel)
         self.wait()
         return panel

@@ -2,6 +2,7 @@
 
 import csv
 import threading
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +11,10 @@ import tifffile
 
 import napari_usseg as us
 from napari_usseg.base.steps import Step
+from napari_usseg.io.contours import read_contours
 from napari_usseg.plugin.outlines import tracking
 from napari_usseg.plugin.outlines.desk import BUILT_IN
+from napari_usseg.prior import training
 from napari_usseg.speckle import phantoms
 
 
@@ -189,7 +192,7 @@ def test_training_reports_uses_saves_and_retrains(user, track, cine, tmp_path):
     panel.separate.setChecked(True)
     user.press(panel.run_button)
     first = user.desk.choices.prior
-    assert f"{first.report.dice['box']:.3f}" in panel.report.toPlainText()
+    assert "box: 0.9" in panel.report.toPlainText()
     assert track.prior.currentText() == "Trained here"
     nudge(user)
     user.press(panel.add_outlines_button)
@@ -208,6 +211,32 @@ def test_training_reports_uses_saves_and_retrains(user, track, cine, tmp_path):
     assert "bad.usprior" in track.status.text()
     assert track.prior.currentText() == "mine.usprior"
     assert user.desk.choices.prior.fingerprint == saved.fingerprint
+
+
+def test_a_prior_is_in_use_before_its_validation_and_survives_cancel(user, track, monkeypatch):
+    def endless(*args):
+        while not time.sleep(0.005):
+            yield Step("Waiting", 0.0)
+
+    monkeypatch.setattr(training, "cross_validate", endless)
+    panel = user.dock("Train prior")
+    panel.image.choose(None)
+    panel.run_button.click()
+    user.wait(lambda: user.desk.choices.prior and panel.cancel_button.isVisible())
+    user.press(panel.cancel_button)
+    assert user.desk.choices.prior.report.dice == {}
+
+
+def test_training_pairs_labels_with_their_own_scan(user, still):
+    panel, pairs = user.dock("Train prior"), []
+    for _ in range(2):
+        image = user.viewer.add_image(still.image)
+        pairs.append((user.viewer.add_labels(still.mask.astype(np.uint8)), image))
+        user.wait()
+        assert (panel.labels.value, panel.image.value) == pairs[-1]
+    panel.labels.choose(pairs[0][0])
+    user.wait()
+    assert panel.image.value is pairs[0][1]
 
 
 def test_training_from_a_folder_names_the_empty_mask(user, cine, tmp_path):
@@ -281,6 +310,62 @@ def test_a_study_is_not_laid_on_another_scan(user, outlined, tmp_path):
     save.open(tmp_path / "work.usstudy")
     user.wait()
     assert "belongs to another scan (160 x 160)" in save.status.text()
+
+
+def test_napari_saves_every_frame_of_the_outlines_layer(user, traced, tmp_path):
+    layer, contours = user.viewer.layers["cine outlines"], user.workspace.outlines.contours(1)
+    layer.save(str(tmp_path / "theirs.csv"), plugin="napari")
+    rows = csv.DictReader((tmp_path / "theirs.csv").read_text().splitlines())
+    assert {float(row["axis-0"]) for row in rows} == set(range(16))
+    user.viewer.layers.remove("cine")
+    user.viewer.add_image(np.zeros((3, 40, 40)))
+    user.wait()
+    layer.save(str(tmp_path / "ours.csv"), plugin="napari-usseg")
+    saved = read_contours(tmp_path / "ours.csv")
+    for frame, contour in contours.items():
+        np.testing.assert_allclose(saved[frame][1], contour, atol=1e-4)
+
+
+def test_a_deleted_scan_gets_its_edits_back_when_it_is_opened_again(user, still, tmp_path):
+    path = tmp_path / "scan.tif"
+    tifffile.imwrite(path, still.image)
+    (image,) = user.viewer.open(path, plugin="napari-usseg")
+    image.scale, image.units = (0.5, 0.5), "mm"
+    user.viewer.reset_view()
+    user.dock("Segment")
+    user.click(np.argwhere(still.mask).mean(axis=0))
+    nudge(user)
+    record, names = user.record, {layer.name for layer in user.viewer.layers}
+    for pixels, same in ((still.image[::-1], False), (still.image, True)):
+        user.viewer.layers.remove("scan")
+        tifffile.imwrite(path, pixels)
+        user.viewer.open(path, plugin="napari-usseg")
+        user.wait()
+        assert (user.record is record) == same
+    assert {layer.name for layer in user.viewer.layers} == names
+    assert user.workspace.view.spacing == (0.5, 0.5)
+    assert user.labels().any()
+    user.workspace.outlines.undo()
+    assert len(user.record.pins) == 0
+
+    user.viewer.layers.select_all()
+    user.viewer.layers.remove_selected()
+    user.wait()
+    assert (len(user.viewer.layers), user.desk.workspaces) == (0, [])
+
+
+def test_the_slider_counts_the_frames_of_the_chosen_scan(user, traced, cine):
+    first = user.viewer.layers["cine"]
+    second = user.viewer.add_image(cine.image[:5], scale=(0.11, 1, 1), units=first.units)
+    for image, count in ((second, 5), (first, 16)):
+        user.wait()
+        traced.image.choose(image)
+        user.go_to(3)
+        assert (user.viewer.dims.nsteps[0], user.workspace.view.frame) == (count, 3)
+        assert [scan for scan in user.desk.scans if scan.visible] == [image]
+    second.visible = True
+    user.wait()
+    assert user.viewer.dims.range[0] == pytest.approx(user.viewer.layers._ranges[0])
 
 
 def test_exports_hold_every_frame(user, traced, cine, tmp_path):

@@ -36,6 +36,14 @@ def test_a_widget_fits_a_laptop_has_tooltips_and_copes_without_layers(user, name
             assert "unexpected" not in panel.status.text()
 
 
+def test_widgets_share_one_dock_as_tabs(user):
+    window = user.viewer.window
+    for name in ("Track", "Calibrate", "Save and export"):
+        user.panels.append(window.add_plugin_dock_widget("napari-usseg", name, tabify=False)[1])
+        user.wait()
+    assert [panel.visibleRegion().isEmpty() for panel in user.panels] == [True, True, False]
+
+
 def test_every_widget_is_in_a_menu():
     in_menus = {item.command for items in OFFERED.menus.values() for item in items}
     assert in_menus == {widget.command for widget in OFFERED.widgets}

@@ -1,7 +1,7 @@
 """The `train` command."""
 
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
@@ -10,6 +10,7 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, Steps, finish
 from napari_usseg.batch.marks import CaseTable, spacing_in
 from napari_usseg.io.labelled import TrainingSet, training_set_steps
+from napari_usseg.prior.model import Prior
 from napari_usseg.prior.training import train_steps
 
 Result = TypeVar("Result")
@@ -36,12 +37,15 @@ def train_from_folder(
         _describe(found, CaseTable(cases, sorted(set(found.files))))
     spacings = [spacing or fallback for spacing in found.spacings]
     out.parent.mkdir(parents=True, exist_ok=True)
-    prior = _with_progress(
-        train_steps(
-            found.masks, found.images, spacings, names=found.names, groups=found.groups, folds=folds
-        )
-    )
-    prior.save(out)
+
+    def save(prior: Prior) -> None:
+        prior.save(out)
+        if folds:
+            tqdm.write(f"{out} is ready to use. Ctrl+C now stops only its cross-validation.")
+
+    options: dict[str, Any] = {"names": found.names, "groups": found.groups, "folds": folds}
+    steps = train_steps(found.masks, found.images, spacings, on_trained=save, **options)
+    prior = _with_progress(steps)
     return "" if prior.report is None else prior.report.summary(), found.problems
 
 

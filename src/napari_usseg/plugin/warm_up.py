@@ -1,9 +1,13 @@
 """Runs each engine once on a small phantom, so that Numba compiles before the first click."""
 
 import napari_usseg as us
-from napari_usseg.base.steps import Step, Steps
+from napari_usseg.base.steps import Step, Steps, portion
 from napari_usseg.geometry import contours, masks
 from napari_usseg.prior.model import Prior
+from napari_usseg.prior.training import train_steps
+from napari_usseg.snake.options import SnakeOptions
+from napari_usseg.speckle.ice import scan_pixels
+from napari_usseg.speckle.labelling import icm_labels
 from napari_usseg.speckle.phantoms import ventricle
 
 _SIZE = 96
@@ -20,13 +24,17 @@ def warm_up() -> Steps[None]:
     point = contours.centroid(contour)
     yield Step("outlining", 0.2)
     us.segment(phantom.image, point=point)
-    yield Step("editing", 0.5)
+    yield Step("editing", 0.4)
     us.refit(phantom.image, contour, contour[:1] + 2)
-    for method in ("snake", "variational"):
-        yield Step(method, 0.6)
-        us.segment(phantom.image, point=point, method=method)
+    yield Step("shape priors", 0.4)
+    us.segment(phantom.image, point=point, prior=us.train_prior([phantom.mask]))
+    training = train_steps([phantom.mask], [phantom.image], effort=0.01)
+    warmed((yield from portion(training, 0.5, 0.7)))
+    us.segment(phantom.image, point=point, method="snake", snake=SnakeOptions(energy="edge"))
     yield Step("tracking", 0.8)
     us.track([phantom.image] * 3, phantom.mask)
+    yield Step("labelling", 0.9)
+    icm_labels(us.estimate_mixture(phantom.image).costs(scan_pixels(phantom.image)), 1.0)
 
 
 def warmed(prior: Prior) -> Prior:

@@ -11,6 +11,7 @@ from napari_usseg.io.contours import write_contours
 from napari_usseg.io.masks import write_mask
 from napari_usseg.io.scan import Scan
 from napari_usseg.plugin.layers.prompts import polygon_of, shapes_by_frame
+from napari_usseg.plugin.layers.style import RESULT
 from napari_usseg.plugin.layers.view import PLACEMENT, SCAN, View
 from napari_usseg.plugin.reader import open_images
 
@@ -42,7 +43,8 @@ def write_shapes(path: str, data: list[Array], attributes: dict[str, Any]) -> li
         outlines[frame] = {
             label: polygon_of(*shape) for label, shape in zip(labels, closed.values(), strict=True)
         }
-    write_contours(path, outlines, view.layer.metadata.get(SCAN), spacing=view.spacing)
+    scan = view.layer.metadata.get(SCAN) or attributes.get("metadata", {}).get(SCAN)
+    write_contours(path, outlines, scan, spacing=view.spacing)
     return [path]
 
 
@@ -70,14 +72,12 @@ def _scan_under(attributes: dict[str, Any], shape: tuple[int, ...], view: View) 
 
 
 def _image_under(shapes: Shapes, attributes: dict[str, Any]) -> View:
-    """The image that the shapes were made for or drawn on; their own grid if none is open."""
+    """The image that the shapes were drawn on; for the plugin's own, or with none, their grid."""
     if shapes.nshapes == 0:
         raise InputError("The layer holds no shapes to save.")
-    scan = attributes.get("metadata", {}).get(SCAN)
     images: list[Image] = [image for image in open_images() if image.ndim == shapes.ndim]
-    own = [image for image in images if scan is not None and image.metadata.get(SCAN) is scan]
     alike = [image for image in images if np.allclose(image.scale, shapes.scale)]
-    if candidates := own or alike or images:
+    if (candidates := alike or images) and RESULT not in attributes.get("metadata", {}):
         return _plane(candidates[0])
     reach = np.vstack(shapes.data).max(axis=0).astype(int) + 2
     return _stand_in(attributes, tuple(reach))

@@ -6,12 +6,13 @@ from typing import Any
 
 from napari.layers import Labels, Layer, Points, Shapes
 from napari.utils.colormaps import CyclicLabelColormap
+from napari.utils.colormaps.standardize_color import transform_color
 
 from napari_usseg.base.types import Array
 from napari_usseg.plugin.layers.view import SCAN, View, placement
 
 COLOURS = ("#2ee6a8", "#4db8ff", "#ff6ec7", "#c5f04a", "#b58cff", "#ff5c5c")
-PROMPT, PIN, DOUBT = "#ffe14d", "#ffffff", "#ff8c1a"
+PROMPT, PIN, DOUBT = "#ffe14d", "#ff19d1", "#ff8c1a"
 RESULT, LIVE = "napari-usseg result", "napari-usseg live"
 """Metadata keys: of the plugin's output, and of the part of it that the plugin keeps up to date."""
 
@@ -65,7 +66,9 @@ def set_shapes(
     colours = layer.current_edge_color if colours is None else colours
     with rewriting(layer):
         if data and layer.shape_type == [kind] * len(data):  # half the cost of starting afresh
-            layer.data, layer.edge_color = data, colours
+            layer.data = data
+            if (layer.edge_color != transform_color(colours)).any():
+                layer.edge_color = colours
             return
         if layer.nshapes:
             layer.data = []
@@ -76,11 +79,11 @@ def set_shapes(
 def rewriting(layer: Layer) -> Iterator[None]:
     """Change one of the plugin's own layers without it counting as an edit, and redraw it once.
 
-    Each event that is held back would have napari work out the extent of all layers again.
+    Left alone, napari would slice and draw it after each property, at twice the cost.
     """
     with ExitStack() as held:
-        for name in ("data", "extent", "set_data", "highlight", "thumbnail"):
-            if name in layer.events:
-                held.enter_context(layer.events[name].blocker())
+        held.enter_context(layer._block_refresh())
+        for name in {"data", "face_color", "highlight", "thumbnail"} & set(layer.events):
+            held.enter_context(layer.events[name].blocker())
         yield
     layer.refresh(extent=False, thumbnail=False)

@@ -13,6 +13,7 @@ from napari.layers import Layer
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, Shape, Spacing
 from napari_usseg.io.scan import Scan
+from napari_usseg.io.study import scan_fingerprint
 
 SCAN = "scan"
 """The key of `layer.metadata` that holds the `Scan` which the layer shows or lies on."""
@@ -171,14 +172,21 @@ class View:
         frames = self.frames
         return self.at(frames.frame_at(np.clip(position, 0, np.array(frames.sizes) - 1)) or 0)
 
-    def show_in(self, viewer: ViewerModel) -> None:
-        """Move the viewer's sliders to this frame."""
+    def sliders(self, viewer: ViewerModel) -> dict[int, float]:
+        """Where the viewer's sliders stand on this frame, by the viewer's axis."""
         frames, units = self.frames, viewer.layers.units or self.layer.units
         world = self.layer.data_to_world(frames.corner(self.frame))
-        for axis in frames.frame_axes:
-            from_end = axis - self.layer.ndim
-            factor = conversion(self.layer.units[axis], units[from_end]) or 1.0
-            viewer.dims.set_point(viewer.dims.ndim + from_end, world[axis] * factor)
+        from_end = (axis - self.layer.ndim for axis in frames.frame_axes)
+        return {
+            viewer.dims.ndim + axis: world[axis]
+            * (conversion(self.layer.units[axis], units[axis]) or 1.0)
+            for axis in from_end
+        }
+
+    def show_in(self, viewer: ViewerModel) -> None:
+        """Move the viewer's sliders to this frame."""
+        for axis, point in self.sliders(viewer).items():
+            viewer.dims.set_point(axis, point)
 
     def _step(self, axis: int, unit: str) -> float | None:
         factor = conversion(self.layer.units[axis], unit)
@@ -216,6 +224,11 @@ def spacing_near(points: Any, scan: Scan | None, spacing: Spacing | None) -> Spa
     if scan is None or not np.allclose(spacing or 0.0, scan.spacing or 0.0):
         return spacing
     return scan.spacing_at(points)
+
+
+def fingerprint_of(scan: Scan | None) -> str | None:
+    """What recognises the scan's file, if it has one."""
+    return scan_fingerprint(scan.path) if scan and scan.path and scan.path.exists() else None
 
 
 def placement(layer: Layer) -> dict[str, Any]:

@@ -42,7 +42,7 @@ class Canvas(OwnLayer):
     def redraw(self) -> None:
         """Show the outlines as they are now."""
         if self.layer is not None:
-            self.layer.refresh(extent=False)
+            self.layer.refresh(extent=False, thumbnail=False)
 
     def release(self) -> None:
         """Leave the layer to the user, with napari's own undo."""

@@ -11,8 +11,11 @@ from psygnal import Signal
 from napari_usseg.base.errors import InputError
 from napari_usseg.io.labelled import TrainingSet
 from napari_usseg.plugin.functions.measuring import Outlined, spacing_of
+from napari_usseg.plugin.layers.calibration import calibrate
+from napari_usseg.plugin.layers.staging import fit_sliders, in_the_way
 from napari_usseg.plugin.layers.style import RESULT
-from napari_usseg.plugin.layers.view import view_of
+from napari_usseg.plugin.layers.view import View, fingerprint_of, view_of
+from napari_usseg.plugin.outlines.model import Outlines
 from napari_usseg.plugin.outlines.owned import Soon
 from napari_usseg.plugin.outlines.solver import Solver
 from napari_usseg.plugin.outlines.workspace import Choices, Workspace
@@ -50,11 +53,14 @@ class Desk:
         self.current: Workspace | None = None
         self.warming = Runner()
         self._newest: Layer | None = None
+        self._announced: Workspace | None = None
+        self._fitting = Soon(self._fit_sliders)
         self._review, self._moved = Soon(self._choose_image), Soon(self.moved.emit)
         viewer.layers.events.inserted.connect(self._on_inserted)
         viewer.layers.events.removing.connect(self._enter_canvas)
         viewer.layers.events.removed.connect(self._close_stale)
         viewer.dims.events.order.connect(self._review.ask)
+        viewer.dims.events.range.connect(self._fitting.ask)
         viewer.dims.events.point.connect(self._moved.ask)
         self.choices.events.label.connect(self._on_change)
         self._choose_image()
@@ -88,39 +94,31 @@ class Desk:
         self._newest = None
         view = view_of(image, viewer=self.viewer)
         found = [w for w in self.workspaces if w.view.layer is image and w.view.axes == view.axes]
-        if not found:
-            found = [Workspace(self.viewer, view, self.choices, self.solver)]
-            self.workspaces += found
-            for signal in (found[0].outlines.changed, image.events.scale, image.events.units):
-                signal.connect(self._on_change)
-            image.events.data.connect(self._close_stale)
-        self._switch(found[0])
-        return found[0]
+        workspace = found[0] if found else self._new_workspace(view)
+        self._switch(workspace)
+        return workspace
 
-    def bring_up(self, image: Image) -> None:
-        """Work on this image, and hide the scans that cover it along with their outlines."""
-        scans, (low, high) = self.scans, image.extent.world[:, -2:]
-        shown = {image: True}
-        for other in scans[scans.index(image) + 1 :]:
-            start, stop = other.extent.world[:, -2:]
-            if (start < high).all() and (stop > low).all():
-                shown[other] = False
-        for scan, visible in shown.items():
-            own = [w.display.parts for w in self.workspaces if w.view.layer is scan]
-            for layer in (scan, *(part.layer for parts in own for part in parts if part.layer)):
-                layer.visible = visible
-        self.open(image)
+    def bring_up(self, image: Image) -> Workspace:
+        """Work on this image, and hide the scans that are in its way along with their outlines."""
+        workspace, scans = self.open(image), self.scans
+        hidden = in_the_way(image, scans)
+        for scan in (image, *hidden):
+            scan.visible = scan is image
+            scan.events.visible.connect(self._fitting.ask)
+        for each in self.workspaces:
+            if (scan := each.view.layer) in (image, *hidden) or scan not in scans:
+                for layer in each.display.layers:
+                    layer.visible = scan is image
+        self._fit_sliders()
+        return workspace
 
     def outlined(self, image: Image) -> Outlined:
         """The chosen structure's outlines on any of the scans."""
         for workspace in self.workspaces:
             contours = workspace.outlines.contours(self.choices.label)
             if workspace.view.layer is image and contours:
-                spacing, beats = (
-                    spacing_of(workspace.view, contours),
-                    workspace.measuring.get("beats"),
-                )
-                return Outlined(image.name, contours, spacing, beats)
+                spacing = spacing_of(workspace.view, contours)
+                return Outlined(image.name, contours, spacing, workspace.measuring.get("beats"))
         raise InputError(f"{image.name} has no outline of structure {self.choices.label}.")
 
     def offer(self, name: str, prior: Prior | None) -> None:
@@ -130,13 +128,35 @@ class Desk:
         self.choices.prior = prior
         self.priors_changed.emit()
 
+    def _new_workspace(self, view: View) -> Workspace:
+        """A scan that was deleted and is opened again gets back its outlines and calibration."""
+        mark, image = fingerprint_of(view.scan), view.layer
+        left = (w for w in self.workspaces if w.view.layer not in self.viewer.layers)
+        old = next(
+            (w for w in left if mark and (w.fingerprint, w.view.axes) == (mark, view.axes)), None
+        )
+        if old is not None:
+            layers = old.display.layers
+            self._close(old)
+            for layer in layers:
+                self.viewer.layers.remove(layer)
+            calibrate(view, old.view.spacing, old.view.frame_time)
+            view = view.follow(self.viewer)
+        outlines = Outlines() if old is None else old.outlines
+        workspace = Workspace(self.viewer, view, self.choices, self.solver, outlines)
+        workspace.settings = {} if old is None else old.settings
+        self.workspaces.append(workspace)
+        outlines.changed.connect(self._on_change, unique=True)
+        image.events.scale.connect(self._on_change)
+        image.events.units.connect(self._on_change)
+        image.events.data.connect(self._close_stale)
+        return workspace
+
     def _switch(self, workspace: Workspace | None) -> None:
-        previous, self.current = self.current, workspace
+        previous, self._announced, self.current = self._announced, workspace, workspace
         if previous is workspace:
             return
-        if previous in self.workspaces and not (
-            previous.outlines.records or previous.outlines.can_undo
-        ):
+        if previous in self.workspaces and previous.is_blank:
             for part in previous.display.parts:
                 part.remove()
         self.switched.emit()
@@ -145,11 +165,20 @@ class Desk:
     def _choose_image(self) -> None:
         """Turn to a scan that was just opened; otherwise stay with the current one."""
         self._review.drop()
-        scans = self.scans
-        wanted = (self._newest, self.current and self.current.view.layer, *scans[-1:])
-        image = next((layer for layer in wanted if layer in scans), None)
-        if image is not None:
+        scans, current = self.scans, self.current and self.current.view.layer
+        image = next((each for each in (self._newest, current, *scans[-1:]) if each in scans), None)
+        if image is None:
+            self._switch(None)
+        elif image is current:
             self.open(image)
+        else:
+            self.bring_up(image)
+
+    def _fit_sliders(self) -> None:
+        scans = self.scans
+        if self.current is not None and len(scans) > 1:
+            view = self.current.view
+            fit_sliders(self.viewer, view, [scan for scan in scans if scan.visible] == [view.layer])
 
     def _on_inserted(self, event: Any) -> None:
         layer = event.value
@@ -169,12 +198,21 @@ class Desk:
         self.changed.emit()
 
     def _close_stale(self) -> None:
+        """Outlines outlive their image for as long as one of their own layers is left.
+
+        The widgets hear of it a turn later: napari may be in the middle of removing several layers.
+        """
         for workspace in list(self.workspaces):
-            view = workspace.view
-            if view.layer not in self.viewer.layers or view.frames.sizes != workspace.sizes:
-                workspace.close()
-                self.workspaces.remove(workspace)
-                if workspace is self.current:
-                    self.closed.emit()
-                    self._switch(None)
-                    self._review.ask()
+            gone = workspace.view.layer not in self.viewer.layers
+            resized = workspace.view.frames.sizes != workspace.sizes
+            if workspace is self.current and (gone or resized):
+                self.current = None
+                workspace.stop()
+                self.closed.emit()
+                self._review.ask()
+            if resized or (gone and not workspace.display.layers):
+                self._close(workspace)
+
+    def _close(self, workspace: Workspace) -> None:
+        workspace.close()
+        self.workspaces.remove(workspace)

@@ -2,7 +2,7 @@
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Points
+from napari.layers import Layer, Points
 from napari.utils.colormaps.standardize_color import transform_color
 
 from napari_usseg.base.types import Array
@@ -41,10 +41,20 @@ class Display:
         """Every layer's keeper; the results come first."""
         return self.labels, self.polygons, self.marks, self.strokes
 
-    def ensure(self) -> None:
-        """Add the result layers that are missing."""
-        for part in self.parts[:3]:
-            part.ensure()
+    @property
+    def layers(self) -> list[Layer]:
+        """Those that are in the viewer."""
+        return [part.layer for part in self.parts if part.layer is not None]
+
+    def add_next(self) -> bool:
+        """Add one of the result layers that are missing, and say whether one was.
+
+        napari takes long to add a layer, so callers give the window a turn after each.
+        """
+        missing = [part for part in self.parts[:3] if part.layer is None]
+        if missing:
+            missing[0].ensure()
+        return bool(missing)
 
     def draw_labels(self, frame: int) -> Array:
         """One frame's label image."""
@@ -58,11 +68,13 @@ class Display:
         if self.labels.layer is not None:
             self.labels.layer.selected_label = label
 
-    def show(self, frame: int, changed: bool) -> None:
-        """Show this frame. napari redraws Labels by itself unless their records `changed`."""
-        records = self._outlines.on_frame(frame)
-        self.polygons.show(frame, records)
-        self._show_marks(frame, list(records.values()))
+    def show_outlines(self, frame: int) -> None:
+        """Show this frame's polygons."""
+        self.polygons.show(frame, self._outlines.on_frame(frame))
+
+    def show_rest(self, frame: int, changed: bool) -> None:
+        """Show its marks and fills. napari redraws Labels by itself unless they have `changed`."""
+        self._show_marks(frame, list(self._outlines.on_frame(frame).values()))
         if changed:
             self.labels.redraw()
             self.strokes.redraw()
@@ -71,7 +83,7 @@ class Display:
         return draw_strokes(self._outlines[Key(self.label, frame)], self._shape)
 
     def _new_marks(self) -> Points:
-        layer = style.new_points(self._view, "pins and doubt", style.PIN)
+        layer = style.new_points(self._view, "pins and doubt", style.DOUBT)
         layer.editable, layer.current_size = False, 3.5 * style.line_width(self._view)
         return layer
 
@@ -80,16 +92,16 @@ class Display:
         if layer is None or self._marked == (layer, records):
             return
         self._marked = layer, records
-        doubt = np.vstack([np.empty((0, 2)), *map(_doubtful_dots, records)])
-        points = np.vstack([doubt, *(record.pins for record in records)])
+        pins = np.vstack([np.empty((0, 2)), *(record.pins for record in records)])
+        points = np.vstack([pins, *map(_doubtful_dots, records)])
         if not len(points) and not len(layer.data):
             return
+        colours = _MARK_COLOURS[(np.arange(len(points)) < len(pins)).astype(int)]
         with style.rewriting(layer):
-            layer.data = self._view.at(frame).embed(points)
-            layer.editable = False
-            if len(points):
-                is_pin = np.arange(len(points)) >= len(doubt)
-                layer.face_color = _MARK_COLOURS[is_pin.astype(int)]
+            layer.data, layer.editable = self._view.at(frame).embed(points), False
+            if (layer.face_color != colours).any():  # seldom, since the pins come first
+                layer.set_view_slice()  # or napari would colour the points that were there before
+                layer.face_color = colours
 
 
 def _doubtful_dots(record: Record) -> Array:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from napari.components import ViewerModel
-from napari.layers import Layer
+from napari.layers import Labels, Layer
 from qtpy.QtCore import QTimer
 
 from napari_usseg.plugin.layers.style import LIVE
@@ -80,6 +80,9 @@ class OwnLayer:
             self._layer.metadata[LIVE] = id(self._layer)  # a duplicate copies this, and is not live
             with keeping_selection(self._viewer):
                 self._viewer.add_layer(self._layer)
+            if not isinstance(self._layer, Labels):
+                # Marks lie on the image, so the viewer need not redo its sliders after each edit.
+                self._layer.events.data.disconnect(self._viewer)
         return self._layer
 
     def activate(self, mode: str) -> Layer:

@@ -57,7 +57,9 @@ class Polygons(OwnLayer):
         shapes = [editable(e.contour, e.pins) for _, e in wanted if e.contour is not None]
         colours = [style.DOUBT if e.lost else style.colour_of(key.label) for key, e in wanted]
         style.set_shapes(layer, self._view.at(frame), shapes, colours=colours)
-        layer.features = {"label": [key.label for key, _ in wanted]}
+        labels = [key.label for key, _ in wanted]
+        if list(layer.features.get("label", ())) != labels:
+            layer.features = {"label": labels}
         self.offer_handles()
         self._shown = [
             _Shown(key, vertices.copy(), record)
@@ -70,9 +72,28 @@ class Polygons(OwnLayer):
         if layer is not None and layer.mode in ("direct", "vertex_insert", "vertex_remove"):
             layer.selected_data = set(range(layer.nshapes))
 
+    def release(self) -> None:
+        """Leave the layer to the user, as an ordinary one."""
+        if self.layer is not None:
+            del self.layer.as_layer_data_tuple
+        super().release()
+
+    def _every_frame(self) -> Any:
+        """What napari saves or duplicates, in place of the one frame that the layer holds."""
+        whole = style.new_shapes(self._view, "outlines", style.PROMPT)
+        whole.name, records = self.ensure().name, sorted(self._outlines.records.items())
+        if found := {key: record.contour for key, record in records if record.contour is not None}:
+            whole.add_polygons(
+                [self._view.at(key.frame).embed(contour) for key, contour in found.items()],
+                edge_color=[style.colour_of(key.label) for key in found],
+            )
+            whole.features = {"label": [key.label for key in found]}
+        return whole.as_layer_data_tuple()
+
     def _new_layer(self) -> Shapes:
         self._shown, self._pressed, self._drawing = [], False, False
         layer = style.new_shapes(self._view, "outlines", style.PROMPT)
+        layer.as_layer_data_tuple = self._every_frame
         bind_undo(layer, self._outlines)
         layer.events.data.connect(self._on_data)
         layer.events.mode.connect(self.offer_handles)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +18,15 @@ from napari_usseg.io.masks import write_mask
 from napari_usseg.io.overlays import overlay_steps
 from napari_usseg.io.reading import read
 from napari_usseg.io.scan import Scan
-from napari_usseg.io.study import Study, find_scan, load_study, save_study, scan_fingerprint
+from napari_usseg.io.study import Study, find_scan, load_study, save_study
 from napari_usseg.plugin.layers.calibration import calibrate
-from napari_usseg.plugin.layers.view import Cine, View, view_of
+from napari_usseg.plugin.layers.view import Cine, View, fingerprint_of, view_of
 from napari_usseg.plugin.outlines.desk import BUILT_IN, Desk
 from napari_usseg.plugin.outlines.model import MAX_LABEL, Key, Outlines
 from napari_usseg.plugin.outlines.painting import draw_labels
 from napari_usseg.plugin.reader import image_layer_data
 from napari_usseg.plugin.runner import call
+from napari_usseg.prior.archive import SUFFIX
 from napari_usseg.prior.file import load_prior
 from napari_usseg.prior.model import Prior
 from napari_usseg.prior.ventricle import ventricle_prior
@@ -47,16 +48,17 @@ def study_of(desk: Desk) -> Study:
         view.frame_time,
         deepcopy(workspace.settings) | state,
         prior.fingerprint if prior else None,
+        workspace.fingerprint,
     )
 
 
 def saving_steps(desk: Desk, path: Path) -> Steps[None]:
     """Save the study, and beside it the trained prior that it uses."""
-    study, scan, prior = study_of(desk), desk.workspace.view.scan, desk.choices.prior
+    study, prior = study_of(desk), desk.choices.prior
 
     def steps() -> Steps[None]:
         yield Step("Saving", 0.0)
-        save_study(path, replace(study, scan=_fingerprint(scan)))
+        save_study(path, study)
         if prior is not None and not study.settings["built_in_prior"]:
             prior.save(_prior_path(path, study))
 
@@ -82,7 +84,7 @@ class Opened:
             or _shape(view_of(image, viewer=desk.viewer).frames) != study.shape
         ):
             raise InputError("The study's image was closed or turned while the study was read.")
-        workspace = desk.open(image)
+        workspace = desk.bring_up(image)
         if (study.spacing, study.frame_time) != (workspace.view.spacing, workspace.view.frame_time):
             calibrate(workspace.view, study.spacing, study.frame_time, desk.viewer.layers)
         workspace.settings = dict(study.settings)
@@ -110,7 +112,9 @@ def opening_steps(desk: Desk, path: Path) -> Steps[Opened]:
         if any(not 1 <= label <= MAX_LABEL for label, _ in study.records):
             raise InputError(f"{path.name} has a label outside 1 to {MAX_LABEL}.")
         fitting = [
-            (layer, _fingerprint(scan)) for layer, shape, scan in open_scans if shape == study.shape
+            (layer, fingerprint_of(scan))
+            for layer, shape, scan in open_scans
+            if shape == study.shape
         ]
         source = next((layer for layer, mark in fitting if mark == study.scan), None)
         if source is None and (found := find_scan(study, path.parent)) is not None:
@@ -155,12 +159,8 @@ def _stack(frame_at: Callable[[int], Array], shape: tuple[int, ...]) -> Array | 
     return frame_at(0) if len(shape) == 2 else Frames(frame_at, shape[0], frame_at(0))
 
 
-def _fingerprint(scan: Scan | None) -> str | None:
-    return scan_fingerprint(scan.path) if scan and scan.path and scan.path.exists() else None
-
-
 def _prior_path(study_path: Path, study: Study) -> Path:
-    return study_path.with_name(f"prior-{study.prior}.usprior")
+    return study_path.with_name(f"prior-{study.prior}{SUFFIX}")
 
 
 def _prior_for(study: Study, path: Path, at_hand: list[Prior]) -> Prior | None:

@@ -13,7 +13,7 @@ from napari_usseg.base.steps import Step
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.io.study import Record
-from napari_usseg.plugin.layers.view import PLACEMENT, View, place_like
+from napari_usseg.plugin.layers.view import PLACEMENT, View, fingerprint_of, place_like
 from napari_usseg.plugin.outlines import engines, handles, painting
 from napari_usseg.plugin.outlines.display import Display
 from napari_usseg.plugin.outlines.model import MAX_LABEL, Key, Outlines
@@ -38,16 +38,18 @@ class Workspace:
     `view` follows the viewer's sliders. `settings` holds what else a study saves.
     """
 
-    def __init__(self, viewer: ViewerModel, view: View, choices: Choices, solver: Solver) -> None:
-        self.view, self.sizes = view, view.frames.sizes
-        self.outlines = Outlines()
+    def __init__(
+        self, viewer: ViewerModel, view: View, choices: Choices, solver: Solver, outlines: Outlines
+    ) -> None:
+        self.view, self.sizes, self.outlines = view, view.frames.sizes, outlines
+        self.fingerprint = fingerprint_of(view.scan)
         self.settings: dict[str, Any] = {}
         self.display = Display(viewer, view, self.outlines)
         self._viewer, self._choices, self._solver = viewer, choices, solver
         self._carried: set[OwnLayer] = set(self.display.parts)
         self._changed_frames: set[int] = set()
         self._shown_frame = view.frame
-        self._redraw = Soon(self._draw)
+        self._redraw, self._redraw_rest = Soon(self._draw), Soon(self._draw_rest, 1)
         self._connections = Connections()
         polygons = self.display.polygons
         for signal, callback in (
@@ -55,7 +57,7 @@ class Workspace:
             (choices.events.label, self._on_label),
             (solver.runner.ended, self._redraw.ask),
             (self.outlines.changed, self._on_changed),
-            (self.outlines.rewound, self._stop),
+            (self.outlines.rewound, self.stop),
             (polygons.reshaped, self._on_reshaped),
             (polygons.added, self._on_added),
             (polygons.deleted, self.clear),
@@ -66,6 +68,7 @@ class Workspace:
         ):
             self._connections.add(signal, callback)
         self.display.choose(choices.label)
+        self._on_changed({view.frame})
 
     @property
     def key(self) -> Key:
@@ -75,7 +78,12 @@ class Workspace:
     @property
     def settled(self) -> bool:
         """Whether the layers show the records as they are."""
-        return not self._redraw.pending
+        return not (self._redraw.pending or self._redraw_rest.pending)
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether nothing has been outlined here yet."""
+        return not (self.outlines.records or self.outlines.can_undo or self.outlines.can_redo)
 
     @property
     def measuring(self) -> dict[str, Any]:
@@ -128,12 +136,14 @@ class Workspace:
         """Stop working, and leave the layers to the user."""
         self.collect_paint()
         self._connections.close()
-        self._stop()
+        self.stop()
         self._redraw.drop()
+        self._redraw_rest.drop()
         for part in self.display.parts:
             part.release()
 
-    def _stop(self) -> None:
+    def stop(self) -> None:
+        """Drop the runs that are waiting or under way."""
         self._solver.cancel(self.outlines)
 
     def _on_sliders(self) -> None:
@@ -153,16 +163,23 @@ class Workspace:
         self._redraw.ask()
 
     def _draw(self) -> None:
+        """The outline reaches the screen first, and the other layers a turn later."""
         self.collect_paint()
         frame = self.view.frame
         request = self._solver.waiting(self.outlines, self.key)
         if request is not None and request.is_refit and frame == self._shown_frame:
             return  # the user's edit is on screen, and its refit is about to follow
-        changed, self._changed_frames = self._changed_frames, set()
-        if changed and self.outlines.records:
-            self.display.ensure()
         self._shown_frame = frame
-        self.display.show(frame, frame in changed)
+        self.display.show_outlines(frame)
+        self._redraw_rest.ask()
+
+    def _draw_rest(self) -> None:
+        if self._changed_frames and self.outlines.records and self.display.add_next():
+            self._redraw.ask()
+            return
+        self.collect_paint()
+        changed, self._changed_frames = self._changed_frames, set()
+        self.display.show_rest(self.view.frame, self.view.frame in changed)
 
     def _on_reshaped(self, key: Key, before: Array, after: Array) -> None:
         self._choices.label = key.label

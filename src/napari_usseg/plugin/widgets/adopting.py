@@ -2,12 +2,10 @@
 
 from functools import partial
 
-from napari.layers import Labels, Shapes
-
 from napari_usseg.io.study import Record
 from napari_usseg.plugin.outlines.adopting import adopt, adoption_steps
 from napari_usseg.plugin.outlines.model import Key, Outlines
-from napari_usseg.plugin.widgets.controls import layer_chooser, row_of, users
+from napari_usseg.plugin.widgets.controls import labels_chooser, row_of
 from napari_usseg.plugin.widgets.panel import Panel
 
 
@@ -16,7 +14,7 @@ class Adopter:
 
     def __init__(self, panel: Panel, every_frame: bool) -> None:
         self._panel, self._every_frame = panel, every_frame
-        self.layer = layer_chooser(panel.desk, panel.connections, users(Labels, Shapes))
+        self.layer = labels_chooser(panel.desk, panel.connections)
         self.layer.setToolTip("A Labels or Shapes layer that already outlines the structure.")
         frames = "every frame" if every_frame else "the frame in view"
         self.button = panel.button("Import", f"Copy its outline on {frames}.", self.run)

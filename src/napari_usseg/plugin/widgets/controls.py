@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from napari.layers import Layer
+from napari.layers import Labels, Layer, Shapes
 from qtpy.QtWidgets import QComboBox, QDoubleSpinBox, QHBoxLayout, QSpinBox, QWidget
 
+from napari_usseg.plugin.layers.staging import scan_under
 from napari_usseg.plugin.layers.style import LIVE
 from napari_usseg.plugin.outlines.desk import Desk
 from napari_usseg.plugin.outlines.model import MAX_LABEL
@@ -72,9 +73,35 @@ def users(*types: type[Layer]) -> Callable[[Layer], bool]:
     return lambda layer: isinstance(layer, types) and layer.metadata.get(LIVE) != id(layer)
 
 
+def labels_chooser(desk: Desk, connections: Connections) -> Chooser:
+    """A list of the user's Labels and Shapes layers, which turns to those of the current scan."""
+    wanted = users(Labels, Shapes)
+    chooser = layer_chooser(desk, connections, wanted)
+
+    def follow() -> None:
+        image = desk.current and desk.current.view.layer
+        for layer in filter(wanted, desk.viewer.layers):
+            if scan_under(layer, desk.viewer.layers, desk.scans) is image:
+                chooser.show_value(layer)
+
+    def on_inserted(event: Any) -> None:
+        chooser.refresh()
+        chooser.show_value(event.value)
+
+    connections.add(desk.switched, follow)
+    connections.add(desk.viewer.layers.events.inserted, on_inserted)
+    follow()
+    return chooser
+
+
+def scan_chooser(desk: Desk, connections: Connections, nothing: str = "") -> Chooser:
+    """A list of the scans."""
+    return layer_chooser(desk, connections, lambda layer: layer in desk.scans, nothing)
+
+
 def image_chooser(desk: Desk, connections: Connections) -> Chooser:
     """A list of the scans, tied to the desk's current one."""
-    chooser = layer_chooser(desk, connections, lambda layer: layer in desk.scans)
+    chooser = scan_chooser(desk, connections)
 
     def follow() -> None:
         chooser.show_value(desk.current and desk.current.view.layer)

@@ -122,12 +122,7 @@ class VariationalWidget(_EngineWidget):
     """The variational segmentation of Tenbrinck et al."""
 
     method, settings, series_name = "variational", variational.VariationalOptions, "iterations"
-    main = ("noise_model", "polarity")
-    ranges = variational.LIMITS | {
-        "noise_model": variational.NOISE_MODELS,
-        "polarity": variational.POLARITIES,
-        "intensities": variational.INTENSITIES,
-    }
+    ranges, main = variational.CHOICES | variational.LIMITS, ("noise_model", "polarity")
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)

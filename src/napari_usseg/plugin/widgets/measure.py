@@ -44,14 +44,12 @@ class MeasureWidget(Panel):
         self.add("Measure as", row_of(self.kind, self.show_discs))
         self.plot = self.add("", Plot(self, self._plot), "Click or drag to go to a frame.")
         self.frames = Tab(self, Table("One line for each outlined frame."))
-        self.beats, self.biplane, self.comparison = (
-            BeatsTab(self),
-            BiplaneTab(self),
-            CompareTab(self),
-        )
+        self.beats, self.biplane = BeatsTab(self), BiplaneTab(self)
+        self.comparison = CompareTab(self)
         self.tabs = self.add("", QTabWidget())
         self.tabs.setMaximumHeight(270)
-        for name, tab in zip(("Beats", "Frames", "Biplane", "Compare"), self._tabs, strict=True):
+        tabs = (self.beats, self.frames, self.biplane, self.comparison)
+        for name, tab in zip(("Beats", "Frames", "Biplane", "Compare"), tabs, strict=True):
             self.tabs.addTab(tab, name)
         self.add("", self.button("Export this table…", "Write it as CSV.", self._ask_export))
 
@@ -90,10 +88,6 @@ class MeasureWidget(Panel):
         """Write the table in view as CSV."""
         rows = [{"label": self.desk.choices.label} | row for row in self._rows_to_export()]
         self.write(call("Writing", write_table, path, rows), path)
-
-    @property
-    def _tabs(self) -> tuple[Tab, ...]:
-        return self.beats, self.frames, self.biplane, self.comparison
 
     def _rows_to_export(self) -> list[Row]:
         if self.busy:

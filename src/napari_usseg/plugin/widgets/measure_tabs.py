@@ -15,8 +15,7 @@ from napari_usseg.plugin.functions.measuring import (
     comparison_steps,
     moved_phase,
 )
-from napari_usseg.plugin.runner import Runner
-from napari_usseg.plugin.widgets.controls import layer_chooser, row_of, users
+from napari_usseg.plugin.widgets.controls import layer_chooser, row_of, scan_chooser, users
 from napari_usseg.plugin.widgets.panel import Panel
 from napari_usseg.plugin.widgets.table import Table
 
@@ -69,10 +68,7 @@ class _RunningTab(Tab):
 
     def __init__(self, panel: Panel, table: Table, *controls: tuple[Any, ...]) -> None:
         super().__init__(panel, table, *controls)
-        self._runner = Runner()
-        panel.watch(self._runner)
-        panel.connections.add(self._runner.failed, panel.complain)
-        panel.connections.on_close(self._runner.cancel)
+        self._runner = panel.add_runner()
 
     def measure(self) -> None:
         """Fill the table anew."""
@@ -93,14 +89,8 @@ class BiplaneTab(_RunningTab):
     """Volumes and ejection fraction from two apical views, as two cines or four stills."""
 
     def __init__(self, panel: Panel) -> None:
-        desk = panel.desk
-        self.views = [
-            [
-                layer_chooser(desk, panel.connections, lambda each: each in desk.scans, name)
-                for name in ("Cine or ED", "ES")
-            ]
-            for _ in range(2)
-        ]
+        chooser = partial(scan_chooser, panel.desk, panel.connections)
+        self.views = [(chooser("Cine or ED"), chooser("ES")) for _ in range(2)]
         rows = zip(("4CH", "2CH"), (row_of(*pair) for pair in self.views), strict=True)
         super().__init__(panel, Table("By the method of discs.", True), *rows)
         for ed, es in self.views:
@@ -129,6 +119,7 @@ class CompareTab(_RunningTab):
         table = Table("Dice and border distances on each frame.")
         super().__init__(panel, table, ("Reference", self.reference))
         self.reference.activated.connect(self.measure)
+        panel.connections.add(panel.desk.switched, lambda: self.reference.show_value(None))
 
     def _steps(self) -> Steps[list[Row]] | None:
         if self.reference.value is None:

@@ -9,9 +9,11 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 from qtpy.QtCore import QEvent, QSize, Qt
 from qtpy.QtWidgets import (
+    QDockWidget,
     QFileDialog,
     QFormLayout,
     QLabel,
+    QMainWindow,
     QProgressBar,
     QPushButton,
     QScrollArea,
@@ -27,7 +29,7 @@ from napari_usseg.plugin.runner import Runner, sentence
 from napari_usseg.plugin.widgets.controls import Chooser, image_chooser, label_spinner, row_of
 
 _PATIENCE_MS = 150  # work that is done sooner shows no progress bar
-_COMPILING = "Preparing the engines. After an install they are compiled once, in under a minute."
+_COMPILING = "Preparing the engines. After an install they are compiled once, in 15 to 30 seconds."
 
 
 class Panel(QWidget):
@@ -35,7 +37,7 @@ class Panel(QWidget):
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
-        self.desk, self.runner, self.connections = Desk.of(napari_viewer), Runner(), Connections()
+        self.desk, self.connections = Desk.of(napari_viewer), Connections()
         self.viewer = self.desk.viewer
         self.status, self.notice = note(), note(_COMPILING)
         self.bar = QProgressBar()
@@ -46,13 +48,14 @@ class Panel(QWidget):
         self._outputs: dict[Layer, str] = {}
         self._to_add: list[Layer] = []
         self._show_progress, self._add_next = Soon(self._sync, _PATIENCE_MS), Soon(self._add_one, 1)
+        self._docking = Soon(self._join_tabs)
+        self._docking.ask()
         self._lay_out()
-        self.watch(self.runner)
-        self.connections.add(self.runner.failed, self.complain)
+        self.runner = self.add_runner()
         self.connections.add(self.desk.warming.ended, self._sync)
         self.connections.add(self.desk.closed, self._on_image_closed)
         connections = self.connections
-        connections.on_close(self.runner.cancel, self._show_progress.drop, self._add_next.drop)
+        connections.on_close(self._show_progress.drop, self._add_next.drop, self._docking.drop)
         self.destroyed.connect(lambda: connections.close())
         self._sync()
 
@@ -89,6 +92,14 @@ class Panel(QWidget):
         button.setToolTip(tooltip)
         button.clicked.connect(act)
         return button
+
+    def add_runner(self) -> Runner:
+        """A line of work, which shows its progress and errors here and ends with the dock."""
+        runner = Runner()
+        self.watch(runner)
+        self.connections.add(runner.failed, self.complain)
+        self.connections.on_close(runner.cancel)
+        return runner
 
     def watch(self, runner: Runner) -> None:
         """Show the runner's progress here."""
@@ -190,6 +201,20 @@ class Panel(QWidget):
         outer.addWidget(scroll)
         outer.setContentsMargins(6, 6, 2, 2)
         self.setMinimumWidth(330)
+
+    def _join_tabs(self) -> None:
+        """Share a dock with the plugin's other widgets. Stacked, each would get a sliver."""
+        dock, window = self.parent(), self.window()
+        if not isinstance(dock, QDockWidget) or not isinstance(window, QMainWindow):
+            return
+        for other in window.findChildren(QDockWidget):
+            beside = window.dockWidgetArea(other) == window.dockWidgetArea(dock)
+            docked = other is not dock and other.isVisible() and not other.isFloating()
+            if beside and docked and isinstance(other.widget(), Panel):
+                window.tabifyDockWidget(other, dock)
+                dock.show()
+                dock.raise_()
+                return
 
     def _on_image_closed(self) -> None:
         """The current image is gone, so work on it is of no use."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_usseg.plugin.outlines.desk import BUILT_IN
-from napari_usseg.plugin.runner import Runner, call
+from napari_usseg.plugin.runner import call
 from napari_usseg.plugin.warm_up import warmed
 from napari_usseg.plugin.widgets.controls import Chooser
 from napari_usseg.plugin.widgets.panel import Panel
@@ -27,13 +27,10 @@ class PriorChooser(Chooser):
     def __init__(self, panel: Panel, on_chosen: Callable[[], object] = lambda: None) -> None:
         self._panel, self._desk, self._on_chosen = panel, panel.desk, on_chosen
         super().__init__(self._names)
-        self._loader = Runner()
+        self._loader = panel.add_runner()
         self.activated.connect(self._on_activated)
-        panel.watch(self._loader)
         panel.connections.add(self._desk.priors_changed, self._follow)
-        panel.connections.add(self._loader.failed, panel.complain)
         panel.connections.add(self._loader.ended, self._follow)
-        panel.connections.on_close(self._loader.cancel)
         tooltip = "What is known of the structure. One trained with images gives the best outlines."
         panel.add("Prior", self, tooltip)
         self._follow()

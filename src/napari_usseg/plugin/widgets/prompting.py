@@ -15,6 +15,7 @@ from napari_usseg.plugin.outlines.owned import Connections, Soon, bind_undo
 from napari_usseg.plugin.widgets.panel import Panel
 
 _DONE = ("added", "changed", "removed")
+_AFTER_OUTLINE_MS = 40  # tidying the marks would hold up the outline
 
 
 class Prompting:
@@ -34,11 +35,16 @@ class Prompting:
         self._placed = 0
         self._key: Key | None = None
         self._prompt: Prompt | None = None
-        self._watched, self._redraw = Connections(), Soon(self._draw)
+        self._watched, self._redraw = Connections(), Soon(self._draw, _AFTER_OUTLINE_MS)
         panel.connections.add(self._desk.switched, self._forget)
         for signal in (self._desk.changed, self._desk.moved):
             panel.connections.add(signal, self._follow)
         panel.connections.on_close(self._watched.close, self._redraw.drop)
+
+    @property
+    def busy(self) -> bool:
+        """Whether the layers have yet to show the prompt."""
+        return self._redraw.pending
 
     def watch(self, layer: Layer | None) -> None:
         """Follow the edits of a layer of the user's, in place of the last one."""
@@ -105,13 +111,10 @@ class Prompting:
         if workspace is None:
             return
         key = workspace.key
-        prompt, waiting = (
-            workspace.outlines[key].prompt,
-            self._desk.solver.waiting(workspace.outlines, key),
-        )
+        prompt = workspace.outlines[key].prompt
         if key == self._key and (self._placed or prompt is self._prompt):
             return
-        if key != self._key or waiting is None:
+        if key != self._key or self._desk.solver.waiting(workspace.outlines, key) is None:
             stale = prompt is not self._prompt
             self._key, self._prompt, self._placed = key, prompt, 0
             if stale:

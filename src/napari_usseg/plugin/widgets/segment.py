@@ -19,6 +19,7 @@ from napari_usseg.plugin.widgets.priors import PriorChooser
 from napari_usseg.plugin.widgets.prompting import Prompting
 
 _DOUBTFUL = 0.5
+_NO_TOOL = "Another layer has the mouse. Press a tool to carry on."
 # By row of buttons: each tool's napari mode, and what to do with it.
 _TOOLS = {
     "Mark": {
@@ -102,23 +103,26 @@ class SegmentWidget(OutliningPanel):
         self.add("", row_of(self.run_button, self.undo, self.redo, self.clear))
 
         self._shown: Record | None = None
-        self._setting_up = Soon(self._set_up, 1)
+        self._tool: tuple[str, OwnLayer | None] = "", None
+        self._setting_up, self._adding = Soon(self._set_up, 1), Soon(self._add_results, 1)
         self.prompt.activated.connect(self._on_prompt_layer)
-        self.connections.on_close(self._setting_up.drop)
+        self.connections.on_close(self._setting_up.drop, self._adding.drop)
         for signal, callback in (
             (self.prompting.prompted, self._on_prompt),
             (self.desk.switched, self._setting_up.ask),
             (self.desk.changed, self._update),
             (self.desk.moved, self._update),
-            (self.viewer.layers.selection.events.active, self._check),
+            (self.viewer.layers.selection.events.active, self._on_active),
         ):
             self.connections.add(signal, callback)
-        self._set_up()
+        self._setting_up.ask()
 
     @property
     def busy(self) -> bool:
         """Whether the widget has work under way."""
-        return super().busy or self._setting_up.pending
+        return (
+            super().busy or self._setting_up.pending or self._adding.pending or self.prompting.busy
+        )
 
     def run(self) -> None:
         """Outline the chosen structure on the frame in view."""
@@ -126,10 +130,9 @@ class SegmentWidget(OutliningPanel):
 
     def use(self, tool: str) -> None:
         """Put one of the tools in the user's hand."""
-        self._check()
+        self._check(None)
         group = next(group for group, tools in _TOOLS.items() if tool in tools)
         (mode, hint), display = _TOOLS[group][tool], self.desk.workspace.display
-        display.ensure()
         keeper: OwnLayer = display.polygons if group == "Vertex" else display.strokes
         if group == "Mark":
             keeper = self.prompting.points if mode == "add" else self.prompting.shapes
@@ -141,7 +144,9 @@ class SegmentWidget(OutliningPanel):
             display.polygons.offer_handles()
         elif mode == "paint":
             layer.selected_label, layer.opacity = INSIDE if tool == "Inside" else OUTSIDE, 0.6
-        self._check(tool=tool)
+        self._tool = tool, keeper
+        self._check(tool)
+        self._adding.ask()
         self.say(hint)
 
     def _outlines(self) -> Outlines:
@@ -151,7 +156,6 @@ class SegmentWidget(OutliningPanel):
         self.desk.workspace.clear([self.desk.workspace.key])
 
     def _set_up(self) -> None:
-        """Have the layers ready before the first click, since napari is slow to add them."""
         self._shown = None
         with self.reporting():
             if self.desk.current is None:
@@ -159,6 +163,11 @@ class SegmentWidget(OutliningPanel):
             elif self.prompt.value is None:
                 self.use("Click")
         self._update()
+
+    def _add_results(self) -> None:
+        """Have the layers ready before the first outline is, since napari is slow to add them."""
+        if self.desk.current is not None and self.desk.current.display.add_next():
+            self._adding.ask()
 
     def _on_prompt(self, prompt: Prompt) -> None:
         self.desk.workspace.segment(prompt)
@@ -177,9 +186,17 @@ class SegmentWidget(OutliningPanel):
         if workspace is not None and workspace.outlines[workspace.key].prompt is not None:
             workspace.segment()
 
-    def _check(self, *, tool: str = "") -> None:
+    def _check(self, tool: str | None) -> None:
         for name, button in self.tools.items():
             button.setChecked(name == tool)
+
+    def _on_active(self) -> None:
+        """A tool is in the user's hand for as long as its layer is the active one."""
+        tool, keeper = self._tool
+        in_hand = keeper is not None and keeper.layer in self.viewer.layers.selection
+        self._check(tool if in_hand else None)
+        if tool and self.status.text() in (self.tools[tool].toolTip(), _NO_TOOL):
+            self.say(self.tools[tool].toolTip() if in_hand else _NO_TOOL)
 
     def _update(self) -> None:
         workspace = self.desk.current

@@ -1,12 +1,11 @@
 """Train a prior from layers, folders and corrected outlines."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from napari.components import ViewerModel
-from napari.layers import Labels, Shapes
+from napari.layers import Layer
 from qtpy.QtWidgets import QCheckBox, QFileDialog, QListWidget, QPlainTextEdit
 
 from napari_usseg.base.errors import InputError
@@ -15,8 +14,10 @@ from napari_usseg.base.types import Array
 from napari_usseg.io.labelled import TrainingSet, training_set_steps
 from napari_usseg.plugin.functions.shapes import sheet_layers, sheet_steps
 from napari_usseg.plugin.functions.training import keyframe_examples, layer_examples, training_steps
+from napari_usseg.plugin.layers.staging import scan_under
+from napari_usseg.plugin.outlines.owned import Soon
 from napari_usseg.plugin.runner import call
-from napari_usseg.plugin.widgets.controls import layer_chooser, number_box, row_of, users
+from napari_usseg.plugin.widgets.controls import labels_chooser, number_box, row_of, scan_chooser
 from napari_usseg.plugin.widgets.panel import Panel
 from napari_usseg.plugin.widgets.priors import PRIOR_FILES, PriorChooser
 from napari_usseg.prior.model import Prior
@@ -31,13 +32,16 @@ class TrainWidget(Panel):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self.sets = self.desk.examples
-        chooser = partial(layer_chooser, self.desk, self.connections)
+        self._trainer = self.add_runner()
+        self._paired: tuple[Layer | None, Layer | None] = None, None
         hint = "A Labels or Shapes layer. Every painted frame and every closed shape counts."
-        self.labels = self.add("Labels", chooser(users(Labels, Shapes)), hint)
+        self.labels = self.add("Labels", labels_chooser(self.desk, self.connections), hint)
         hint = "The scan under them. With it, the prior also learns how the border looks."
-        self.image = self.add("Image", chooser(lambda each: each in self.desk.scans, "None"), hint)
-        self.connections.add(self.desk.switched, self._follow_image)
-        self._follow_image()
+        self.image = self.add("Image", scan_chooser(self.desk, self.connections, "None"), hint)
+        self._pairing = Soon(self._pair)
+        self.labels.currentIndexChanged.connect(self._pairing.ask)
+        self.connections.on_close(self._pairing.drop)
+        self._pair()
         hint = "The value to learn, in layers, in folders and among your outlines."
         self.label = self.add("Label", number_box(1, 65535, 1), hint)
         hint = "Each frame of a stack is another patient, so cross-validation may split them."
@@ -89,13 +93,27 @@ class TrainWidget(Panel):
         self._add(sources)
 
     def run(self) -> None:
-        """Train on every example, and cross-validate."""
-        if self.sets:
-            sets = list(self.sets.values())
-            self._start(training_steps(sets, folds=_FOLDS), partial(self._trained, sets))
-            self.say("Training…")
-        else:
+        """Train on every example. The prior is put to use before it is cross-validated."""
+        if not self.sets:
             self._add(self._layer_source(), then_train=True)
+            return
+        sets = list(self.sets.values())
+        ready: list[Prior] = []
+
+        def use(_: object = None) -> None:
+            if ready:
+                self.desk.offer(TRAINED, prior := ready.pop())
+                self._report(sets, prior)
+                self.say("The new prior is in use. Cancel stops only its cross-validation.")
+
+        def validated(prior: Prior) -> None:
+            use()
+            self._report(sets, prior)
+            self.say("The new prior is ready. Save it to keep it.")
+
+        steps = training_steps(sets, folds=_FOLDS, on_trained=ready.append)
+        self._trainer.start(steps, validated, use)
+        self.say("Training…")
 
     def show_shapes(self) -> None:
         """Add the chosen prior's shapes as layers beside the image."""
@@ -109,17 +127,24 @@ class TrainWidget(Panel):
         self.write(call("Writing", self._chosen_prior().save, path), path)
 
     def _on_image_closed(self) -> None:
-        """Training has its own copy of the examples, and carries on."""
+        """Examples are copies, so reading them carries on."""
 
     def _start(self, steps: Steps[Any], on_result: Callable[[Any], object]) -> None:
         if self.runner.busy:
             raise InputError("Wait for the work under way, or cancel it.")
         self.runner.start(steps, on_result)
 
-    def _follow_image(self) -> None:
-        self.image.show_value(self.desk.current and self.desk.current.view.layer)
+    def _pair(self) -> None:
+        """Choose the scan of the chosen labels, so that no one learns a border from another's."""
+        self._pairing.drop()
+        labels = self.labels.value
+        pair = labels, labels and scan_under(labels, self.viewer.layers, self.desk.scans)
+        if pair != self._paired:
+            self._paired = pair
+            self.image.show_value(pair[1])
 
     def _layer_source(self) -> dict[str, Steps[TrainingSet]]:
+        self._pair()
         layer, label = self.labels.value, self.label.value()
         steps = layer_examples(layer, self.image.value, label, self.separate.isChecked())
         return {layer.name: steps}
@@ -142,15 +167,11 @@ class TrainWidget(Panel):
 
         self._start(steps(), added)
 
-    def _trained(self, sets: list[TrainingSet], prior: Prior) -> None:
-        self.desk.offer(TRAINED, prior)
+    def _report(self, sets: list[TrainingSet], prior: Prior) -> None:
         lines = [prior.report.summary()] if prior.report else []
-        if prior.report and not prior.report.dice:
-            lines.append("Cross-validation needs labels from at least two scans.")
         if not prior.has_appearance:
             lines.append("Only the shape was learned, since not every label came with its image.")
         self.report.setPlainText("\n".join(lines + [line for s in sets for line in s.problems]))
-        self.say("The new prior is now in use. Save it to keep it.")
 
     def _show_sheets(self, sheets: dict[str, Array]) -> None:
         self.show_layers(sheet_layers(sheets, self.desk.current and self.desk.current.view.layer))

@@ -1,0 +1,43 @@
+"""Several scans in one viewer. napari lays them over each other, on one set of sliders."""
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image, Layer
+
+from napari_usseg.plugin.layers.view import SCAN, View
+
+
+def in_the_way(image: Image, scans: list[Image]) -> list[Image]:
+    """Those of `scans`, listed from the bottom up, that cover `image` or show from under it."""
+    own, place = image.extent.world, scans.index(image)
+
+    def clashes(index: int, other: np.ndarray) -> bool:
+        overlaps = (other[0, -2:] < own[1, -2:]).all() and (other[1, -2:] > own[0, -2:]).all()
+        alike = other.shape == own.shape and np.allclose(other, own)
+        return bool(overlaps) and (index > place or not alike)
+
+    return [scan for index, scan in enumerate(scans) if clashes(index, scan.extent.world)]
+
+
+def scan_under(layer: Layer, layers: list[Layer], scans: list[Image]) -> Image | None:
+    """The scan that a layer labels: the one it was read for, or else the nearest below it."""
+    path = getattr(layer.metadata.get(SCAN), "path", None)
+    own = [s for s in scans if path and getattr(s.metadata.get(SCAN), "path", None) == path]
+    below = [scan for scan in scans if layers.index(scan) < layers.index(layer)]
+    return next(reversed(own or below or scans), None)
+
+
+def fit_sliders(viewer: ViewerModel, view: View, alone: bool) -> None:
+    """Have the sliders count the frames of a scan that is shown `alone`, or else span all layers.
+
+    napari counts hidden layers too, so a slider's number would not be the frame's.
+    """
+    frames, ranges, whole = view.frames, list(viewer.dims.range), viewer.layers.extent
+    first, last = (view.at(frame).sliders(viewer) for frame in (0, len(frames) - 1))
+    for axis, count in zip(first, np.take(frames.sizes, frames.frame_axes), strict=True):
+        low, high = sorted((first[axis], last[axis]))
+        own = alone and count > 1
+        step = (high - low) / (count - 1) if own else whole.step[axis]
+        ranges[axis] = (low, high, step) if own else (*whole.world[:, axis], step)
+    if not np.allclose(ranges, viewer.dims.range):
+        viewer.dims.range = ranges
