@@ -14,7 +14,7 @@ _DECOY_SHARE = 0.06
 _NOISE_SHARE = 0.25  # of the decoys
 
 # Standard deviations of the distortions, as logarithms, radians or object sizes.
-_STRETCH, _ROLL, _TONE, _GAIN, _BLUR = 0.06, 0.08, 0.45, 0.15, 0.3
+_STRETCH, _ROLL, _TONE, _GAIN, _BLUR = 0.09, 0.08, 0.55, 0.25, 0.3
 _START_SCALE, _START_SHIFT, _START_TILT = 0.22, 0.22, 0.15
 _FREE_ROLL = 3  # points
 _DRAWING_ERROR = 0.035

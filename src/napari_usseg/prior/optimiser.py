@@ -8,9 +8,9 @@ import numpy as np
 from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array
 
-_MOMENTUM, _MEMORY = 0.9, 0.98
+_MOMENTUM, _MEMORY = 0.95, 0.98
 _STEPS_PER_BASIS = 40
-_DECAY = 0.02
+_DECAY = 0.3
 _MIXING_RATE = 0.05  # relative; links between points that change faster only add noise
 
 
