@@ -22,16 +22,13 @@ from napari_usseg.prior.optimiser import Optimiser
 from napari_usseg.speckle.frame import Frame
 
 _NETWORKS = 2
-_ROUNDS = {
-    20: 48,
-    50: 200,
-    640: 700,
-}  # by number of labels; power laws between, and constant beyond
+# By number of labels: power laws between these, and constant beyond.
+_ROUNDS = {20: 54, 50: 200, 640: 700}
 _ROUNDS_PER_STEP = 4
 _MOVES = 3  # in an episode
 _BATCH, _BATCHES_PER_ROUND = 30, 8
 _FRESH = _BATCH * _BATCHES_PER_ROUND // _MOVES  # episodes that start in each round
-_RATE = 0.0035
+_RATE = 0.004
 _NOISE_CANVASES = 8
 _NOVELTY_VIEWS = 1200
 
