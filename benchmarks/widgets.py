@@ -35,6 +35,16 @@ class Clock:
             self._task(QApplication.processEvents)
         return 1000 * (time.perf_counter() - start)
 
+    def until_drawn(self, layer, action):
+        """Median times until `layer` is last redrawn, and until every layer is."""
+        drawn, times = [], []
+        layer.events.set_data.connect(lambda _: drawn.append(time.perf_counter()), position="last")
+        for repeat in range(REPEATS):
+            start = time.perf_counter()
+            finished = self.time(lambda repeat=repeat: action(repeat))
+            times.append((1000 * (drawn[-1] - start), finished))
+        return [f"{median:.0f}" for median in np.median(times, axis=0)]
+
     def _task(self, function):
         start = time.thread_time()
         function()
@@ -63,7 +73,7 @@ def drag_vertex(layer, vertex, distance):
 
 def time_case(viewer, clock, size, frames):
     def dock(name):
-        return viewer.window.add_plugin_dock_widget("napari-usseg", name, tabify=True)[1]
+        return viewer.window.add_plugin_dock_widget("napari-usseg", name)[1]
 
     def median(action):
         return f"{np.median([clock.time(lambda i=i: action(i)) for i in range(REPEATS)]):.0f}"
@@ -75,8 +85,8 @@ def time_case(viewer, clock, size, frames):
     clock.time(lambda: None)
     clock.longest, workspace = 0.0, clock.desk.workspace
     clicks, outlines = segment.prompting.points.layer, workspace.display.polygons.layer
-    cells = [median(lambda i: clicks.add(workspace.view.embed([point + i])))]
-    cells.append(median(lambda i: drag_vertex(outlines, 4 * i, size / 100)))
+    cells = clock.until_drawn(outlines, lambda i: clicks.add(workspace.view.embed([point + i])))
+    cells += clock.until_drawn(outlines, lambda i: drag_vertex(outlines, 4 * i, size / 100))
     for name in ("Multiscale snake", "Variational", "Track", "Measure"):
         if frames == 1 and name in ("Track", "Measure"):
             cells.append("")
@@ -103,7 +113,8 @@ def main():
     parser.add_argument("--draw", action="store_true", help="show the window and draw the canvas")
     viewer = napari.Viewer(show=parser.parse_args().draw)
     clock = Clock(viewer)
-    names = ["click", "refit", "snake", "variational", "track", "measure", "next frame"]
+    names = ["click to outline", "to all layers", "drag to outline", "to all layers"]
+    names += ["snake", "variational", "track", "measure", "next frame"]
     print("| pixels | frames |", " | ".join(f"{n} (ms)" for n in [*names, "longest GUI task"]), "|")
     print("|---" * (len(names) + 3) + "|")
     for size, frames in CASES:

@@ -361,6 +361,8 @@ def test_the_slider_counts_the_frames_of_the_chosen_scan(user, traced, cine):
         user.wait()
         traced.image.choose(image)
         user.go_to(3)
+        user.viewer.add_points(ndim=3, scale=image.scale, units=image.units)
+        user.wait()
         assert (user.viewer.dims.nsteps[0], user.workspace.view.frame) == (count, 3)
         assert [scan for scan in user.desk.scans if scan.visible] == [image]
     second.visible = True

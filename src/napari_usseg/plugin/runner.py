@@ -12,7 +12,8 @@ from qtpy.QtCore import QTimer
 
 from napari_usseg.base.steps import Step, Steps
 
-_POLL_MS = 2
+_POLL_MS, _SLOW_POLL_MS = 2, 30  # each look takes the GIL from the worker
+_QUICK_POLLS = 100
 
 
 def sentence(error: Exception) -> str:
@@ -38,6 +39,7 @@ class _Job:
     on_result: Callable[[Any], object]
     on_steps: Callable[[list[Step]], object] | None
     reported: deque[Step] = field(default_factory=deque)
+    polls: int = 0
     cancelled: bool = False
     finished: bool = False
     result: Any = None
@@ -97,7 +99,9 @@ class Runner:
             self.ended.emit()
 
     def _poll(self, job: _Job) -> None:
-        QTimer.singleShot(_POLL_MS, lambda: self._collect(job))
+        job.polls += 1
+        delay = _POLL_MS if job.polls < _QUICK_POLLS else _SLOW_POLL_MS
+        QTimer.singleShot(delay, lambda: self._collect(job))
 
     def _collect(self, job: _Job) -> None:
         if job.cancelled:

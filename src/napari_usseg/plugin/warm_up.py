@@ -1,5 +1,9 @@
 """Runs each engine once on a small phantom, so that Numba compiles before the first click."""
 
+from contextlib import suppress
+
+from napari.layers.shapes import shapes
+
 import napari_usseg as us
 from napari_usseg.base.steps import Step, Steps, portion
 from napari_usseg.geometry import contours, masks
@@ -17,6 +21,8 @@ def warm_up() -> Steps[None]:
     """Compile the kernels, or load them from the cache, in the order in which users need them."""
     yield Step("drawing", 0.0)
     # These also run on the GUI thread, which must not wait for the compiler.
+    with suppress(AttributeError):  # napari's own, which its first Shapes layer would compile
+        shapes.warmup_numba_cache()
     phantom = ventricle(_SIZE)
     contour = contours.untangle(masks.trace(phantom.mask))
     contours.nearest_on(contour, contour)

@@ -19,12 +19,28 @@ def in_the_way(image: Image, scans: list[Image]) -> list[Image]:
     return [scan for index, scan in enumerate(scans) if clashes(index, scan.extent.world)]
 
 
+def read_for(layer: Layer, scan: Layer) -> bool:
+    """Whether the layer is known to lie on this scan's file."""
+    paths = {getattr(each.metadata.get(SCAN), "path", None) for each in (layer, scan)}
+    return len(paths) == 1 and None not in paths
+
+
 def scan_under(layer: Layer, layers: list[Layer], scans: list[Image]) -> Image | None:
     """The scan that a layer labels: the one it was read for, or else the nearest below it."""
-    path = getattr(layer.metadata.get(SCAN), "path", None)
-    own = [s for s in scans if path and getattr(s.metadata.get(SCAN), "path", None) == path]
+    own = [scan for scan in scans if read_for(layer, scan)]
     below = [scan for scan in scans if layers.index(scan) < layers.index(layer)]
     return next(reversed(own or below or scans), None)
+
+
+def zoom_to(viewer: ViewerModel, image: Image) -> None:
+    """Fill the canvas with this image. `reset_view` would make room for hidden layers too."""
+    viewer.reset_view()
+    shown = np.subtract(viewer.dims.displayed, viewer.dims.ndim)
+    if -shown.min() <= image.ndim:
+        own = viewer.layers.get_extent([image]).world[:, shown]
+        camera, whole = viewer.scene.camera, viewer.layers.extent.world[:, shown]
+        camera.center = own.mean(axis=0)
+        camera.zoom *= min(np.ptp(whole, axis=0) / np.maximum(np.ptp(own, axis=0), 1e-9))
 
 
 def fit_sliders(viewer: ViewerModel, view: View, alone: bool) -> None:
@@ -41,3 +57,4 @@ def fit_sliders(viewer: ViewerModel, view: View, alone: bool) -> None:
         ranges[axis] = (low, high, step) if own else (*whole.world[:, axis], step)
     if not np.allclose(ranges, viewer.dims.range):
         viewer.dims.range = ranges
+        view.show_in(viewer)  # a slider that gets shorter drags the frame with it

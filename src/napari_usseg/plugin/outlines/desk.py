@@ -2,6 +2,7 @@
 
 import inspect
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from napari.components import ViewerModel
@@ -12,7 +13,7 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.io.labelled import TrainingSet
 from napari_usseg.plugin.functions.measuring import Outlined, spacing_of
 from napari_usseg.plugin.layers.calibration import calibrate
-from napari_usseg.plugin.layers.staging import fit_sliders, in_the_way
+from napari_usseg.plugin.layers.staging import fit_sliders, in_the_way, read_for, zoom_to
 from napari_usseg.plugin.layers.style import RESULT
 from napari_usseg.plugin.layers.view import View, fingerprint_of, view_of
 from napari_usseg.plugin.outlines.model import Outlines
@@ -100,16 +101,20 @@ class Desk:
 
     def bring_up(self, image: Image) -> Workspace:
         """Work on this image, and hide the scans that are in its way along with their outlines."""
-        workspace, scans = self.open(image), self.scans
-        hidden = in_the_way(image, scans)
-        for scan in (image, *hidden):
-            scan.visible = scan is image
-            scan.events.visible.connect(self._fitting.ask)
+        workspace = self.open(image)
         for each in self.workspaces:
-            if (scan := each.view.layer) in (image, *hidden) or scan not in scans:
+            if each.view.layer not in self.viewer.layers:
                 for layer in each.display.layers:
-                    layer.visible = scan is image
+                    layer.visible = False
+        clashing = (*in_the_way(image, self.scans), image)
+        toggled = [scan for scan in clashing if scan.visible != (scan is image)]
+        for scan in toggled:
+            for layer in (scan, *self._layers_on(scan)):
+                layer.visible = scan is image
+            scan.events.visible.connect(self._fitting.ask)
         self._fit_sliders()
+        if toggled:
+            zoom_to(self.viewer, image)
         return workspace
 
     def outlined(self, image: Image) -> Outlined:
@@ -128,13 +133,17 @@ class Desk:
         self.choices.prior = prior
         self.priors_changed.emit()
 
+    def _layers_on(self, scan: Image) -> list[Layer]:
+        own = (w.display.layers for w in self.workspaces if w.view.layer is scan)
+        others = (layer for layer in self.viewer.layers if not isinstance(layer, Image))
+        return [*chain.from_iterable(own), *(layer for layer in others if read_for(layer, scan))]
+
     def _new_workspace(self, view: View) -> Workspace:
         """A scan that was deleted and is opened again gets back its outlines and calibration."""
         mark, image = fingerprint_of(view.scan), view.layer
         left = (w for w in self.workspaces if w.view.layer not in self.viewer.layers)
-        old = next(
-            (w for w in left if mark and (w.fingerprint, w.view.axes) == (mark, view.axes)), None
-        )
+        same = (w for w in left if mark and w.fingerprint == mark and w.view.axes == view.axes)
+        old = next(same, None)
         if old is not None:
             layers = old.display.layers
             self._close(old)
@@ -166,7 +175,8 @@ class Desk:
         """Turn to a scan that was just opened; otherwise stay with the current one."""
         self._review.drop()
         scans, current = self.scans, self.current and self.current.view.layer
-        image = next((each for each in (self._newest, current, *scans[-1:]) if each in scans), None)
+        topmost = sorted(scans, key=lambda scan: scan.visible)[-1:]
+        image = next((each for each in (self._newest, current, *topmost) if each in scans), None)
         if image is None:
             self._switch(None)
         elif image is current:

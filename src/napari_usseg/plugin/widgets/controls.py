@@ -4,10 +4,19 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from napari.layers import Labels, Layer, Shapes
-from qtpy.QtWidgets import QComboBox, QDoubleSpinBox, QHBoxLayout, QSpinBox, QWidget
+from qtpy.QtCore import QEvent, QSize
+from qtpy.QtWidgets import (
+    QComboBox,
+    QDoubleSpinBox,
+    QHBoxLayout,
+    QScrollArea,
+    QSizePolicy,
+    QSpinBox,
+    QWidget,
+)
 
 from napari_usseg.plugin.layers.staging import scan_under
-from napari_usseg.plugin.layers.style import LIVE
+from napari_usseg.plugin.layers.style import LIVE, RESULT
 from napari_usseg.plugin.outlines.desk import Desk
 from napari_usseg.plugin.outlines.model import MAX_LABEL
 from napari_usseg.plugin.outlines.owned import Connections
@@ -48,6 +57,28 @@ class Chooser(QComboBox):
         self.show_value(chosen)
 
 
+class Scrolling(QScrollArea):
+    """As high as its content where there is room, and else with a scroll bar."""
+
+    def __init__(self, content: QWidget) -> None:
+        super().__init__()
+        self._content = content
+        self.setWidget(content)
+        self.setWidgetResizable(True)
+        self.setFrameShape(QScrollArea.Shape.NoFrame)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
+
+    def sizeHint(self) -> QSize:
+        """Qt's own hint stops at 24 lines, and misses later changes."""
+        return QSize(0, self._content.sizeHint().height() + 2 * self.frameWidth())
+
+    def event(self, event: Any) -> bool:
+        """Follow the content when it folds or unfolds."""
+        if event.type() == QEvent.Type.LayoutRequest:
+            self.updateGeometry()
+        return super().event(event)
+
+
 def word_chooser(words: Iterable[str]) -> Chooser:
     """A list of fixed words."""
     return Chooser(lambda: [(word, word) for word in words])
@@ -75,18 +106,21 @@ def users(*types: type[Layer]) -> Callable[[Layer], bool]:
 
 def labels_chooser(desk: Desk, connections: Connections) -> Chooser:
     """A list of the user's Labels and Shapes layers, which turns to those of the current scan."""
-    wanted = users(Labels, Shapes)
-    chooser = layer_chooser(desk, connections, wanted)
+    chooser = layer_chooser(desk, connections, users(Labels, Shapes))
+
+    def turn_to(layer: Layer) -> None:
+        if RESULT not in layer.metadata:
+            chooser.show_value(layer)
 
     def follow() -> None:
         image = desk.current and desk.current.view.layer
-        for layer in filter(wanted, desk.viewer.layers):
+        for layer in desk.viewer.layers:
             if scan_under(layer, desk.viewer.layers, desk.scans) is image:
-                chooser.show_value(layer)
+                turn_to(layer)
 
     def on_inserted(event: Any) -> None:
         chooser.refresh()
-        chooser.show_value(event.value)
+        turn_to(event.value)
 
     connections.add(desk.switched, follow)
     connections.add(desk.viewer.layers.events.inserted, on_inserted)

@@ -7,7 +7,7 @@ from typing import Any
 
 from napari.components import ViewerModel
 from napari.layers import Layer
-from qtpy.QtCore import QEvent, QSize, Qt
+from qtpy.QtCore import QEvent, Qt
 from qtpy.QtWidgets import (
     QDockWidget,
     QFileDialog,
@@ -16,7 +16,6 @@ from qtpy.QtWidgets import (
     QMainWindow,
     QProgressBar,
     QPushButton,
-    QScrollArea,
     QVBoxLayout,
     QWidget,
 )
@@ -26,7 +25,13 @@ from napari_usseg.plugin.layers.view import View
 from napari_usseg.plugin.outlines.desk import Desk
 from napari_usseg.plugin.outlines.owned import Connections, OwnLayer, Soon, keeping_selection
 from napari_usseg.plugin.runner import Runner, sentence
-from napari_usseg.plugin.widgets.controls import Chooser, image_chooser, label_spinner, row_of
+from napari_usseg.plugin.widgets.controls import (
+    Chooser,
+    Scrolling,
+    image_chooser,
+    label_spinner,
+    row_of,
+)
 
 _PATIENCE_MS = 150  # work that is done sooner shows no progress bar
 _COMPILING = "Preparing the engines. After an install they are compiled once, in 15 to 30 seconds."
@@ -53,6 +58,7 @@ class Panel(QWidget):
         self._lay_out()
         self.runner = self.add_runner()
         self.connections.add(self.desk.warming.ended, self._sync)
+        self.connections.add(self.desk.switched, lambda: self.say(""))
         self.connections.add(self.desk.closed, self._on_image_closed)
         connections = self.connections
         connections.on_close(self._show_progress.drop, self._add_next.drop, self._docking.drop)
@@ -171,10 +177,6 @@ class Panel(QWidget):
             dialog.selectFile(name)
         return Path(dialog.selectedFiles()[0]) if dialog.exec() else None
 
-    def sizeHint(self) -> QSize:
-        """Room for the whole form; on a smaller screen it scrolls."""
-        return QSize(330, self.form.sizeHint().height() + 90)
-
     def event(self, event: Any) -> bool:
         """napari closes a dock by taking its widget out."""
         if event.type() == QEvent.Type.ParentChange and self.parent() is None:
@@ -185,21 +187,16 @@ class Panel(QWidget):
         return super().event(event)
 
     def _lay_out(self) -> None:
-        body, scroll = QWidget(), QScrollArea()
-        scroll.setWidgetResizable(True)
-        scroll.setFrameShape(QScrollArea.Shape.NoFrame)
-        self.form = QFormLayout()
+        """Only the form scrolls, so progress and errors are always in view."""
+        body = QWidget()
+        self.form = QFormLayout(body)
         self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-        column = QVBoxLayout(body)
-        column.setContentsMargins(0, 0, 4, 0)
-        column.addLayout(self.form)
-        for part in (self._working, self.status, self.notice):
+        self.form.setContentsMargins(0, 0, 4, 0)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(6, 6, 2, 2)
+        for part in (Scrolling(body), self._working, self.status, self.notice):
             column.addWidget(part)
         column.addStretch()
-        scroll.setWidget(body)
-        outer = QVBoxLayout(self)
-        outer.addWidget(scroll)
-        outer.setContentsMargins(6, 6, 2, 2)
         self.setMinimumWidth(330)
 
     def _join_tabs(self) -> None:
@@ -207,6 +204,7 @@ class Panel(QWidget):
         dock, window = self.parent(), self.window()
         if not isinstance(dock, QDockWidget) or not isinstance(window, QMainWindow):
             return
+        dock.setWindowTitle(dock.windowTitle().partition(" (")[0])  # a tab has little room
         for other in window.findChildren(QDockWidget):
             beside = window.dockWidgetArea(other) == window.dockWidgetArea(dock)
             docked = other is not dock and other.isVisible() and not other.isFloating()

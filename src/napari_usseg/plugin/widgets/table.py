@@ -31,15 +31,14 @@ class Table(QTableView):
         self._model = _Model(sideways)
         self.setModel(self._model)
         self.setToolTip(tooltip)
-        top, side = (
-            cast(QHeaderView, self.horizontalHeader()),
-            cast(QHeaderView, self.verticalHeader()),
-        )
+        top = cast(QHeaderView, self.horizontalHeader())
+        side = cast(QHeaderView, self.verticalHeader())
         side.setMinimumSectionSize(18)
         side.setDefaultSectionSize(18)
         side.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         (top if sideways else side).hide()
-        top.setDefaultSectionSize(60 if sideways else 125)
+        top.setResizeContentsPrecision(0)  # only the rows in view
+        top.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
 
     def show_rows(self, rows: list[Row]) -> None:
         """Replace the rows."""
