@@ -69,6 +69,7 @@ class User:
 
     def hold(self, points):
         """Press at the first of these pixels of the image, and move through the others."""
+        self.viewer.window._qt_viewer.canvas.on_draw(None)  # tells the layers the zoom
         self._send(QEvent.Type.MouseMove, points[0], NO_BUTTON, NO_BUTTON)
         self._send(QEvent.Type.MouseButtonPress, points[0], LEFT, LEFT)
         for point in points[1:]:
@@ -122,8 +123,12 @@ def _new_viewer():
 
 @pytest.fixture(scope="module")
 def window(qapp):
-    """One window for a module's tests, since opening one takes seconds."""
+    """One window for a module's tests, since opening one takes seconds.
+
+    Without a graphics card, painting it costs more than the tests, so only `painted` ones do.
+    """
     viewer = _new_viewer()
+    viewer.window._qt_window.setUpdatesEnabled(False)
     gc.freeze()  # napari collects garbage whenever a layer is removed
     yield viewer
     gc.unfreeze()
@@ -143,6 +148,13 @@ def user(window, qtbot):
     user.desk.choices.label, user.desk.choices.prior = 1, None
     user.desk.priors.clear()
     user.desk.examples.clear()
+
+
+@pytest.fixture
+def painted(window):
+    window.window._qt_window.setUpdatesEnabled(True)
+    yield
+    window.window._qt_window.setUpdatesEnabled(False)
 
 
 @pytest.fixture

@@ -36,7 +36,7 @@ def test_deleting_the_image_stops_the_run(user, running):
     assert set(np.unique(labels.data)) == {0, 1, 9}
 
 
-def test_deleted_results_come_back_with_their_edits(user, running, gate):
+def test_deleted_results_come_back_with_their_edits(painted, user, running, gate):
     outlines = user.workspace.display.polygons.layer
     outlines.data = [np.vstack([outlines.data[0][:1] + 3, outlines.data[0][1:]])]
     pin = outlines.data[0][0]
@@ -99,7 +99,7 @@ def test_outlines_stay_editable_after_the_dock_is_closed(user, running, gate):
     np.testing.assert_allclose(user.viewer.layers["scan clicks"].data, user.record.prompt.points)
 
 
-def test_choosing_a_covered_scan_uncovers_it(user, outlined, still):
+def test_choosing_a_covered_scan_uncovers_it(painted, user, outlined, still):
     first, record = user.workspace, user.record
     second = user.viewer.add_image(still.image, scale=still.spacing, units="mm")
     user.wait()
@@ -124,7 +124,7 @@ def test_an_unexpected_error_is_one_line(user, outlined, monkeypatch):
     assert outlined.status.text() == "This failed unexpectedly (KeyError: 'two\\nlines')."
 
 
-def test_a_rotated_shifted_and_moved_image(user):
+def test_a_rotated_shifted_and_moved_image(painted, user):
     image, mask = phantoms.three_lobes(128)
     layer = user.viewer.add_image(image, rotate=35, translate=(200, -40), scale=(2, 2))
     user.dock("Segment")

@@ -114,7 +114,9 @@ def test_measurements_are_those_of_the_masks_and_follow_edits(user, traced, cine
     ]
 
 
-def test_the_curve_and_the_slider_move_together_and_es_can_be_moved(user, traced, tmp_path):
+def test_the_curve_and_the_slider_move_together_and_es_can_be_moved(
+    painted, user, traced, tmp_path
+):
     traced.plot.pressed.emit(3.8)
     user.wait()
     assert user.viewer.dims.current_step[0] == traced.plot.cursor_at == 4
