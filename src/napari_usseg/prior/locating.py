@@ -13,6 +13,7 @@ from napari_usseg.prior.prompts import mirrored_prompt, obeying
 from napari_usseg.speckle.frame import Frame
 
 _POLISH_MOVES = 2
+_TURN_PENALTY = 3.0  # in merit: an atrium can pass for a ventricle upside down
 _START_SCALES = np.array([1, 0.72, 1.35])
 _START_GAP, _MOST_RINGS = 0.45, 3  # object sizes between the rings of starts without a prompt
 
@@ -43,7 +44,8 @@ def locate(
 ) -> tuple[Ask, Fit]:
     """The best fit, and the way up in which it was found."""
     rough = [search(appearance, layout, frame, ask) for ask in asks]
-    ask, start = max(zip(asks, rough, strict=True), key=lambda pair: pair[1].merit)
+    best = int(np.argmax([fit.merit - _TURN_PENALTY * rank for rank, fit in enumerate(rough)]))
+    ask, start = asks[best], rough[best]
     fit = appearance.polish(frame, ask.field, start.outline, ask.kind, ask.points, _POLISH_MOVES)
     if ask.kind in ("box", "landmarks"):
         fit = _weighed_against_shape(fit, layout, label_count, ask)
