@@ -44,6 +44,7 @@ def shoot(viewer, panel, name, zoom=1.0, centre=None):
     viewer.reset_view()
     viewer.scene.camera.zoom *= zoom
     viewer.scene.camera.center = centre or viewer.scene.camera.center
+    settle(panel).window().update()
     settle(panel)
     picture = Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)).convert("RGB")
     picture.save(IMAGES / f"{name}.png", optimize=True)

@@ -11,6 +11,7 @@ _UNITS = {"pct": "%", "mm2": "mm²", "px2": "px²", "px3": "px³"} | {
     u: u for u in ("mm", "px", "ml", "s")
 }
 _CAPITALS = ("ed", "es", "edv", "esv", "sv", "ef", "fac")
+_COLUMN_WIDTH = 62
 _NO_PARENT = QModelIndex()
 
 
@@ -31,19 +32,20 @@ class Table(QTableView):
         self._model = _Model(sideways)
         self.setModel(self._model)
         self.setToolTip(tooltip)
-        top = cast(QHeaderView, self.horizontalHeader())
+        top = self._top = cast(QHeaderView, self.horizontalHeader())
         side = cast(QHeaderView, self.verticalHeader())
         side.setMinimumSectionSize(18)
         side.setDefaultSectionSize(18)
         side.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         (top if sideways else side).hide()
-        top.setResizeContentsPrecision(0)  # only the rows in view
-        top.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        top.setDefaultSectionSize(_COLUMN_WIDTH)
 
     def show_rows(self, rows: list[Row]) -> None:
         """Replace the rows."""
         self.rows = rows
         self._model.replace(rows)
+        for column in range(self._top.count()):  # by heading: fitting the cells would read them all
+            self._top.resizeSection(column, max(self._top.sectionSizeHint(column), _COLUMN_WIDTH))
 
 
 class _Model(QAbstractTableModel):
@@ -71,7 +73,8 @@ class _Model(QAbstractTableModel):
         value = self._rows[row].get(self._columns[column], "")
         if not isinstance(value, float):
             return str(value)
-        return f"{value:.{1 if abs(value) >= 10 else 2 if abs(value) >= 1 else 3}f}"
+        decimals = sum(abs(value) < limit for limit in (1, 10, 1000))
+        return f"{value:.{decimals}f}"
 
     def headerData(self, section: int, side: Qt.Orientation, role: int = 0) -> Any:
         names_quantities = (side == Qt.Orientation.Vertical) == self._sideways
