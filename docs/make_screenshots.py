@@ -9,6 +9,7 @@ from pathlib import Path
 import napari
 import numpy as np
 from PIL import Image
+from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 
 from napari_usseg.plugin.outlines.desk import BUILT_IN
@@ -44,7 +45,7 @@ def shoot(viewer, panel, name, zoom=1.0, centre=None):
     viewer.reset_view()
     viewer.scene.camera.zoom *= zoom
     viewer.scene.camera.center = centre or viewer.scene.camera.center
-    settle(panel).window().update()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)  # the last sample's slider
     settle(panel)
     picture = Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)).convert("RGB")
     picture.save(IMAGES / f"{name}.png", optimize=True)
