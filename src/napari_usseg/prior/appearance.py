@@ -19,7 +19,7 @@ _SEARCH_MOVES = 2
 _SEARCH_DETAIL = 0.5
 _SAME_OUTLINE = 0.15  # mean distance between points, in object sizes
 # Each of these alone halves the confidence.
-_FAILING_LOSS, _BARELY_FOUND, _BARELY_FAMILIAR = 0.072, 2.7, 1.35
+_FAILING_LOSS, _BARELY_FOUND, _BARELY_FAMILIAR = 0.072, 3.3, 1.27
 # Polishing looks from slightly different outlines, whose errors partly cancel.
 _JITTER = 0.02 * np.array([1, -1, 1j, -1j])
 
