@@ -54,7 +54,8 @@ def level_set(image, box):
     grey = sitk.GetImageFromArray(image[crop].astype(np.float32))
     speed = sitk.BoundedReciprocal(sitk.GradientMagnitudeRecursiveGaussian(grey, 2.0))
     start = sitk.GetImageFromArray(blind_ellipse(image.shape, box)[crop].astype(np.uint8))
-    distance = sitk.SignedMaurerDistanceMap(start, squaredDistance=False)
+    distance = sitk.Cast(sitk.SignedMaurerDistanceMap(start, False, False), sitk.sitkFloat32)
+    speed = sitk.Cast(speed, sitk.sitkFloat32)
     return sitk.GeodesicActiveContourLevelSet(distance, speed, 0.0, numberOfIterations=50)
 
 

@@ -89,11 +89,13 @@ def _practise(
     outlines = episodes.starts.copy()
     for done in range(rounds):
         rate = _RATE * min((done + 1) / 3, 1, 1.3 * (1 - done / rounds))
-        for batch in (done * _FRESH + np.arange(_MOVES * _FRESH)).reshape(_BATCH, -1).T:
-            now, views = outlines[batch], episodes.views[batch]
-            features = describe(
-                canvases, views, now, episodes.kinds[batch], episodes.prompts[batch]
-            )
+        batches = (done * _FRESH + np.arange(_MOVES * _FRESH)).reshape(_BATCH, -1).T
+        # One call for the whole round holds the GIL less, and so delays the other thread less.
+        items = batches.ravel()
+        prompts = episodes.kinds[items], episodes.prompts[items]
+        seen = describe(canvases, episodes.views[items], outlines[items], *prompts)
+        for batch, part in zip(batches, np.split(seen, len(batches), axis=1), strict=True):
+            now, features = outlines[batch], np.ascontiguousarray(part)
             tape: list[tuple[Array, ...]] = []
             output = network.forward(weights, features, tape)
             outlines[batch], slope = _judge(
