@@ -102,3 +102,10 @@ def test_a_vessel_that_dilates_by_a_tenth():
 def test_a_bad_outline_is_named_by_its_frame():
     with pytest.raises(InputError, match=r"Frame 1: .* crosses itself"):
         frame_rows([cone(1), [(0, 0), (9, 9), (0, 9), (9, 0)]])
+
+
+def test_a_wandering_baseline_merges_no_beats():
+    turns = [(0, 90), (4, 76), (20, 142), (30, 67), (50, 100), (58, 42), (78, 88), (85, 47)]
+    turns += [(103, 110), (114, 57), (119, 96)]
+    sizes = np.interp(np.arange(120), *np.transpose(turns))
+    assert find_beats(sizes) == [(20, 30), (50, 58), (78, 85), (103, 114)]

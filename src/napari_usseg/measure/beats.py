@@ -10,7 +10,7 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 
 _LEAST_MOTION = 0.01  # of the largest size
-_LEAST_SWING = 0.35  # of the range of sizes
+_LEAST_SWING = 0.35  # of a large swing
 _WHOLE_SWING = 0.9  # of a typical swing
 
 
@@ -37,7 +37,10 @@ def find_beats(sizes: Any) -> list[Beat]:
     steady = _without_spikes(curve)
     if np.ptp(steady) <= _LEAST_MOTION * np.abs(steady).max():
         return []
-    swings = list(pairwise(_turning_points(steady, _LEAST_SWING * np.ptp(steady))))
+    # Breathing and drift widen the range, so the clearest swings say how large a beat is.
+    clearest = steady[_turning_points(steady, _LEAST_SWING * np.ptp(steady))]
+    least = _LEAST_SWING * np.percentile(np.abs(np.diff(clearest)), 75)
+    swings = list(pairwise(_turning_points(steady, least)))
     falls = np.array([steady[start] - steady[end] for start, end in swings])
     typical = np.median(np.abs(falls[1:-1])) if len(falls) > 2 else np.abs(falls).max()
     at_an_end = np.array([start < 2 or end >= len(curve) - 2 for start, end in swings])
