@@ -93,3 +93,19 @@ def test_a_border_that_no_grey_level_marks_is_learned():
     assert not prior.based
     tests = [ring() for _ in range(6)]
     assert np.mean([us.dice(us.segment(im, prior=prior).mask, mask) for mask, im in tests]) > 0.95
+
+
+def test_a_burned_in_mark_does_not_flatten_the_echoes(learned, unseen):
+    for each in unseen[:3]:
+        marked = each.image.astype(np.uint16)
+        row, col = np.argwhere(each.mask).max(axis=0)
+        marked[row + 12 : row + 14, col : col + 2] = 65535
+        found = us.segment(marked, landmarks=each.landmarks, prior=learned)
+        assert us.dice(found.mask, each.mask) > 0.95
+
+
+def test_a_band_with_two_square_ends_is_learned():
+    *vessels, new = [phantoms.vessel(160, seed) for seed in range(13)]
+    prior = us.train_prior([each.mask for each in vessels], [each.image for each in vessels])
+    found = us.segment(new.image, np.argwhere(new.mask).mean(axis=0), prior=prior)
+    assert us.dice(found.mask, new.mask) > 0.9

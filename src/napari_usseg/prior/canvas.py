@@ -15,6 +15,7 @@ LEVELS = 4
 TRAINING_MARGIN = 1.4  # object sizes: room for poor starts and their samples
 CELLS_PER_SIZE = 64
 _STRIDE = 1.6  # pixels; a speckle grain is wider, so reading every pixel would add little
+_HEADROOM = 6  # times the range up to the 98th percentile
 _MOST_CELLS = 512  # along a side
 
 
@@ -50,7 +51,8 @@ class Canvases:
         starts = np.cumsum([0] + [rows * cols for rows, cols in shapes])
         levels = np.column_stack([starts[:-1], shapes])
         cells = np.zeros(starts[-1], dtype=np.uint8)
-        _fill_pyramid(frame.average(window, _STRIDE), levels, cells)
+        grey = frame.average(window, _STRIDE)
+        _fill_pyramid(grey, _brightest(grey), levels, cells)
         origin = ol.as_complex(window.to_cells(field.pixels(np.zeros(1, complex))))[0]
         return cls(cells, levels[None], np.array([[origin, 1 / (field.turn * cell)]]))
 
@@ -63,17 +65,28 @@ class Canvases:
         return cls(cells, levels, np.concatenate([part.maps for part in parts]))
 
 
+def _brightest(grey: Array) -> float:
+    """A ceiling far above any echo, so that a burned-in mark cannot flatten the 255 levels."""
+    some = grey[::8, ::8]
+    some = np.sort(some[~np.isnan(some)])
+    span = float(some[len(some) * 49 // 50] - some[0]) if len(some) else 0.0
+    return float(some[0]) + _HEADROOM * span if span else np.inf
+
+
 @kernel
-def _fill_pyramid(grey: Array, levels: Array, cells: Array) -> None:
+def _fill_pyramid(grey: Array, ceiling: float, levels: Array, cells: Array) -> None:
     low, high = np.inf, -np.inf
     for value in grey.flat:
         if not np.isnan(value):
             low, high = min(low, value), max(high, value)
+    high = min(high, ceiling)
     gain = 254 / (high - low) if high > low else 0.0
     for row in range(grey.shape[0]):
         for col in range(grey.shape[1]):
             if not np.isnan(grey[row, col]):
-                cells[row * levels[0, 2] + col] = int(1.5 + (grey[row, col] - low) * gain)
+                cells[row * levels[0, 2] + col] = int(
+                    1.5 + (min(grey[row, col], high) - low) * gain
+                )
     for level in range(1, len(levels)):
         source, rows, cols = levels[level - 1, 0], levels[level - 1, 1], levels[level - 1, 2]
         for row in range(levels[level, 1]):

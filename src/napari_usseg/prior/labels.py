@@ -50,6 +50,8 @@ def read_labels(
     if not hasattr(masks, "__len__") or getattr(masks, "ndim", 3) == 2:
         raise InputError("The masks must be a sequence of 2D arrays, such as a list or a stack.")
     for what, values in (("images", images), ("names", names), ("groups", groups)):
+        if values is not None and not hasattr(values, "__len__"):
+            raise InputError(f"The {what} must be a sequence, such as a list.")
         if values is not None and len(values) != len(masks):
             raise InputError(f"There are {len(values)} {what} for {len(masks)} masks.")
     spacings = check_spacings(spacing, len(masks))

@@ -22,6 +22,7 @@ NEXT, PREVIOUS = np.roll(np.arange(POINTS), -1), np.roll(np.arange(POINTS), 1)
 _DENSE = 8 * POINTS
 _CORNER_TURN = np.radians(52)  # a circle turns 22 degrees over the stretch that is tested
 _LONGEST_BASE = 0.4  # of the perimeter
+_MAJORITY, _AGREEMENT = 0.6, 0.8
 
 
 def as_complex(points: Array) -> Array:
@@ -75,9 +76,13 @@ def correspond(traced: list[Array]) -> tuple[Array, bool]:
     """Corresponding outlines of contours, and whether the structure has a straight base."""
     dense = [contours.resample(contour, _DENSE) for contour in traced]
     corners = [base_corners(contour) for contour in dense]
-    based = np.mean([_has_base(*pair) for pair in zip(dense, corners, strict=True)]) > 0.6
-    if based:
-        return np.array([_from_base(*pair) for pair in zip(dense, corners, strict=True)]), True
+    pairs = list(zip(dense, corners, strict=True))
+    if np.mean([_has_base(*pair) for pair in pairs]) > _MAJORITY:
+        outlines = np.array([_from_base(*pair) for pair in pairs])
+        axes = outlines[:, APEX] - outlines.mean(axis=1)
+        # Either end of a rectangle passes for a base. It is one only if the labels agree on it.
+        if abs(np.mean(axes / np.abs(axes))) > _AGREEMENT:
+            return outlines, True
     return np.array([_from_bottom(contour) for contour in dense]), False
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_usseg.base.errors import InputError
+from napari_usseg.base.ranges import check_number
 from napari_usseg.base.steps import Step, Steps, finish, portion
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import anticlockwise
@@ -21,7 +22,7 @@ from napari_usseg.prior.report import Report
 from napari_usseg.prior.shape import DEFAULT_ORDER, ShapeModel
 from napari_usseg.prior.validation import cross_validate
 
-_MOST_EFFORT = 10
+_EFFORT_RANGE = 0.001, 10.0
 _READING = 0.1  # of the progress bar
 
 
@@ -72,8 +73,8 @@ def train_steps(
     on_trained: Callable[[Prior], object] | None = None,
 ) -> Steps[Prior]:
     """`train_prior` as a generator of steps, for progress and cancelling."""
-    if not 0 < effort <= _MOST_EFFORT:
-        raise InputError(f"The effort must be above 0 and at most {_MOST_EFFORT}, not {effort!r}.")
+    check_number(effort, *_EFFORT_RANGE, "effort")
+    check_number(seed, 0, np.inf, "seed")
     if not isinstance(folds, int | np.integer) or folds < 0 or folds == 1:
         raise InputError(f"Cross-validation needs 2 folds or more (or 0 for none), not {folds!r}.")
     rng = np.random.default_rng(seed)
