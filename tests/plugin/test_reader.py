@@ -27,20 +27,8 @@ def model(monkeypatch):
     return viewer
 
 
-@pytest.mark.parametrize(
-    ("name", "shape", "mm", "seconds"),
-    [
-        ("color3d_jpeg_baseline.dcm", (120, 480, 640), 0.5105, 0.033333),
-        ("examples_ybr_color.dcm", (30, 240, 320), None, 0.033333),
-        ("OBXXXX1A.dcm", (600, 800), 0.2623, None),
-        ("OBXXXX1A_rle.dcm", (600, 800), 0.2623, None),
-        ("gdcm-US-ALOKA-16.dcm", (480, 640), 0.3827, None),
-        ("JPGLosslessP14SV1_1s_1f_8b.dcm", (768, 1024), 0.2548, None),
-        ("US1_J2KR.dcm", (480, 640), None, None),
-        ("RG3_UNCR.dcm", (1760, 1760), None, None),
-    ],
-)
-def test_scanner_files_open_in_real_units(model, name, shape, mm, seconds):
+def test_scanner_files_open_in_real_units(model, scanner_file):
+    name, shape, mm, seconds = scanner_file
     (layer,) = model.open(get_testdata_file(name), plugin="napari-usseg")
     view = view_of(layer)
     assert isinstance(layer, Image)

@@ -37,13 +37,22 @@ def finish(steps: Steps[Result], on_step: Callable[[Step], object] | None = None
             on_step(step)
 
 
-def portion(steps: Steps[Result], start: float, end: float, label: str = "") -> Steps[Result]:
-    """Run `steps` as the part of a longer job that lies between two fractions of it."""
+def relayed(steps: Steps[Result], change: Callable[[Step], Step]) -> Steps[Result]:
+    """Run `steps`, passing each step through `change`."""
     with closing(steps):
         while True:
             try:
                 step = next(steps)
             except StopIteration as stop:
                 return stop.value
-            fraction = start + (end - start) * step.fraction
-            yield replace(step, label=label or step.label, fraction=fraction)
+            yield change(step)
+
+
+def portion(steps: Steps[Result], start: float, end: float, label: str = "") -> Steps[Result]:
+    """Run `steps` as the part of a longer job that lies between two fractions of it."""
+
+    def within(step: Step) -> Step:
+        fraction = start + (end - start) * step.fraction
+        return replace(step, label=label or step.label, fraction=fraction)
+
+    return relayed(steps, within)

@@ -29,6 +29,12 @@ def bounds(mask: Array) -> tuple[slice, slice]:
     return slice(rows[0], rows[-1] + 1), slice(cols[0], cols[-1] + 1)
 
 
+def bounds_of_contour(contour: Array) -> tuple[slice, slice]:
+    """Slices that hold every pixel which `rasterise` sets for `contour`."""
+    (top, left), (bottom, right) = np.maximum([contour.min(0), contour.max(0) + 1], 0).astype(int)
+    return slice(top, bottom), slice(left, right)
+
+
 def components(mask: Array) -> tuple[Array, Array]:
     """Number the 4-connected pieces from 1; also their sizes, with 0 for the background."""
     labels = np.zeros(mask.shape, dtype=np.int32)

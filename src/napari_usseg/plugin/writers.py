@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from napari.layers import Image, Labels, Layer, Shapes
+from napari.layers import Image, Labels, Shapes
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
@@ -12,7 +12,7 @@ from napari_usseg.io.masks import write_mask
 from napari_usseg.io.scan import Scan
 from napari_usseg.plugin.layers.prompts import polygon_of, shapes_by_frame
 from napari_usseg.plugin.layers.style import RESULT
-from napari_usseg.plugin.layers.view import PLACEMENT, SCAN, View
+from napari_usseg.plugin.layers.view import PLACEMENT, SCAN, View, last_plane
 from napari_usseg.plugin.reader import open_images
 
 
@@ -52,14 +52,10 @@ def _placement(attributes: dict[str, Any]) -> dict[str, Any]:
     return {name: attributes[name] for name in PLACEMENT if name in attributes}
 
 
-def _plane(layer: Layer) -> View:
-    return View(layer, (layer.ndim - 2, layer.ndim - 1))
-
-
 def _stand_in(attributes: dict[str, Any], shape: tuple[int, ...]) -> View:
     """A blank layer placed like the one being saved, of which napari hands over only the values."""
     blank = np.broadcast_to(np.uint8(0), (*shape[:-2], 1, 1))
-    return _plane(Labels(blank, **_placement(attributes)))
+    return last_plane(Labels(blank, **_placement(attributes)))
 
 
 def _scan_under(attributes: dict[str, Any], shape: tuple[int, ...], view: View) -> Scan | None:
@@ -78,6 +74,6 @@ def _image_under(shapes: Shapes, attributes: dict[str, Any]) -> View:
     images: list[Image] = [image for image in open_images() if image.ndim == shapes.ndim]
     alike = [image for image in images if np.allclose(image.scale, shapes.scale)]
     if (candidates := alike or images) and RESULT not in attributes.get("metadata", {}):
-        return _plane(candidates[0])
+        return last_plane(candidates[0])
     reach = np.vstack(shapes.data).max(axis=0).astype(int) + 2
     return _stand_in(attributes, tuple(reach))

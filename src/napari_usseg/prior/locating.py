@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_usseg.base.types import Array
+from napari_usseg.geometry.contours import apart
 from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.appearance import Appearance, Fit
 from napari_usseg.prior.field import Field
@@ -17,11 +18,10 @@ _TURN_PENALTY = 3.0  # in merit: an atrium can pass for a ventricle upside down
 _START_SCALES = np.array([1, 0.72, 1.35])
 _START_GAP, _MOST_RINGS = 0.45, 3  # object sizes between the rings of starts without a prompt
 
-_APART = np.abs(np.arange(ol.POINTS) - np.arange(ol.POINTS)[:, None])
-_ERROR_CORRELATION = np.exp(-np.minimum(_APART, ol.POINTS - _APART) / 4)
-_MIRROR_PENALTY = (
-    4.0  # in log likelihood: displays are usually the way round that they were trained
-)
+_INDICES = np.arange(ol.POINTS)
+_ERROR_CORRELATION = np.exp(-apart(_INDICES, _INDICES, ol.POINTS) / 4)
+# In log likelihood: displays are usually the way round that they were trained.
+_MIRROR_PENALTY = 4.0
 
 
 @dataclass(frozen=True)

@@ -121,12 +121,14 @@ class Prior:
         calibrated = frame.spacing is not None and self.layout.depth_mm > 0
         # Labels without images were laid out in their whole frames; only millimetres carry over.
         extent = frame.sector if self.has_appearance or calibrated else whole_image(frame.shape)
-        turn = probe_turn(frame)
+        turn: complex | None
         if self.based and prompt.kind == "landmarks":
             apex, *hinges = ol.as_complex(prompt.points * frame.aspect)
             turn = self._turn_of(apex - np.mean(hinges))
         elif not self.has_appearance and self.layout.template[ol.APEX].real > 0:
             turn = 1  # an atrium, or ventricles shown apex down: labels alone cannot tell
+        else:
+            turn = probe_turn(frame)
         turns = [turn] if turn is not None else [1, -1] if self.based else [1]
         return [self._ask(Field.of(frame, extent, turn), prompt) for turn in turns]
 

@@ -126,7 +126,7 @@ def _has_base(dense: Array, corners: Array) -> bool:
     before, here, after = (points[(at + shift) % _DENSE] for shift in (-reach, 0, reach))
     turns = np.angle((after - here) * (here - before).conj())
     base = (_DENSE - wall) / _DENSE
-    straight = abs(here[1] - here[0]) > 0.96 * base * contours.edge_lengths(dense).sum()
+    straight = abs(here[1] - here[0]) > 0.96 * base * contours.perimeter(dense)
     return bool(turns.mean() > _CORNER_TURN and straight and 0.05 < base < _LONGEST_BASE)
 
 

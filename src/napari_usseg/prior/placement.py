@@ -35,6 +35,11 @@ class Placement:
         """Whether the image's appearance placed the outline."""
         return self.confidence is not None
 
+    def spread_at(self, positions: Array) -> Array:
+        """The spread at positions on the contour, between its vertices too."""
+        count = len(self.spread)
+        return np.interp(positions, np.arange(count), self.spread, period=count)
+
     def log_odds(self, window: Window, aspect: Array) -> Array:
         """For each cell, the log odds that it lies inside: the prior's term in both engines."""
         # Distance varies slowly, so it is measured on a coarse grid and interpolated.
@@ -42,7 +47,7 @@ class Placement:
         nodes = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
         contour = window.to_cells(self.contour)
         distance, position = nearest_on(contour, nodes.reshape(-1, 2))
-        spread = np.interp(position, np.arange(len(contour)), self.spread, period=len(contour))
+        spread = self.spread_at(position)
         strides = np.array([axis[-1] / max(len(axis) - 1, 1) or 1.0 for axis in axes])
         inside = rasterise(contour / strides, nodes.shape[:2])
         odds = (distance * window.step[0] * aspect[0] / spread).reshape(inside.shape)

@@ -5,13 +5,13 @@ Scenes are laid out in fractions of the image's side, so a seed gives the same a
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from numbers import Integral
 
 import numpy as np
 from PIL import Image
 from scipy import ndimage
 
 from napari_usseg.base.errors import InputError
+from napari_usseg.base.ranges import check_number
 from napari_usseg.base.types import Array, Spacing
 from napari_usseg.geometry.contours import anticlockwise, ellipse_in
 from napari_usseg.geometry.masks import rasterise
@@ -287,9 +287,7 @@ def _still(cine: Phantom) -> Phantom:
 
 
 def _check_counts(size: int, frames: int = 1, beats: float = 1) -> None:
-    if not isinstance(size, Integral) or size < _SMALLEST_SIZE:
-        raise InputError(f"The size must be a whole number from {_SMALLEST_SIZE} up, not {size!r}.")
-    if not isinstance(frames, Integral) or frames < 1:
-        raise InputError(f"The number of frames must be a whole number from 1 up, not {frames!r}.")
+    check_number(size, _SMALLEST_SIZE, np.inf, "size")
+    check_number(frames, 1, np.inf, "number of frames")
     if not 0 < beats < np.inf:
         raise InputError(f"The number of beats must be positive, not {beats!r}.")

@@ -46,8 +46,7 @@ def honoured(expected: Placement, task: Task) -> Placement:
     contour = honour(simple, task.edits, task.frame)
     if contour is expected.contour:
         return expected
-    positions, count = contours.nearest_on(expected.contour, contour)[1], len(expected.spread)
-    spread = np.interp(positions, np.arange(count), expected.spread, period=count)
+    spread = expected.spread_at(contours.nearest_on(expected.contour, contour)[1])
     return replace(expected, contour=contour, spread=spread)
 
 

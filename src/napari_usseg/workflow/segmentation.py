@@ -3,14 +3,11 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from napari_usseg.base.checks import check_choice
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Steps, finish
-from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import anticlockwise, signed_area, untangle
-from napari_usseg.geometry.masks import rasterise
+from napari_usseg.geometry.masks import bounds_of_contour, rasterise
 from napari_usseg.geometry.prompt import make_prompt
 from napari_usseg.prior.model import Prior
 from napari_usseg.snake.options import SnakeOptions
@@ -142,13 +139,7 @@ def _solve(
         outline = yield from snake_steps(task, snake)
     found = honour(anticlockwise(untangle(outline.contour)), task.edits, task.frame)
     mask = rasterise(found, task.frame.shape)
-    if not signed_area(found) > 0 or not _holds_a_pixel(mask, found):
+    if not signed_area(found) > 0 or not mask[bounds_of_contour(found)].any():
         raise InputError("The outline found there holds no pixel of the image.")
     confidence, doubtful = judge(found, task.frame, task.placement)
     return Segmentation(mask, found, confidence, doubtful, method, outline.levels, outline.energies)
-
-
-def _holds_a_pixel(mask: Array, contour: Array) -> bool:
-    """`mask.any()`, at the cost of the contour's box."""
-    (top, left), (bottom, right) = np.maximum([contour.min(0), contour.max(0) + 1], 0).astype(int)
-    return bool(mask[top:bottom, left:right].any())

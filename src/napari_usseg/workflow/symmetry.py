@@ -5,11 +5,10 @@ always solved, so none of that can show.
 """
 
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import replace
 from typing import TypeVar
 
-from napari_usseg.base.steps import Steps
+from napari_usseg.base.steps import Step, Steps, relayed
 from napari_usseg.geometry.contours import transposed
 from napari_usseg.workflow.result import Outline, Segmentation
 from napari_usseg.workflow.task import Task
@@ -22,13 +21,12 @@ def symmetrically(solve: Callable[[Task], Steps[Result]], task: Task) -> Steps[R
     if task.prior is not None or not _stands_upright(task):
         return (yield from solve(task))
     other = Task(task.frame.transposed(), task.prompt.transposed(), task.edits.transposed())
-    with closing(solve(other)) as steps:
-        while True:
-            try:
-                step = next(steps)
-            except StopIteration as stop:
-                return stop.value.transposed()
-            yield step if step.contour is None else replace(step, contour=transposed(step.contour))
+    result = yield from relayed(solve(other), _transposed_step)
+    return result.transposed()
+
+
+def _transposed_step(step: Step) -> Step:
+    return step if step.contour is None else replace(step, contour=transposed(step.contour))
 
 
 def _stands_upright(task: Task) -> bool:

@@ -7,7 +7,7 @@ from napari.layers import Layer
 
 from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.types import Spacing
-from napari_usseg.plugin.layers.view import View, conversion, place_like
+from napari_usseg.plugin.layers.view import View, conversion, last_plane, place_like
 
 
 def calibrate(
@@ -34,4 +34,4 @@ def _same_grid(layer: Layer, image: Layer) -> bool:
     if layer.ndim != image.ndim or None in map(conversion, layer.units, image.units):
         return False
     probes = np.eye(image.ndim + 1, image.ndim)
-    return np.allclose(View(image, (image.ndim - 2, image.ndim - 1)).locate(layer, probes), probes)
+    return np.allclose(last_plane(image).locate(layer, probes), probes)

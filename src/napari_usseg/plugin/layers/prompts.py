@@ -7,7 +7,7 @@ from napari.layers import Labels, Layer, Points, Shapes
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
-from napari_usseg.geometry.contours import centroid, ellipse_in, resample
+from napari_usseg.geometry.contours import centroid, corners_of, ellipse_in, resample
 from napari_usseg.geometry.masks import trace
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.plugin.layers.labels import labels_on
@@ -85,7 +85,7 @@ def _from_shape(kind: str, vertices: Array) -> Prompt:
     if kind == "line":
         raise InputError("A line encloses nothing: draw a box, an ellipse or a polygon.")
     if kind == "rectangle" and np.abs(vertices[1] - vertices[0]).min() < 0.5:
-        return Prompt("box", np.array([vertices.min(axis=0), vertices.max(axis=0)]))
+        return Prompt("box", corners_of(vertices))
     return Prompt("contour", polygon_of(kind, vertices))
 
 

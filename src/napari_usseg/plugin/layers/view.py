@@ -202,6 +202,11 @@ class View:
         return np.linalg.solve(matrix, (full - offset).T).T
 
 
+def last_plane(layer: Layer) -> View:
+    """Frame 0 of `layer` in the plane of its last two axes, whatever is on screen."""
+    return View(layer, (layer.ndim - 2, layer.ndim - 1))
+
+
 def view_of(layer: Layer, frame: int | None = None, viewer: ViewerModel | None = None) -> View:
     """The frame of `layer` that is on screen, or the one asked for.
 
@@ -210,7 +215,7 @@ def view_of(layer: Layer, frame: int | None = None, viewer: ViewerModel | None =
     if not hasattr(layer, "multiscale") or not hasattr(layer.data, "shape"):
         raise InputError("Choose an image layer.")
     viewer = viewer or napari.current_viewer()
-    view = View(layer, (layer.ndim - 2, layer.ndim - 1))
+    view = last_plane(layer)
     if viewer is not None and layer in viewer.layers:
         rows, cols = sorted(axis - viewer.dims.ndim + layer.ndim for axis in viewer.dims.order[-2:])
         view = (View(layer, (rows, cols)) if rows >= 0 else view).follow(viewer)

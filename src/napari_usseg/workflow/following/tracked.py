@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from napari_usseg.base.types import Array, Shape
-from napari_usseg.geometry.masks import rasterise
+from napari_usseg.geometry.masks import bounds_of_contour, rasterise
 from napari_usseg.workflow.following.anchor import LOST_BELOW
 from napari_usseg.workflow.following.keyframes import Keyframe
 
@@ -70,7 +70,6 @@ class Tracked:
             mask[key.bounds] = key.pixels
             return
         contour = self.contours[index]
-        top, left = np.maximum(contour.min(axis=0), 0).astype(int)
-        bottom, right = np.maximum(contour.max(axis=0) + 1, 0).astype(int)
-        box = mask[top:bottom, left:right]
-        box[...] = rasterise(contour - (top, left), box.shape)
+        rows, cols = bounds_of_contour(contour)
+        box = mask[rows, cols]
+        box[...] = rasterise(contour - (rows.start, cols.start), box.shape)
