@@ -18,9 +18,9 @@ from skimage.transform import resize
 import napari_usseg as us
 from napari_usseg.geometry.masks import rasterise
 from napari_usseg.geometry.prompt import make_prompt
+from napari_usseg.image.frame import Frame
 from napari_usseg.measure.agreement import compare
 from napari_usseg.prior import locating
-from napari_usseg.speckle.frame import Frame
 
 PROMPTS = ("landmarks", "box", "click", "none")
 

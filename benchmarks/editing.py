@@ -15,9 +15,9 @@ from report import table
 import napari_usseg as us
 from napari_usseg.geometry.contours import nearest_on, points_at
 from napari_usseg.geometry.masks import rasterise, trace
-from napari_usseg.speckle.frame import Frame
+from napari_usseg.image.frame import Frame
+from napari_usseg.workflow.constraints.apply import apply_constraints
 from napari_usseg.workflow.editing import editable
-from napari_usseg.workflow.honouring import honour
 from napari_usseg.workflow.task import Edits
 
 CORRECTIONS = 3
@@ -30,7 +30,7 @@ def move_vertex(case, contour, pins, vertex, prior):
 
 
 def bend_blindly(case, contour, pins, vertex, prior):
-    return honour(contour, Edits(pins), Frame(case.image, case.spacing))
+    return apply_constraints(contour, Edits(pins), Frame(case.image, case.spacing))
 
 
 def refit(case, contour, pins, vertex, prior):

@@ -14,10 +14,10 @@ import napari_usseg as us
 from napari_usseg.geometry.contours import ellipse_in
 from napari_usseg.geometry.masks import rasterise
 from napari_usseg.geometry.prompt import make_prompt
+from napari_usseg.image.frame import Frame
 from napari_usseg.snake.multiscale import descend
-from napari_usseg.speckle.frame import Frame
 from napari_usseg.speckle.phantoms import three_lobes
-from napari_usseg.workflow.by_snake import pose
+from napari_usseg.workflow.segmenters.snake import pose
 from napari_usseg.workflow.task import Task
 
 SEEDS = range(5)

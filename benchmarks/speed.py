@@ -26,9 +26,10 @@ from variational import by_rof, minimum_cut
 
 import napari_usseg as us
 from napari_usseg.geometry.contours import resample
+from napari_usseg.image.grey_scale import GreyScale
 from napari_usseg.measure.tables import beat_rows, frame_rows
 from napari_usseg.speckle import phantoms
-from napari_usseg.speckle.noise import GreyScale, cost_difference, fit_laws
+from napari_usseg.speckle.noise import cost_difference, fit_laws
 
 SIZES = (128, 512, 2048)
 LENGTHS = (30, 1000)

@@ -13,11 +13,12 @@ from report import table
 import napari_usseg as us
 from napari_usseg.geometry.masks import rasterise
 from napari_usseg.geometry.prompt import make_prompt
+from napari_usseg.image.frame import Frame
+from napari_usseg.image.grey_scale import GreyScale
 from napari_usseg.speckle import phantoms
-from napari_usseg.speckle.frame import Frame
-from napari_usseg.speckle.noise import NOISE_MODELS, GreyScale, cost_difference, fit_laws
+from napari_usseg.speckle.noise import NOISE_MODELS, cost_difference, fit_laws
 from napari_usseg.variational.total_variation import LINKS, TwoPhaseSolver
-from napari_usseg.workflow.first_shape import first_shape
+from napari_usseg.workflow.initialisation.shape_fit import first_shape
 from napari_usseg.workflow.task import Task
 
 TRAINING_MASKS = 58  # as in the paper

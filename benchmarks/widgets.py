@@ -13,7 +13,7 @@ import numpy as np
 from qtpy.QtWidgets import QApplication
 
 from napari_usseg.io.frames import Frames
-from napari_usseg.plugin.outlines.desk import Desk
+from napari_usseg.plugin.outlines.viewer_state import ViewerState
 from napari_usseg.speckle.phantoms import beating_ventricle, ventricle
 
 CASES = ((128, 1), (512, 1), (2048, 1), (512, 30), (512, 1000))
@@ -24,7 +24,7 @@ class Clock:
     """Runs the event loop until the work is done, and notes the GUI thread's longest task."""
 
     def __init__(self, viewer):
-        self.desk, self.panels, self.longest = Desk.of(viewer), [], 0.0
+        self.state, self.panels, self.longest = ViewerState.of(viewer), [], 0.0
 
     def time(self, action):
         start = time.perf_counter()
@@ -51,8 +51,8 @@ class Clock:
         self.longest = max(self.longest, 1000 * (time.thread_time() - start))
 
     def _busy(self):
-        workers = (self.desk.warming, self.desk.solver.runner, *self.panels)
-        return any(w.busy for w in workers) or not all(w.settled for w in self.desk.workspaces)
+        workers = (self.state.warming, self.state.solver.runner, *self.panels)
+        return any(w.busy for w in workers) or not all(w.settled for w in self.state.workspaces)
 
 
 def scan(size, frames):
@@ -83,7 +83,7 @@ def time_case(viewer, clock, size, frames):
     viewer.dims.set_current_step(0, 0)
     clock.panels = [segment := dock("Segment")]
     clock.time(lambda: None)
-    clock.longest, workspace = 0.0, clock.desk.workspace
+    clock.longest, workspace = 0.0, clock.state.workspace
     clicks, outlines = segment.prompting.points.layer, workspace.display.polygons.layer
     cells = clock.until_drawn(outlines, lambda i: clicks.add(workspace.view.embed([point + i])))
     cells += clock.until_drawn(outlines, lambda i: drag_vertex(outlines, 4 * i, size / 100))

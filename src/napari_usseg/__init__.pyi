@@ -24,3 +24,4 @@ from .workflow.editing import refit as refit
 from .workflow.result import Segmentation as Segmentation
 from .workflow.segmentation import segment as segment
 from .workflow.tracking import track as track
+from .workflow.tracking.tracked import Tracked as Tracked

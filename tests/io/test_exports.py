@@ -14,8 +14,8 @@ from pydicom.data import get_testdata_file
 import napari_usseg as us
 from napari_usseg.geometry.contours import ellipse_in
 from napari_usseg.geometry.prompt import Prompt
+from napari_usseg.io.burned_in_text import find_lettering
 from napari_usseg.io.contours import read_contours, write_contours
-from napari_usseg.io.lettering import find_lettering
 from napari_usseg.io.masks import paint, write_mask
 from napari_usseg.io.overlays import overlay_steps, write_overlay
 from napari_usseg.io.scan import Scan

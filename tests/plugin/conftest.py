@@ -13,7 +13,7 @@ from qtpy.QtWidgets import QApplication
 
 from napari_usseg.base.steps import Step
 from napari_usseg.plugin.outlines import engines
-from napari_usseg.plugin.outlines.desk import Desk
+from napari_usseg.plugin.outlines.viewer_state import ViewerState
 from napari_usseg.speckle import phantoms
 
 LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
@@ -21,11 +21,11 @@ LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 
 class User:
     def __init__(self, viewer):
-        self.viewer, self.desk, self.panels = viewer, Desk.of(viewer), []
+        self.viewer, self.state, self.panels = viewer, ViewerState.of(viewer), []
 
     @property
     def workspace(self):
-        return self.desk.workspace
+        return self.state.workspace
 
     @property
     def record(self):
@@ -99,8 +99,8 @@ class User:
         return tuple(slice(None) if axis in view.axes else at for axis, at in enumerate(corner))
 
     def _idle(self):
-        runners = (self.desk.warming, self.desk.solver.runner)
-        settled = all(workspace.settled for workspace in self.desk.workspaces)
+        runners = (self.state.warming, self.state.solver.runner)
+        settled = all(workspace.settled for workspace in self.state.workspaces)
         return settled and not any(each.busy for each in (*runners, *self.panels))
 
     def _send(self, kind, point, button, buttons):
@@ -145,9 +145,9 @@ def user(window, qtbot):
     window.layers.clear()
     user.wait()
     window.dims.reset()
-    user.desk.choices.label, user.desk.choices.prior = 1, None
-    user.desk.priors.clear()
-    user.desk.examples.clear()
+    user.state.choices.label, user.state.choices.prior = 1, None
+    user.state.priors.clear()
+    user.state.examples.clear()
 
 
 @pytest.fixture

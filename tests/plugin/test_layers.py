@@ -8,12 +8,12 @@ from napari.layers import Image, Labels, Points, Shapes
 
 from napari_usseg import InputError
 from napari_usseg.geometry.contours import signed_area
-from napari_usseg.io.scan import Region, Scan
+from napari_usseg.io.scan import Scan, ScreenRegion
 from napari_usseg.plugin.layers.calibration import calibrate
 from napari_usseg.plugin.layers.labels import labels_on
 from napari_usseg.plugin.layers.prompts import read_prompt
 from napari_usseg.plugin.layers.stack import DrawnStack
-from napari_usseg.plugin.layers.view import Cine, place_like, view_of
+from napari_usseg.plugin.layers.view import LayerFrames, place_like, view_of
 
 VOLUME = np.arange(4 * 30 * 40, dtype=np.uint16).reshape(4, 30, 40)
 BLANK = np.zeros((60, 80), dtype=np.uint8)
@@ -68,7 +68,7 @@ def test_a_scale_without_units_is_no_calibration_but_gives_the_aspect():
 
 
 def test_the_panes_own_scale_holds_until_the_user_calibrates():
-    panes = (Region(0, 0, 59, 39, (0.2, 0.2)), Region(0, 40, 59, 79, (0.5, 0.5)))
+    panes = (ScreenRegion(0, 0, 59, 39, (0.2, 0.2)), ScreenRegion(0, 40, 59, 79, (0.5, 0.5)))
     view = view_of(Image(BLANK, metadata={"scan": Scan(BLANK, panes=panes)}))
     assert [view.spacing_at([(30, col)]) for col in (10, 60)] == [(0.2, 0.2), (0.5, 0.5)]
     assert view.setting_at([(30, 60)])["valid"].sum() == 60 * 40
@@ -153,7 +153,7 @@ KEYS = [
 
 @pytest.mark.parametrize("axes", [(1, 2), (0, 2), (0, 1)])
 def test_a_drawn_stack_reads_and_writes_like_an_array(axes):
-    cine = Cine(VOLUME, VOLUME.shape, axes)
+    cine = LayerFrames(VOLUME, VOLUME.shape, axes)
     stack, dense = DrawnStack(cine, cine.__getitem__, VOLUME.dtype), VOLUME.copy()
     for value, key in enumerate(KEYS):
         np.testing.assert_array_equal(stack[key], dense[key], strict=True)
@@ -167,7 +167,7 @@ def test_a_drawn_stack_reads_and_writes_like_an_array(axes):
 
 def test_a_drawn_stack_draws_only_the_frame_that_is_read():
     drawn = []
-    cine = Cine(None, (1000, 2048, 2048), (1, 2))
+    cine = LayerFrames(None, (1000, 2048, 2048), (1, 2))
     stack = DrawnStack(cine, lambda frame: drawn.append(frame) or np.ones((2048, 2048), np.uint8))
     assert stack[731, 5, 5] == 1
     assert drawn == [731]

@@ -10,7 +10,7 @@ from qtpy.QtTest import QTest
 import napari_usseg as us
 from napari_usseg.geometry.contours import centroid, nearest_on, resample
 from napari_usseg.geometry.masks import rasterise
-from napari_usseg.plugin.outlines.desk import BUILT_IN
+from napari_usseg.plugin.outlines.viewer_state import BUILT_IN
 from napari_usseg.speckle import phantoms
 
 
@@ -199,7 +199,7 @@ def test_an_edit_during_a_run_is_kept(user, outlined, gate):
     clicked = outlined.prompting.points.layer.data[-1]
     user.hold([start, end])
     user.release(end)
-    assert user.desk.solver.runner.busy
+    assert user.state.solver.runner.busy
     gate.set()
     user.wait()
     np.testing.assert_allclose(user.record.prompt.points, [clicked])

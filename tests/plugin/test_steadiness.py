@@ -187,7 +187,7 @@ def test_closing_the_viewer_mid_run(lone_user, cine, gate, by_hand):
     gate.set()
     user.wait(lambda: not workers())
     user.wait()
-    assert not user.desk.solver.runner.busy
+    assert not user.state.solver.runner.busy
 
 
 WORKQUEUE = """
@@ -202,10 +202,10 @@ wide = viewer.add_labels(cine.mask.astype(np.int32))  # napari colours these in 
 panel = viewer.window.add_plugin_dock_widget("napari-usseg", "Track")[1]
 for start in (panel.adopter.run, panel.run):
     start()
-    while panel.busy or panel.desk.warming.busy:
+    while panel.busy or panel.state.warming.busy:
         viewer.dims.set_current_step(0, (viewer.dims.current_step[0] + 1) % 20)
         QApplication.processEvents()
-print(numba.threading_layer(), len(panel.desk.workspace.outlines.contours(1)))
+print(numba.threading_layer(), len(panel.state.workspace.outlines.contours(1)))
 panel.run()  # and the process ends with the viewer open and a run under way
 """
 

@@ -13,7 +13,7 @@ import napari_usseg as us
 from napari_usseg.base.steps import Step
 from napari_usseg.io.contours import read_contours
 from napari_usseg.plugin.outlines import tracking
-from napari_usseg.plugin.outlines.desk import BUILT_IN
+from napari_usseg.plugin.outlines.viewer_state import BUILT_IN
 from napari_usseg.prior import training
 from napari_usseg.speckle import phantoms
 
@@ -193,26 +193,26 @@ def test_training_reports_uses_saves_and_retrains(user, track, cine, tmp_path):
     panel.image.choose(None)
     panel.separate.setChecked(True)
     user.press(panel.run_button)
-    first = user.desk.choices.prior
+    first = user.state.choices.prior
     assert "box: 0.9" in panel.report.toPlainText()
     assert track.prior.currentText() == "Trained here"
     nudge(user)
     user.press(panel.add_outlines_button)
     user.press(panel.run_button)
-    assert user.desk.choices.prior.label_count == first.label_count + 1
+    assert user.state.choices.prior.label_count == first.label_count + 1
     user.press(panel.shapes_button)
     assert user.viewer.layers["reconstructions"].data.max() > 0.9
 
     panel.save(tmp_path / "mine.usprior")
     user.wait()
-    saved = user.desk.choices.prior
+    saved = user.state.choices.prior
     (tmp_path / "bad.usprior").write_bytes(b"PK not a prior")
     for name in ("mine.usprior", "bad.usprior"):
         track.prior.load(tmp_path / name)
         user.wait()
     assert "bad.usprior" in track.status.text()
     assert track.prior.currentText() == "mine.usprior"
-    assert user.desk.choices.prior.fingerprint == saved.fingerprint
+    assert user.state.choices.prior.fingerprint == saved.fingerprint
 
 
 def test_a_prior_is_in_use_before_its_validation_and_survives_cancel(user, track, monkeypatch):
@@ -224,9 +224,9 @@ def test_a_prior_is_in_use_before_its_validation_and_survives_cancel(user, track
     panel = user.dock("Train prior")
     panel.image.choose(None)
     panel.run_button.click()
-    user.wait(lambda: user.desk.choices.prior and panel.cancel_button.isVisible())
+    user.wait(lambda: user.state.choices.prior and panel.cancel_button.isVisible())
     user.press(panel.cancel_button)
-    assert user.desk.choices.prior.report.dice == {}
+    assert user.state.choices.prior.report.dice == {}
 
 
 def test_training_pairs_labels_with_their_own_scan(user, still):
@@ -248,13 +248,13 @@ def test_training_from_a_folder_names_the_empty_mask(user, cine, tmp_path):
     panel.add_folder(tmp_path)
     user.wait()
     user.press(panel.run_button)
-    assert user.desk.choices.prior.label_count == 2
+    assert user.state.choices.prior.label_count == 2
     assert "none.tif" in panel.report.toPlainText()
 
 
 def state(user):
     records = user.workspace.outlines.records
-    view, choices = user.workspace.view, user.desk.choices
+    view, choices = user.workspace.view, user.state.choices
     plain = {
         key: vars(replace(r, prompt=r.prompt and vars(r.prompt))) for key, r in records.items()
     }
@@ -273,7 +273,7 @@ def test_a_study_reopens_to_the_same_state(user, cine, tmp_path, trained):
     )
     user.viewer.reset_view()
     if trained:
-        user.desk.offer("mine", us.train_prior(cine.mask[:4]))
+        user.state.offer("mine", us.train_prior(cine.mask[:4]))
     else:
         segment.prior.choose(BUILT_IN)
     segment.structure.setValue(3)
@@ -291,8 +291,8 @@ def test_a_study_reopens_to_the_same_state(user, cine, tmp_path, trained):
     assert "Jane" not in (tmp_path / "work.usstudy").read_text()
 
     user.viewer.layers.clear()
-    user.desk.priors.clear()
-    user.desk.offer("", None)
+    user.state.priors.clear()
+    user.state.offer("", None)
     segment.structure.setValue(1)
     snake.options.restore()
     save.open(tmp_path / "work.usstudy")
@@ -353,7 +353,7 @@ def test_a_deleted_scan_gets_its_edits_back_when_it_is_opened_again(user, still,
     user.viewer.layers.select_all()
     user.viewer.layers.remove_selected()
     user.wait()
-    assert (len(user.viewer.layers), user.desk.workspaces) == (0, [])
+    assert (len(user.viewer.layers), user.state.workspaces) == (0, [])
 
 
 def test_the_slider_counts_the_frames_of_the_chosen_scan(user, traced, cine):
@@ -366,7 +366,7 @@ def test_the_slider_counts_the_frames_of_the_chosen_scan(user, traced, cine):
         user.viewer.add_points(ndim=3, scale=image.scale, units=image.units)
         user.wait()
         assert (user.viewer.dims.nsteps[0], user.workspace.view.frame) == (count, 3)
-        assert [scan for scan in user.desk.scans if scan.visible] == [image]
+        assert [scan for scan in user.state.scans if scan.visible] == [image]
     second.visible = True
     user.wait()
     assert user.viewer.dims.range[0] == pytest.approx(user.viewer.layers._ranges[0])

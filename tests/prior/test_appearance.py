@@ -5,8 +5,8 @@ from scipy import ndimage
 import napari_usseg as us
 from napari_usseg.geometry.masks import rasterise
 from napari_usseg.geometry.prompt import make_prompt
+from napari_usseg.image.frame import Frame
 from napari_usseg.speckle import phantoms
-from napari_usseg.speckle.frame import Frame
 
 
 def prompt_for(kind, mask, landmarks=None, contour=None):
@@ -90,7 +90,7 @@ def test_a_border_that_no_grey_level_marks_is_learned():
         return radius < 1, rng.rayleigh(echo)
 
     prior = us.train_prior(*zip(*[ring() for _ in range(16)], strict=True))
-    assert not prior.based
+    assert not prior.has_base_plane
     tests = [ring() for _ in range(6)]
     assert np.mean([us.dice(us.segment(im, prior=prior).mask, mask) for mask, im in tests]) > 0.95
 

@@ -3,8 +3,8 @@ import pytest
 from scipy.special import eval_legendre
 
 from napari_usseg.geometry.masks import dice, rasterise
-from napari_usseg.prior import legendre
-from napari_usseg.prior.legendre import Pose
+from napari_usseg.prior.shape import legendre
+from napari_usseg.prior.shape.legendre import Pose
 
 ANGLE = np.linspace(0, 2 * np.pi, 200, endpoint=False)
 RADIUS = 1 + 0.15 * np.cos(3 * ANGLE + 1)

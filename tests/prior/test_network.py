@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from napari_usseg.prior import network
-from napari_usseg.prior.optimiser import Optimiser
+from napari_usseg.prior.network import layers as network
+from napari_usseg.prior.network.optimiser import Optimiser
 
 POINTS, INPUTS, OUTPUTS = 12, 5, 2
 

@@ -3,12 +3,13 @@ import pytest
 
 from napari_usseg.geometry.contours import ellipse_in, whole_image
 from napari_usseg.geometry.masks import dice, rasterise, trace
+from napari_usseg.image.frame import Frame
 from napari_usseg.prior import outlines as ol
-from napari_usseg.prior import prompts, sampling
-from napari_usseg.prior.canvas import Canvases
-from napari_usseg.prior.episodes import make_episodes
+from napari_usseg.prior import prompts
 from napari_usseg.prior.field import Field
-from napari_usseg.speckle.frame import Frame
+from napari_usseg.prior.network import sampling
+from napari_usseg.prior.network.augmentation import make_episodes
+from napari_usseg.prior.network.pyramids import ImagePyramids
 
 
 @pytest.fixture(scope="module")
@@ -25,8 +26,10 @@ def test_ventricles_correspond_at_their_true_landmarks(taught, outlines):
 
 def test_round_shapes_have_no_base_and_share_their_top():
     ellipses = [ellipse_in(np.array([[0, 0], [30, width]])) for width in (20, 30, 45)]
-    outlines, based = ol.correspond([np.roll(e, 9 * i, axis=0) for i, e in enumerate(ellipses)])
-    assert not based
+    outlines, has_base_plane = ol.correspond(
+        [np.roll(e, 9 * i, axis=0) for i, e in enumerate(ellipses)]
+    )
+    assert not has_base_plane
     assert (outlines.real.argmin(axis=1) == ol.APEX).all()
 
 
@@ -43,12 +46,12 @@ def test_an_outline_that_obeys_a_prompt_gives_that_prompt(outlines, kind):
 def test_every_distorted_view_shows_its_truth_on_the_border(taught, outlines):
     frames = [Frame(50.0 + 100 * each.mask, sector=whole_image((160, 160))) for each in taught]
     field = Field(np.ones(2), 1, 0, 160, None)
-    parts = [Canvases.around(f, field, o, 1.0) for f, o in zip(frames, outlines, strict=True)]
-    for based in (True, False):
-        episodes = make_episodes(outlines, 1, based, 100, np.random.default_rng(0))
+    parts = [ImagePyramids.around(f, field, o, 1.0) for f, o in zip(frames, outlines, strict=True)]
+    for has_base_plane in (True, False):
+        episodes = make_episodes(outlines, 1, has_base_plane, 100, np.random.default_rng(0))
         real = np.flatnonzero(~episodes.decoys)
         features = np.zeros((ol.POINTS, len(real), sampling.CHANNELS), np.float32)
         views, truths = episodes.views[real], episodes.truths[real]
-        sampling.sample(Canvases.joined(parts), views, truths, features)
+        sampling.sample(ImagePyramids.joined(parts), views, truths, features)
         steps = np.diff(sampling.profiles(features).mean(axis=0))
         assert np.abs(sampling.OFFSETS[steps.argmin(axis=1)]).max() < 0.02

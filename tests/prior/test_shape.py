@@ -4,7 +4,7 @@ import pytest
 from napari_usseg import InputError
 from napari_usseg.geometry.contours import ellipse_in
 from napari_usseg.geometry.masks import dice, rasterise
-from napari_usseg.prior.shape import ShapeModel
+from napari_usseg.prior.shape.model import ShapeModel
 
 GRID = (120, 120)
 

@@ -17,6 +17,6 @@ def test_the_model_has_the_volumes_of_adult_hearts():
 
 def test_the_prior_has_a_base_and_survives_a_file(tmp_path):
     prior = us.ventricle_prior()
-    assert prior.based and not prior.has_appearance
+    assert prior.has_base_plane and not prior.has_appearance
     prior.save(tmp_path / "built-in.usprior")
     assert us.load_prior(tmp_path / "built-in.usprior").fingerprint == prior.fingerprint

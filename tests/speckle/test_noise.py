@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from napari_usseg.speckle.noise import NOISE_MODELS, GreyScale, Law, cost_difference, fit_laws
+from napari_usseg.image.grey_scale import GreyScale
+from napari_usseg.speckle.noise import NOISE_MODELS, NoiseModel, cost_difference, fit_laws
 
 LEFT = np.broadcast_to(np.arange(120) < 50, (100, 120))
 
@@ -20,11 +21,11 @@ def drawn(model, level, variance=0.004):
 @pytest.mark.parametrize("model", NOISE_MODELS)
 def test_cost_is_the_negative_log_density(model):
     amplitudes = np.linspace(0.01, 1, 30)
-    law, expected = Law(model, 0.3, 0.02), reference(model, 0.3, 0.02)
+    law, expected = NoiseModel(model, 0.3, 0.02), reference(model, 0.3, 0.02)
     np.testing.assert_allclose(law.cost(amplitudes), -expected.logpdf(amplitudes), atol=1e-5)
     other = reference(model, 0.6, 0.02)
     np.testing.assert_allclose(
-        cost_difference(amplitudes, law, Law(model, 0.6, 0.02)),
+        cost_difference(amplitudes, law, NoiseModel(model, 0.6, 0.02)),
         other.logpdf(amplitudes) - expected.logpdf(amplitudes),
         atol=1e-5,
     )

@@ -4,9 +4,9 @@ import pytest
 from napari_usseg import InputError, VariationalOptions, dice
 from napari_usseg.geometry.contours import ellipse_in, nearest_on
 from napari_usseg.geometry.masks import rasterise
-from napari_usseg.prior.shape import ShapeModel
+from napari_usseg.prior.shape.model import ShapeModel
 from napari_usseg.speckle.noise import NOISE_MODELS
-from napari_usseg.variational.alternation import Problem, alternate
+from napari_usseg.variational.alternation import VariationalProblem, alternate
 
 GRID = (70, 60)
 OUTLINE = ellipse_in(np.array([[10.3, 16.2], [58.6, 42.4]]))
@@ -20,7 +20,7 @@ def speckled(levels):
 
 
 def run(image, shapes=None, start=START, pull=ZERO, forced=ZERO, **options):
-    problem = Problem(image, start, pull, forced, shapes)
+    problem = VariationalProblem(image, start, pull, forced, shapes)
     return list(alternate(problem, VariationalOptions(**options)))
 
 

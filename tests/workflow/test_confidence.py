@@ -4,10 +4,10 @@ from scipy.ndimage import gaussian_filter
 
 import napari_usseg as us
 from napari_usseg.geometry.contours import ellipse_in
+from napari_usseg.image.frame import Frame
 from napari_usseg.prior.placement import Placement
 from napari_usseg.speckle import phantoms
-from napari_usseg.speckle.frame import Frame
-from napari_usseg.workflow.confidence import judge
+from napari_usseg.workflow.confidence import estimate_confidence
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -53,9 +53,9 @@ def test_a_blank_frame_is_doubtful_all_round():
 @pytest.mark.parametrize("shadow", [10, np.nan])
 def test_a_shadowed_stretch_is_doubtful_and_the_rest_is_not(shadow):
     image = speckle(np.where(disc(50), 10, 45))
-    whole, _ = judge(CIRCLE, Frame(image), None)
+    whole, _ = estimate_confidence(CIRCLE, Frame(image), None)
     image[70:130, 120:] = speckle(np.full((60, 80), shadow))
-    confidence, doubtful = judge(CIRCLE, Frame(image), None)
+    confidence, doubtful = estimate_confidence(CIRCLE, Frame(image), None)
     in_shadow = np.abs(np.arctan2(*(CIRCLE - 100).T))
     assert doubtful[in_shadow < 0.35].all()
     assert not doubtful[in_shadow > 0.9].any()
@@ -74,7 +74,9 @@ def test_a_ventricles_missing_wall_is_doubtful(seed):
 
 def test_learned_appearance_gives_its_own_confidence_and_doubts():
     spread = np.where(np.arange(len(CIRCLE)) < 10, 8.0, 1.0)
-    confidence, doubtful = judge(CIRCLE, Frame(disc(50)), Placement(CIRCLE, spread, 0.8))
+    confidence, doubtful = estimate_confidence(
+        CIRCLE, Frame(disc(50)), Placement(CIRCLE, spread, 0.8)
+    )
     assert confidence == 0.8
     assert doubtful[1:10].all()
     assert not doubtful[11:].any()

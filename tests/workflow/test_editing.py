@@ -12,9 +12,9 @@ from napari_usseg.geometry.contours import (
     signed_area,
 )
 from napari_usseg.geometry.masks import rasterise, trace
-from napari_usseg.speckle.frame import Frame
+from napari_usseg.image.frame import Frame
+from napari_usseg.workflow.constraints.apply import apply_constraints
 from napari_usseg.workflow.editing import editable
-from napari_usseg.workflow.honouring import honour
 from napari_usseg.workflow.task import Edits
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -26,8 +26,10 @@ IMAGE = np.random.default_rng(0).rayleigh(np.where(RADIUS < 40, 10, 50))
 CIRCLE = ellipse_in(np.array([(40, 40), (120, 120)]), 36)
 
 
-def honoured(pins=None, inside=None, outside=None, contour=CIRCLE, spacing=None):
-    return honour(contour, Edits.checked(SHAPE, pins, inside, outside), Frame(IMAGE, spacing))
+def constrained_placement(pins=None, inside=None, outside=None, contour=CIRCLE, spacing=None):
+    return apply_constraints(
+        contour, Edits.checked(SHAPE, pins, inside, outside), Frame(IMAGE, spacing)
+    )
 
 
 def has_vertices(contour, points):
@@ -49,14 +51,14 @@ def dab(row, col, radius=3):
 
 
 def test_nothing_changes_without_edits_or_with_those_already_met():
-    assert honoured() is CIRCLE
-    assert honoured(CIRCLE[:2], np.zeros(SHAPE)) is CIRCLE
-    np.testing.assert_array_equal(honoured(None, dab(80, 80), dab(9, 9)), CIRCLE)
+    assert constrained_placement() is CIRCLE
+    assert constrained_placement(CIRCLE[:2], np.zeros(SHAPE)) is CIRCLE
+    np.testing.assert_array_equal(constrained_placement(None, dab(80, 80), dab(9, 9)), CIRCLE)
 
 
 @pytest.mark.parametrize("pin", [(83.3, 130.1), (83.3, 109.7)])
 def test_a_pin_bends_its_own_side_smoothly(pin):
-    contour = honoured([pin])
+    contour = constrained_placement([pin])
     assert has_vertices(contour, [pin]) and has_vertices(contour, CIRCLE[CIRCLE[:, 1] < 75])
     assert sharpest_turn(contour) < 30
 
@@ -67,13 +69,15 @@ def test_any_pins_become_exact_vertices_of_a_simple_polygon():
         pins = random.uniform(10, 150, (random.integers(1, 12), 2)).round(random.integers(3))
         pins = np.vstack([pins, pins[:1], pins[:1] + 1e-4, CIRCLE[random.integers(36, size=2)]])
         start = CIRCLE[:: random.choice([1, -1, 12])]
-        contour = honoured(pins, contour=start, spacing=random.uniform(0.2, 0.9, 2))
+        contour = constrained_placement(pins, contour=start, spacing=random.uniform(0.2, 0.9, 2))
         assert has_vertices(contour, pins) and is_outline(contour)
 
 
 def test_pins_round_a_corner_keep_their_order():
     pins = [(28, 39), (30, 30), (39, 28)]
-    contour = honoured(pins, contour=np.array([(40.0, 40), (120, 40), (120, 120), (40, 120)]))
+    contour = constrained_placement(
+        pins, contour=np.array([(40.0, 40), (120, 40), (120, 120), (40, 120)])
+    )
     first, middle, last = (np.abs(contour - pin).sum(axis=1).argmin() for pin in pins)
     assert (middle - first) % len(contour) == (last - middle) % len(contour) == 1
 
@@ -81,7 +85,7 @@ def test_pins_round_a_corner_keep_their_order():
 @pytest.mark.parametrize(("kind", "col"), [("inside", 128), ("outside", 112)])
 def test_a_dab_moves_the_near_wall_smoothly_just_past_it(kind, col):
     stroke = dab(80, col)
-    contour = honoured(**{kind: stroke})
+    contour = constrained_placement(**{kind: stroke})
     assert (points_in_poly(np.argwhere(stroke), contour) == (kind == "inside")).all()
     assert nearest_on(contour, np.argwhere(stroke))[0].min() < 1.5
     assert sharpest_turn(contour) < 35
@@ -90,7 +94,7 @@ def test_a_dab_moves_the_near_wall_smoothly_just_past_it(kind, col):
 
 def test_a_line_across_a_leak_cuts_it_off():
     leaking = trace((RADIUS < 40) | ((abs(ROWS - 80) < 12) & (COLS > 80) & (COLS < 155)))
-    contour = honoured(outside=(COLS == 121) & (abs(ROWS - 80) < 20), contour=leaking)
+    contour = constrained_placement(outside=(COLS == 121) & (abs(ROWS - 80) < 20), contour=leaking)
     assert us.dice(rasterise(contour, SHAPE), RADIUS < 40) > 0.99
 
 
@@ -103,7 +107,7 @@ def test_wild_strokes_are_respected_or_rarely_refused():
         pin = random.uniform(30, 130, (1, 2))
         painted[dab(*pin[0], 5)] = 0
         try:
-            contour = honoured(pin, painted == 1, painted == 2, spacing=(0.3, 0.5))
+            contour = constrained_placement(pin, painted == 1, painted == 2, spacing=(0.3, 0.5))
         except us.InputError:
             refused += 1
             continue
@@ -126,7 +130,7 @@ def test_wild_strokes_are_respected_or_rarely_refused():
 )
 def test_contradictions_are_named(edits, cause):
     with pytest.raises(us.InputError, match=cause):
-        honoured(**edits)
+        constrained_placement(**edits)
 
 
 def test_editable_keeps_shape_area_corners_and_pins():
@@ -156,7 +160,7 @@ def test_a_refit_beats_bending_alone_and_leaves_the_far_side():
     refitted = us.refit(IMAGE, dented(), [(80, 120)])
     scores = [
         us.dice(rasterise(contour, SHAPE), RADIUS < 40)
-        for contour in (dented(), honoured([(80, 120)], contour=dented()), refitted)
+        for contour in (dented(), constrained_placement([(80, 120)], contour=dented()), refitted)
     ]
     assert scores[0] < scores[1] < scores[2]
     assert has_vertices(refitted, [(80, 120), *CIRCLE[CIRCLE[:, 1] < 70]])

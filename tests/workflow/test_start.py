@@ -5,9 +5,9 @@ import napari_usseg as us
 from napari_usseg.geometry.contours import first_crossing, nearest_on, signed_area
 from napari_usseg.geometry.masks import rasterise
 from napari_usseg.geometry.prompt import make_prompt
-from napari_usseg.speckle.frame import Frame
+from napari_usseg.image.frame import Frame
 from napari_usseg.speckle.phantoms import three_lobes, ventricle
-from napari_usseg.workflow.start import find_start
+from napari_usseg.workflow.initialisation.start import find_start
 from napari_usseg.workflow.task import Task
 
 

@@ -9,8 +9,8 @@ from napari_usseg.base.steps import finish
 from napari_usseg.geometry.contours import first_crossing, nearest_on, normals, signed_area
 from napari_usseg.geometry.masks import rasterise
 from napari_usseg.speckle import phantoms
-from napari_usseg.workflow.following.wall import Match, Wall
 from napari_usseg.workflow.tracking import METHODS, track_steps
+from napari_usseg.workflow.tracking.wall import Match, Wall
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -7,12 +7,12 @@ from skimage.feature import match_template
 
 from napari_usseg.geometry.contours import ellipse_in, nearest_on, resample
 from napari_usseg.geometry.window import Window
-from napari_usseg.speckle.frame import Frame
-from napari_usseg.workflow.following.cine import Cine
-from napari_usseg.workflow.following.keyframes import Keyframe, correspond
-from napari_usseg.workflow.following.matching import SPECKLE, Matches, Texture
-from napari_usseg.workflow.following.passes import Passes
-from napari_usseg.workflow.following.wall import Wall
+from napari_usseg.image.frame import Frame
+from napari_usseg.workflow.tracking.cine import Cine
+from napari_usseg.workflow.tracking.keyframes import Keyframe, correspond
+from napari_usseg.workflow.tracking.matching import SPECKLE, Matches, Texture
+from napari_usseg.workflow.tracking.passes import Passes
+from napari_usseg.workflow.tracking.wall import Wall
 
 WHOLE = Window(np.zeros(2), np.ones(2), (128, 128))
 OVAL = ellipse_in(np.array([[25, 35], [105, 95]]))
@@ -75,8 +75,8 @@ def test_smoothing_over_time_calms_jitter_and_keeps_the_peak():
     time = np.arange(21)
     true = 5 - (time - 10) ** 2 / 20
     shifts = iter((true + 0.5 * (-1.0) ** time)[1:])
-    follower = SimpleNamespace(advance=lambda frame: (OVAL + next(shifts), 1.0))
+    tracker = SimpleNamespace(advance=lambda frame: (OVAL + next(shifts), 1.0))
     cine = Cine(np.ones((21, 128, 128)), 0, None, None)
-    passes = Passes(cine, {0: Keyframe(OVAL)}, {}, lambda frame, outline: follower)
+    passes = Passes(cine, {0: Keyframe(OVAL)}, {}, lambda frame, outline: tracker)
     found = np.array([(each.outline - OVAL).mean() for each in passes.run()])
     assert np.abs(found - true)[3:-2].max() == pytest.approx(0.5 * 13 / 35)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napari_usseg.base.errors import InputError
-from napari_usseg.batch.marks import CaseTable, Mark
+from napari_usseg.batch.prompt_table import CaseTable, Mark
 from napari_usseg.io import names
 from napari_usseg.io.reading import read
 

@@ -147,10 +147,10 @@ def train(
 
 
 def _run(command: str, options: dict[str, Any]) -> None:
-    from napari_usseg.batch.request import Request
+    from napari_usseg.batch.request import CohortRequest
 
     with _plain_errors():
-        outcome = Request(command, **options).run(lambda note: typer.echo(note, err=True))
+        outcome = CohortRequest(command, **options).run(lambda note: typer.echo(note, err=True))
     reused = [f"{outcome.reused} were kept from an earlier run."] if outcome.reused else []
     _finish(
         [*outcome.summary, *reused, f"See results.csv and review.html in {options['out']}."],

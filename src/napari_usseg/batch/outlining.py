@@ -10,14 +10,14 @@ from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, Spacing
 from napari_usseg.batch.cases import Settings
-from napari_usseg.batch.marks import Mark
+from napari_usseg.batch.prompt_table import Mark
 from napari_usseg.geometry.contours import ellipse_in
 from napari_usseg.geometry.masks import trace
 from napari_usseg.geometry.prompt import make_prompt
+from napari_usseg.image.frame import Frame
 from napari_usseg.io.labelled import labelled_frames, select_label
 from napari_usseg.io.scan import Scan
 from napari_usseg.prior.model import Prior
-from napari_usseg.speckle.frame import Frame
 from napari_usseg.workflow.segmentation import segment
 
 

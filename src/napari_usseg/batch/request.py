@@ -17,14 +17,14 @@ from napari_usseg.batch.cases import (
     with_marks,
 )
 from napari_usseg.batch.cohort import Outcome, run_cohort
-from napari_usseg.batch.marks import CaseTable
+from napari_usseg.batch.prompt_table import CaseTable
 from napari_usseg.batch.store import Store, prior_digest
 from napari_usseg.io.pairing import Partners, label_files_near, labels_in
 from napari_usseg.prior.archive import read_arrays
 
 
 @dataclass(frozen=True)
-class Request:
+class CohortRequest:
     """One call of a cohort command. `cli` describes the fields."""
 
     command: str

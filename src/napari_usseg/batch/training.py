@@ -8,7 +8,7 @@ from tqdm import tqdm
 from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Result, Step, Steps, finish
-from napari_usseg.batch.marks import CaseTable, spacing_in
+from napari_usseg.batch.prompt_table import CaseTable, spacing_in
 from napari_usseg.io.labelled import TrainingSet, training_set_steps
 from napari_usseg.prior.model import Prior
 from napari_usseg.prior.training import train_steps

@@ -20,7 +20,7 @@ from napari_usseg.io import names
 from napari_usseg.io.contours import write_contours
 from napari_usseg.io.labelled import holds_labels, read_pair, select_label
 from napari_usseg.io.masks import paint, write_mask
-from napari_usseg.io.overlays import REFERENCE_LABEL, Canvas
+from napari_usseg.io.overlays import REFERENCE_LABEL, OverlayRenderer
 from napari_usseg.io.reading import read
 from napari_usseg.io.scan import Scan
 from napari_usseg.measure.tables import beat_rows, frame_rows
@@ -102,7 +102,9 @@ def _measure(findings: list[Finding], outliner: Outliner) -> list[Row]:
     if structure == "auto":
         landmarks = any(finding.mark.kind == "landmarks" for finding in findings)
         structure = (
-            "ventricle" if landmarks or (outliner.prior and outliner.prior.based) else "other"
+            "ventricle"
+            if landmarks or (outliner.prior and outliner.prior.has_base_plane)
+            else "other"
         )
     spacings = [outliner.spacing(finding.mark, finding.contour) for finding in findings]
     scales = dict.fromkeys(spacings)
@@ -168,7 +170,7 @@ def _pictures(
     chosen = sorted({worst, int(np.argmax(areas)), int(np.argmin(areas))})
     spacing = outliner.spacing(findings[0].mark, findings[0].contour)
     drawn = (findings[number].contour for number in chosen)
-    canvas = Canvas(scan, findings[0].mark.frame, drawn, spacing, _PICTURE_PIXELS)
+    canvas = OverlayRenderer(scan, findings[0].mark.frame, drawn, spacing, _PICTURE_PIXELS)
     pictures = []
     for finding, row in ((findings[n], rows[n]) for n in chosen):
         contours = {}

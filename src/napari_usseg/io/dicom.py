@@ -15,7 +15,7 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, Spacing
 from napari_usseg.io import limits
 from napari_usseg.io.frames import still_or_cine
-from napari_usseg.io.scan import Grid, Region, Scan
+from napari_usseg.io.scan import Grid, Scan, ScreenRegion
 
 # Codes of the US Region Calibration module (DICOM PS3.3, C.8.5.5).
 _FORMAT_2D, _TISSUE, _COLOUR_FLOW, _CENTIMETRES = 1, 1, 2, 3
@@ -76,7 +76,7 @@ def _palette(header: pydicom.Dataset) -> Array:
     return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
 
 
-def _regions(header: pydicom.Dataset) -> tuple[tuple[Region, ...], tuple[Region, ...]]:
+def _regions(header: pydicom.Dataset) -> tuple[tuple[ScreenRegion, ...], tuple[ScreenRegion, ...]]:
     """The tissue panes and the traces."""
     tissue, flow, traces = [], [], []
     for item in header.get("SequenceOfUltrasoundRegions") or ():
@@ -87,13 +87,13 @@ def _regions(header: pydicom.Dataset) -> tuple[tuple[Region, ...], tuple[Region,
         if bottom <= top or right <= left:
             continue
         if item.get("RegionSpatialFormat") != _FORMAT_2D:
-            traces.append(Region(top, left, bottom, right))
+            traces.append(ScreenRegion(top, left, bottom, right))
         elif bottom > header.Rows + _OVERHANG or right > header.Columns + _OVERHANG:
             return (), ()  # resized or cropped since it was calibrated
         elif item.get("RegionDataType") == _TISSUE:
-            tissue.append(Region(top, left, bottom, right, _region_spacing(item)))
+            tissue.append(ScreenRegion(top, left, bottom, right, _region_spacing(item)))
         elif item.get("RegionDataType") == _COLOUR_FLOW:
-            flow.append(Region(top, left, bottom, right, _region_spacing(item)))
+            flow.append(ScreenRegion(top, left, bottom, right, _region_spacing(item)))
     # A colour box lies on a pane, but one half of a dual display may be declared only as flow.
     apart = [box for box in flow if not any(pane.holds(*box.middle) for pane in tissue)]
     panes = (*tissue, *apart)
@@ -108,7 +108,7 @@ def _region_spacing(item: pydicom.Dataset) -> Spacing | None:
     return limits.plausible_spacing(*(10 * abs(item.get(f"PhysicalDelta{a}") or 0) for a in "YX"))
 
 
-def _spacing(header: pydicom.Dataset, panes: tuple[Region, ...]) -> Spacing | None:
+def _spacing(header: pydicom.Dataset, panes: tuple[ScreenRegion, ...]) -> Spacing | None:
     if not header.get("SequenceOfUltrasoundRegions"):
         stated = _numbers(header, "PixelSpacing")
         return limits.plausible_spacing(*stated) if len(stated) == 2 else None

@@ -14,10 +14,10 @@ from napari_usseg.base.steps import Step, Steps, finish
 from napari_usseg.base.types import Array, Spacing
 from napari_usseg.geometry.contours import following
 from napari_usseg.geometry.masks import bounds, rasterise
-from napari_usseg.io.lettering import find_lettering
+from napari_usseg.image.sector import find_sector
+from napari_usseg.io.burned_in_text import find_lettering
 from napari_usseg.io.masks import Outlines
 from napari_usseg.io.scan import Scan
-from napari_usseg.speckle.sector import find_sector
 
 OVERLAY_SUFFIXES = (".png", ".jpg", ".jpeg", ".mp4")
 REFERENCE_LABEL = 0
@@ -27,7 +27,7 @@ _COLOURS = ("#ffd60a", "#32d7ff", "#ff6ee6", "#5cf078", "#ff9f0a", "#a78bfa")
 _DEFAULT_FRAME_TIME = 1 / 25
 
 
-class Canvas:
+class OverlayRenderer:
     """Draws frames of one scan alike: cropped to the sector, black around it, in square pixels.
 
     Parameters
@@ -142,7 +142,7 @@ def overlay_steps(
         raise InputError(f"Cannot write {path.name}: overlays are {', '.join(OVERLAY_SUFFIXES)}.")
     frame = min(outlines, default=0) if frame is None else frame
     contours = (contour for drawn in outlines.values() for contour in drawn.values())
-    canvas = Canvas(scan, frame, contours, check_spacing(spacing))
+    canvas = OverlayRenderer(scan, frame, contours, check_spacing(spacing))
     with atomic_path(path) as partial:
         if path.suffix.lower() != ".mp4":
             canvas.draw(scan.frame(frame), outlines.get(frame, {})).save(partial, quality=92)

@@ -14,7 +14,7 @@ from napari_usseg.io.frames import Frames
 
 
 @dataclass(frozen=True)
-class Region:
+class ScreenRegion:
     """A rectangle of the screen, `bottom` and `right` included, with its scale if it has one."""
 
     top: int
@@ -74,23 +74,26 @@ class Scan:
         None without a believable calibration, and where panes differ in scale: see `spacing_at`.
     frame_time : float or None
         Seconds from one frame to the next.
-    panes : tuple of Region
+    panes : tuple of ScreenRegion
         The 2D tissue regions that the file declares.
-    traces : tuple of Region
+    traces : tuple of ScreenRegion
         Its other regions: ECG, spectral Doppler, M-mode and grey bars.
     grid : Grid or None
         What an exported mask needs in order to overlay this file.
     path : Path or None
+    frame_times : (frames,) array or None
+        Seconds from the first frame to each, where the file gives a time for every frame.
     """
 
     pixels: Array | Frames
     rgb: bool = False
     spacing: Spacing | None = None
     frame_time: float | None = None
-    panes: tuple[Region, ...] = ()
-    traces: tuple[Region, ...] = ()
+    panes: tuple[ScreenRegion, ...] = ()
+    traces: tuple[ScreenRegion, ...] = ()
     grid: Grid | None = None
     path: Path | None = None
+    frame_times: Array | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -132,7 +135,7 @@ class Scan:
             raise InputError(f"There is no frame {index}: the last is {self.frame_count - 1}.")
         return np.asarray(self.pixels[index] if self.is_cine else self.pixels)
 
-    def pane_at(self, points: Any) -> Region | None:
+    def pane_at(self, points: Any) -> ScreenRegion | None:
         """The innermost pane that holds the middle of a point, prompt or outline."""
         points = check_points(np.reshape(points, (-1, 2)), "points")
         if len(points) == 0:
@@ -158,7 +161,7 @@ class Scan:
         own = self.pane_at(points)
         return self.mask_of(*(self.panes if own is None else (own,)))
 
-    def mask_of(self, *regions: Region) -> Array:
+    def mask_of(self, *regions: ScreenRegion) -> Array:
         """The (rows, cols) mask of the pixels in any of `regions`."""
         mask = np.zeros(self.frame_shape, dtype=bool)
         for region in regions:
@@ -166,7 +169,7 @@ class Scan:
         return mask
 
     def _echoes(self, index: int) -> Array:
-        from napari_usseg.speckle.colour import split_colour
+        from napari_usseg.image.colour import split_colour
 
         pixels = grey = self.frame(index)
         hidden = self.mask_of(*self.traces) & ~self.mask_of(*self.panes)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_usseg.base.types import Array
+from napari_usseg.image.frame import Frame
+from napari_usseg.image.sector import probe_side
 from napari_usseg.prior.outlines import as_complex, as_points, corners_of
-from napari_usseg.speckle.frame import Frame
-from napari_usseg.speckle.sector import probe_side
 
 
 @dataclass(frozen=True)

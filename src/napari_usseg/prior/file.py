@@ -7,12 +7,15 @@ import numpy as np
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.files import PathLike
 from napari_usseg.base.types import Array
-from napari_usseg.prior import features, layout, network, novelty
-from napari_usseg.prior.appearance import Appearance
+from napari_usseg.prior import prompt_regression as layout
 from napari_usseg.prior.archive import read_arrays
 from napari_usseg.prior.model import Prior
+from napari_usseg.prior.network import features
+from napari_usseg.prior.network import layers as network
+from napari_usseg.prior.network import out_of_distribution as novelty
+from napari_usseg.prior.network.appearance import Appearance
 from napari_usseg.prior.outlines import POINTS
-from napari_usseg.prior.shape import ShapeModel
+from napari_usseg.prior.shape.model import ShapeModel
 
 
 def load_prior(path: PathLike) -> Prior:
@@ -34,7 +37,7 @@ def _from_arrays(arrays: dict[str, Array]) -> Prior:
         return array
 
     kinds = len(layout.KINDS)
-    placing = layout.Layout(
+    placing = layout.PromptRegressor(
         take("layout.weights", (kinds, 1 + layout.FEATURES, POINTS), np.complex128),
         take("layout.limits", (kinds, 2, layout.FEATURES), np.float64),
         take("layout.covariance", (kinds, POINTS, POINTS), np.float64),
@@ -50,11 +53,11 @@ def _from_arrays(arrays: dict[str, Array]) -> Prior:
                 [part.reshape(s) for part, s in zip(np.split(row, ends[:-1]), shapes, strict=True)]
                 for row in take("networks", (count, ends[-1]), np.float32)
             ),
-            novelty.Novelty(
+            novelty.OutOfDistribution(
                 take("novelty.mean", (novelty.SIZE,), np.float32),
                 take("novelty.whitening", (novelty.SIZE, novelty.SIZE), np.float32),
             ),
         )
     shape = {name.removeprefix("shape."): array for name, array in arrays.items()}
-    based = bool(take("based", (), np.bool_))
-    return Prior(ShapeModel.from_arrays(shape), placing, based, appearance)
+    has_base_plane = bool(take("based", (), np.bool_))
+    return Prior(ShapeModel.from_arrays(shape), placing, has_base_plane, appearance)

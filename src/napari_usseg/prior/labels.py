@@ -13,8 +13,8 @@ from napari_usseg.base.steps import Step, Steps
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import whole_image
 from napari_usseg.geometry.masks import bounds, components, trace
+from napari_usseg.image.frame import Frame
 from napari_usseg.prior.field import Field
-from napari_usseg.speckle.frame import Frame
 
 _FEWEST_PIXELS = 16
 _MAIN_SHARE = 0.8  # a label whose largest piece holds less is not one structure

@@ -6,12 +6,12 @@ import numpy as np
 
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import apart
+from napari_usseg.image.frame import Frame
 from napari_usseg.prior import outlines as ol
-from napari_usseg.prior.appearance import Appearance, Fit
 from napari_usseg.prior.field import Field
-from napari_usseg.prior.layout import KINDS, Layout
+from napari_usseg.prior.network.appearance import Appearance, Fit
+from napari_usseg.prior.prompt_regression import KINDS, PromptRegressor
 from napari_usseg.prior.prompts import mirrored_prompt, obeying
-from napari_usseg.speckle.frame import Frame
 
 _POLISH_MOVES = 2
 _TURN_PENALTY = 3.0  # in merit: an atrium can pass for a ventricle upside down
@@ -25,14 +25,14 @@ _MIRROR_PENALTY = 4.0
 
 
 @dataclass(frozen=True)
-class Ask:
+class OrientedPrompt:
     """A prompt in upright coordinates, for one way up that the display may be."""
 
     field: Field
     kind: str
     points: Array
 
-    def expected(self, layout: Layout) -> Array:
+    def expected(self, layout: PromptRegressor) -> Array:
         """The outline that the prompt implies."""
         if self.kind == "contour":
             return self.points
@@ -40,8 +40,12 @@ class Ask:
 
 
 def locate(
-    appearance: Appearance, layout: Layout, label_count: int, frame: Frame, asks: list[Ask]
-) -> tuple[Ask, Fit]:
+    appearance: Appearance,
+    layout: PromptRegressor,
+    label_count: int,
+    frame: Frame,
+    asks: list[OrientedPrompt],
+) -> tuple[OrientedPrompt, Fit]:
     """The best fit, and the way up in which it was found."""
     rough = [search(appearance, layout, frame, ask) for ask in asks]
     best = int(np.argmax([fit.merit - _TURN_PENALTY * rank for rank, fit in enumerate(rough)]))
@@ -52,7 +56,9 @@ def locate(
     return ask, fit
 
 
-def search(appearance: Appearance, layout: Layout, frame: Frame, ask: Ask) -> Fit:
+def search(
+    appearance: Appearance, layout: PromptRegressor, frame: Frame, ask: OrientedPrompt
+) -> Fit:
     """A rough fit, from starts that cover what the prompt leaves open."""
     expected = ask.expected(layout)
     centre, size = expected.mean(), ol.size_of(expected)
@@ -71,7 +77,9 @@ def search(appearance: Appearance, layout: Layout, frame: Frame, ask: Ask) -> Fi
     return appearance.search(frame, ask.field, starts, ask.kind, ask.points)
 
 
-def _weighed_against_shape(fit: Fit, layout: Layout, label_count: int, ask: Ask) -> Fit:
+def _weighed_against_shape(
+    fit: Fit, layout: PromptRegressor, label_count: int, ask: OrientedPrompt
+) -> Fit:
     """The Gaussian posterior of the networks' outline and the prompt's, along the normals.
 
     Well-seen stretches then carry the doubtful ones, in the ways that the labels varied.

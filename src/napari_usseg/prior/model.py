@@ -12,16 +12,16 @@ from napari_usseg.base.threads import serial_blas
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import first_crossing, signed_area, whole_image
 from napari_usseg.geometry.prompt import Prompt
+from napari_usseg.image.frame import Frame
 from napari_usseg.prior import outlines as ol
-from napari_usseg.prior.appearance import Appearance, Fit
 from napari_usseg.prior.archive import write_arrays
 from napari_usseg.prior.field import Field, probe_turn, quarter_turn
-from napari_usseg.prior.layout import Layout
-from napari_usseg.prior.locating import Ask, locate
+from napari_usseg.prior.locating import OrientedPrompt, locate
+from napari_usseg.prior.network.appearance import Appearance, Fit
 from napari_usseg.prior.placement import Placement
+from napari_usseg.prior.prompt_regression import PromptRegressor
 from napari_usseg.prior.report import Report
-from napari_usseg.prior.shape import ShapeModel
-from napari_usseg.speckle.frame import Frame
+from napari_usseg.prior.shape.model import ShapeModel
 
 _DRAWN_SPREAD = 0.04  # object sizes between a hand-drawn outline and the border
 
@@ -45,8 +45,8 @@ class Prior:
     """
 
     shape: ShapeModel
-    layout: Layout
-    based: bool
+    layout: PromptRegressor
+    has_base_plane: bool
     appearance: Appearance | None = None
     report: Report | None = None
 
@@ -74,7 +74,10 @@ class Prior:
 
     def to_arrays(self) -> dict[str, Array]:
         """Every learned number, by its name in the file."""
-        arrays = {"based": np.array(self.based), "has_appearance": np.array(self.has_appearance)}
+        arrays = {
+            "based": np.array(self.has_base_plane),
+            "has_appearance": np.array(self.has_appearance),
+        }
         arrays |= {f"shape.{name}": array for name, array in self.shape.to_arrays().items()}
         arrays |= {f"layout.{name}": np.asarray(value) for name, value in vars(self.layout).items()}
         if self.appearance is not None:
@@ -116,36 +119,36 @@ class Prior:
             fit = self.appearance.polish(frame, field, outline, "none", outline[:0], 1)
         return self._learned(field, fit) or replace(placement, confidence=0.0)
 
-    def asks(self, frame: Frame, prompt: Prompt) -> list[Ask]:
+    def asks(self, frame: Frame, prompt: Prompt) -> list[OrientedPrompt]:
         """The prompt for each way up that the display may be, likeliest first."""
         calibrated = frame.spacing is not None and self.layout.depth_mm > 0
         # Labels without images were laid out in their whole frames; only millimetres carry over.
         extent = frame.sector if self.has_appearance or calibrated else whole_image(frame.shape)
         turn: complex | None
-        if self.based and prompt.kind == "landmarks":
+        if self.has_base_plane and prompt.kind == "landmarks":
             apex, *hinges = ol.as_complex(prompt.points * frame.aspect)
             turn = self._turn_of(apex - np.mean(hinges))
         elif not self.has_appearance and self.layout.template[ol.APEX].real > 0:
             turn = 1  # an atrium, or ventricles shown apex down: labels alone cannot tell
         else:
             turn = probe_turn(frame)
-        turns = [turn] if turn is not None else [1, -1] if self.based else [1]
+        turns = [turn] if turn is not None else [1, -1] if self.has_base_plane else [1]
         return [self._ask(Field.of(frame, extent, turn), prompt) for turn in turns]
 
     def _turn_of(self, to_apex: complex) -> complex:
         """The quarter turns that make an outline's apex point as it did in training."""
         return quarter_turn(to_apex / -self.layout.template[ol.APEX])
 
-    def _ask(self, field: Field, prompt: Prompt) -> Ask:
+    def _ask(self, field: Field, prompt: Prompt) -> OrientedPrompt:
         points = field.upright(prompt.points)
         if prompt.kind == "contour":
-            points = ol.matched(ol.as_points(points), self.layout.template, self.based)
+            points = ol.matched(ol.as_points(points), self.layout.template, self.has_base_plane)
         elif prompt.kind == "box":
             points = np.array(ol.corners_of(points))
-        return Ask(field, prompt.kind, points)
+        return OrientedPrompt(field, prompt.kind, points)
 
     def _placement(self, field: Field, outline: Array, spread: Array | float) -> Placement:
-        contour = field.pixels(ol.as_complex(ol.smooth_contour(outline, self.based)))
+        contour = field.pixels(ol.as_complex(ol.smooth_contour(outline, self.has_base_plane)))
         return Placement(contour, np.repeat(np.full(ol.POINTS, spread * ol.size_of(outline)), 2))
 
     def _learned(self, field: Field, fit: Fit) -> Placement | None:

@@ -86,10 +86,10 @@ def correspond(traced: list[Array]) -> tuple[Array, bool]:
     return np.array([_from_bottom(contour) for contour in dense]), False
 
 
-def matched(contour: Array, template: Array, based: bool) -> Array:
+def matched(contour: Array, template: Array, has_base_plane: bool) -> Array:
     """The points of any contour that correspond to those of an outline `template`."""
     dense = contours.resample(contour, _DENSE)
-    if not based:
+    if not has_base_plane:
         return _from_bottom(dense)
     if _has_base(dense, corners := base_corners(dense)):
         return _from_base(dense, corners)
@@ -101,11 +101,11 @@ def matched(contour: Array, template: Array, based: bool) -> Array:
     return candidates[np.argmax(np.abs(fit) + 0.1 * fit.real)]
 
 
-def smooth_contour(outline: Array, based: bool) -> Array:
+def smooth_contour(outline: Array, has_base_plane: bool) -> Array:
     """Twice as many points, on a curve through the outline's points that keeps its hinges."""
     before, after = outline[PREVIOUS], outline[NEXT]
     beyond = after[NEXT]
-    if based:
+    if has_base_plane:
         before[[0, SECOND_HINGE]] = (2 * outline - after)[[0, SECOND_HINGE]]
         beyond[[-1, SECOND_HINGE - 1]] = (2 * after - outline)[[-1, SECOND_HINGE - 1]]
     middles = (9 * (outline + after) - before - beyond) / 16

@@ -12,14 +12,14 @@ from napari_usseg.base.steps import Step, Steps, finish, portion
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import anticlockwise
 from napari_usseg.prior import outlines as ol
-from napari_usseg.prior.canvas import TRAINING_MARGIN, Canvases
 from napari_usseg.prior.field import Field
 from napari_usseg.prior.labels import Label, read_labels
-from napari_usseg.prior.layout import Layout
-from napari_usseg.prior.learning import learn_appearance
 from napari_usseg.prior.model import Prior
+from napari_usseg.prior.network.pyramids import TRAINING_MARGIN, ImagePyramids
+from napari_usseg.prior.network.training import learn_appearance
+from napari_usseg.prior.prompt_regression import PromptRegressor
 from napari_usseg.prior.report import Report
-from napari_usseg.prior.shape import DEFAULT_ORDER, ShapeModel
+from napari_usseg.prior.shape.model import DEFAULT_ORDER, ShapeModel
 from napari_usseg.prior.validation import cross_validate
 
 _EFFORT_RANGE = 0.001, 10.0
@@ -104,11 +104,11 @@ def train_steps(
 
 def prior_from_outlines(contours_mm: Sequence[Array]) -> Prior:
     """A shape prior from polygons in millimetres, with the probe above them at (0, 0)."""
-    outlines, based = ol.correspond([anticlockwise(contour) for contour in contours_mm])
+    outlines, has_base_plane = ol.correspond([anticlockwise(contour) for contour in contours_mm])
     depth = 1.5 * float(outlines.real.max(axis=1).mean())
     fields = [Field(np.ones(2), 1, 0, depth, 1.0)] * len(outlines)
-    layout = Layout.fit(outlines, fields, np.random.default_rng(0))
-    return Prior(ShapeModel.fit(contours_mm), layout, based)
+    layout = PromptRegressor.fit(outlines, fields, np.random.default_rng(0))
+    return Prior(ShapeModel.fit(contours_mm), layout, has_base_plane)
 
 
 @dataclass(frozen=True)
@@ -116,10 +116,10 @@ class _Material:
     """The labels in the form that learning needs, prepared once for all folds."""
 
     outlines: Array
-    based: bool
+    has_base_plane: bool
     shape: ShapeModel
     fields: list[Field]
-    canvases: list[Canvases]
+    canvases: list[ImagePyramids]
 
     @classmethod
     def of(
@@ -132,23 +132,27 @@ class _Material:
     ) -> "Steps[_Material]":
         fields = [label.field for label in labels]
         traced = [ol.as_points(label.field.upright(label.contour)) for label in labels]
-        outlines, based = ol.correspond(traced)
-        smooth = [ol.smooth_contour(outline, based) for outline in outlines]
+        outlines, has_base_plane = ol.correspond(traced)
+        smooth = [ol.smooth_contour(outline, has_base_plane) for outline in outlines]
         shape = ShapeModel.fit(smooth, [label.group for label in labels], order, components)
         canvases = []
         for index, label in enumerate(labels if with_images else []):
             yield Step("Reading images", index / len(labels))
             detail = 2 ** rng.uniform(-0.5, 0.5)  # or sharpness would give away the true size
             canvases.append(
-                Canvases.around(label.frame, label.field, outlines[index], TRAINING_MARGIN, detail)
+                ImagePyramids.around(
+                    label.frame, label.field, outlines[index], TRAINING_MARGIN, detail
+                )
             )
-        return cls(outlines, based, shape, fields, canvases)
+        return cls(outlines, has_base_plane, shape, fields, canvases)
 
     def fit(self, chosen: Array, effort: float, rng: np.random.Generator) -> Steps[Prior]:
         """A prior that places outlines as the `chosen` labels teach."""
         outlines, appearance = self.outlines[chosen], None
-        layout = Layout.fit(outlines, [self.fields[i] for i in chosen], rng)
+        layout = PromptRegressor.fit(outlines, [self.fields[i] for i in chosen], rng)
         if self.canvases:
             canvases = [self.canvases[i] for i in chosen]
-            appearance = yield from learn_appearance(canvases, outlines, self.based, effort, rng)
-        return Prior(self.shape, layout, self.based, appearance)
+            appearance = yield from learn_appearance(
+                canvases, outlines, self.has_base_plane, effort, rng
+            )
+        return Prior(self.shape, layout, self.has_base_plane, appearance)

@@ -10,8 +10,8 @@ from napari_usseg.base.types import Array
 from napari_usseg.geometry.masks import dice, rasterise
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.prior.labels import Label
-from napari_usseg.prior.layout import KINDS
 from napari_usseg.prior.model import Prior
+from napari_usseg.prior.prompt_regression import KINDS
 from napari_usseg.prior.prompts import imitate_prompts
 
 _MOST_TESTED = 240  # labels; more would cost time and barely move the mean
@@ -53,7 +53,7 @@ def _prompts(
     prior: Prior, label: Label, outline: Array, rng: np.random.Generator
 ) -> Iterator[Prompt]:
     """Each kind of prompt that suits the prior, as a hand might give it."""
-    suits = {"none": prior.has_appearance, "landmarks": prior.based}
+    suits = {"none": prior.has_appearance, "landmarks": prior.has_base_plane}
     for kind in KINDS:
         if suits.get(kind, True):
             yield Prompt(kind, label.field.pixels(imitate_prompts(kind, outline[None], rng)[0]))

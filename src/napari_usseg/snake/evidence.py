@@ -9,10 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from napari_usseg.base.types import Array
+from napari_usseg.image.grey_scale import GreyScale
 from napari_usseg.snake.energy import Evidence, NodeTerm
 from napari_usseg.snake.options import SnakeOptions
 from napari_usseg.speckle.ice import fit_mixture
-from napari_usseg.speckle.noise import GreyScale, Law, cost_difference, fit_laws
+from napari_usseg.speckle.noise import NoiseModel, cost_difference, fit_laws
 
 _THINNING = 3  # laws are fitted to every third cell each way
 _FEW = np.s_[::_THINNING, ::_THINNING]
@@ -62,7 +63,9 @@ def evidence_of(grey: Array, odds: Array, radius: float, options: SnakeOptions) 
     return Evidence(gain)
 
 
-def _global_laws(grey: Array, odds: Array, dark: bool, model: str) -> tuple[Law, Law, Array]:
+def _global_laws(
+    grey: Array, odds: Array, dark: bool, model: str
+) -> tuple[NoiseModel, NoiseModel, Array]:
     """ICE's two classes, as the laws inside and outside; also the amplitudes above its shift."""
     model = "rayleigh" if model == "auto" else model
     mixture = fit_mixture(grey[_FEW], rounds=_ICE_ROUNDS)
@@ -76,7 +79,7 @@ def _global_laws(grey: Array, odds: Array, dark: bool, model: str) -> tuple[Law,
 
 def _local_laws(
     amplitudes: Array, odds: Array, regions: list[Array], radius: float, dark: bool, model: str
-) -> tuple[Law, Law]:
+) -> tuple[NoiseModel, NoiseModel]:
     """Laws that vary smoothly: fitted to the expected regions, then to their own posterior."""
     # Scanners compress the echoes' range, which leaves the speckle nearly additive.
     model = "gaussian" if model == "auto" else model

@@ -1,1 +1,1 @@
-"""Noise models, ICE, labelling, the scan sector and phantoms."""
+"""Noise models, ICE, ML and ICM labelling, and phantoms."""

@@ -15,8 +15,9 @@ from napari_usseg.base.ranges import check_number
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import whole_image
 from napari_usseg.geometry.window import Window
-from napari_usseg.speckle.frame import Frame
-from napari_usseg.speckle.noise import GreyScale, Law, laws_from_sums
+from napari_usseg.image.frame import Frame
+from napari_usseg.image.grey_scale import GreyScale
+from napari_usseg.speckle.noise import NoiseModel, laws_from_sums
 
 MAX_CLASSES = 8
 
@@ -55,7 +56,9 @@ class Mixture:
         """-ln P_k(y) for each class k, along a new first axis."""
         amplitudes = GreyScale(self.shift, self.span).amplitudes(as_numbers(grey, "grey levels"))
         levels = np.sqrt(self.alpha_squared) / self.span
-        costs = np.stack([Law("rayleigh", float(level)).cost(amplitudes) for level in levels])
+        costs = np.stack(
+            [NoiseModel("rayleigh", float(level)).cost(amplitudes) for level in levels]
+        )
         return costs + np.float32(np.log(self.span))
 
     def densities(self, grey: Any) -> Array:

@@ -12,44 +12,18 @@ from typing import Any
 import numpy as np
 
 from napari_usseg.base.types import Array
-from napari_usseg.speckle.blurring import blur
+from napari_usseg.image.filters import blur
+from napari_usseg.image.grey_scale import FAINTEST
 
 NOISE_MODELS = ("rayleigh", "loupas", "gaussian")
 POLARITIES = ("auto", "dark", "bright")
 
-FAINTEST = 1 / 512
-"""The smallest amplitude: half a grey level of an 8-bit image. At 0 the laws are singular."""
-
-_STRAY_SHARE = 0.002  # of the pixels, at each end of the grey scale
 _LOUPAS_ROUNDS = 6
 _GLOBAL_SHARE = 0.02  # far from its own pixels, a smooth field returns to the region's constant
 
 
 @dataclass(frozen=True)
-class GreyScale:
-    """Grey level `black` is amplitude 0, and `black + span` is amplitude 1."""
-
-    black: float
-    span: float
-
-    @classmethod
-    def of(cls, values: Array) -> "GreyScale":
-        """The range of `values`, leaving out NaN and a few stray pixels at each end."""
-        known = values[np.isfinite(values)]
-        if known.size == 0:
-            return cls(0.0, 1.0)
-        stray = int(_STRAY_SHARE * known.size)
-        known.sort()
-        black = float(known[stray])
-        return cls(black, float(known[-1 - stray]) - black or float(known[-1]) - black or 1.0)
-
-    def amplitudes(self, values: Array) -> Array:
-        """Grey levels as float32 amplitudes, at least `FAINTEST`. NaN stays NaN."""
-        return np.maximum((values - self.black) / self.span, FAINTEST).astype(np.float32)
-
-
-@dataclass(frozen=True)
-class Law:
+class NoiseModel:
     """The distribution of one region's amplitudes.
 
     Attributes
@@ -81,7 +55,7 @@ class Law:
         return (amplitudes - self.level) ** 2 / (2 * spread) + constant
 
 
-def cost_difference(amplitudes: Array, inside: Law, outside: Law) -> Array:
+def cost_difference(amplitudes: Array, inside: NoiseModel, outside: NoiseModel) -> Array:
     """D_in - D_out of two laws of one model: negative favours inside, and NaN gives 0."""
     difference = inside._level_cost(amplitudes) - outside._level_cost(amplitudes)
     difference[np.isnan(difference)] = 0
@@ -90,7 +64,7 @@ def cost_difference(amplitudes: Array, inside: Law, outside: Law) -> Array:
 
 def fit_laws(
     model: str, amplitudes: Array, regions: Sequence[Array], reach: float | None = None
-) -> list[Law]:
+) -> list[NoiseModel]:
     """The most likely law of each region, with one sigma for all of them.
 
     Parameters
@@ -120,11 +94,11 @@ def fit_laws(
     ):
         local += (_GLOBAL_SHARE * sums[index] / sums[index, 0])[:, None, None]
         level = _optimal_level(model, local[1] / local[0], local[2] / local[0], law.variance)
-        laws[index] = Law(model, level, law.variance)
+        laws[index] = NoiseModel(model, level, law.variance)
     return laws
 
 
-def laws_from_sums(model: str, sums: Array) -> list[Law]:
+def laws_from_sums(model: str, sums: Array) -> list[NoiseModel]:
     """`fit_laws` from each region's (count, sum, sum of squares): (regions, 3), counts above 0."""
     count, mean, square = sums.T.astype(np.float64)
     mean, square = mean / count, square / count
@@ -136,7 +110,9 @@ def laws_from_sums(model: str, sums: Array) -> list[Law]:
             scaled = residual / level if model == "loupas" else residual
             variance = max(float(count @ scaled / count.sum()), FAINTEST**2)
             level = _optimal_level(model, mean, square, variance)
-    return [Law(model, float(c), variance) for c in _optimal_level(model, mean, square, variance)]
+    return [
+        NoiseModel(model, float(c), variance) for c in _optimal_level(model, mean, square, variance)
+    ]
 
 
 def _optimal_level(model: str, mean: Array, square: Array, variance: float) -> Array:

@@ -12,8 +12,8 @@ import numpy as np
 from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
+from napari_usseg.image.filters import blur_known
 from napari_usseg.prior.outlines import APEX, POINTS, SECOND_HINGE
-from napari_usseg.speckle.blurring import blur_known
 
 _DRAWS = 300
 _ROUNDS = 2
@@ -50,12 +50,12 @@ def base_and_apex(count: int) -> tuple[Array, Array]:
 class Aligner:
     """Fits outlines of about `size` cells (the root of their area) to one image.
 
-    `based` says that they are ventricles, whose points run as `prior.outlines` describes.
+    `has_base_plane` says that they are ventricles, whose points run as `prior.outlines` describes.
     """
 
-    def __init__(self, amplitudes: Array, size: float, based: bool, polarity: str) -> None:
-        border = _VENTRICLE if based else _OTHER
-        self._size, self._based = size, based
+    def __init__(self, amplitudes: Array, size: float, has_base_plane: bool, polarity: str) -> None:
+        border = _VENTRICLE if has_base_plane else _OTHER
+        self._size, self._based = size, has_base_plane
         self._edges = _edges((amplitudes + 0.05) ** border.gamma, border.blur * size)
         self._handicaps = {"dark": (0, np.inf), "bright": (np.inf, 0)}.get(
             polarity, border.handicaps

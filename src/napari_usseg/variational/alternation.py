@@ -8,8 +8,8 @@ import numpy as np
 from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
 from napari_usseg.geometry.masks import main_component, trace
-from napari_usseg.prior.shape import ShapeModel
-from napari_usseg.speckle.blurring import blur
+from napari_usseg.image.filters import blur
+from napari_usseg.prior.shape.model import ShapeModel
 from napari_usseg.speckle.noise import cost_difference, fit_laws
 from napari_usseg.variational.options import VariationalOptions
 from napari_usseg.variational.total_variation import TwoPhaseSolver
@@ -26,7 +26,7 @@ _TOLERANCE = 1e-6  # tight enough that the region does not depend on the order o
 
 
 @dataclass(frozen=True)
-class Problem:
+class VariationalProblem:
     """What Algorithm 1 is given. All arrays lie on one grid of square cells.
 
     Attributes
@@ -74,7 +74,7 @@ class Iterate:
         return contours.anticlockwise(contours.untangle(smooth))
 
 
-def alternate(problem: Problem, options: VariationalOptions) -> Iterator[Iterate]:
+def alternate(problem: VariationalProblem, options: VariationalOptions) -> Iterator[Iterate]:
     """Yield each iterate until the region settles. A step that would lose it ends the run."""
     region, shapes = problem.start, problem.shapes
     if not region.any():

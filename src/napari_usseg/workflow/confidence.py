@@ -5,8 +5,8 @@ import numpy as np
 from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
 from napari_usseg.geometry.window import Window
+from napari_usseg.image.frame import Frame
 from napari_usseg.prior.placement import Placement
-from napari_usseg.speckle.frame import Frame
 
 _DOUBTFUL_ERROR = 0.05  # object sizes
 _STRETCHES, _POINTS_PER_STRETCH = 16, 6
@@ -17,7 +17,9 @@ _CHANCE = 10.0  # the contrast that an engine finds in pure speckle, times the s
 _HALF_CONFIDENT = 0.65
 
 
-def judge(contour: Array, frame: Frame, placement: Placement | None) -> tuple[float, Array]:
+def estimate_confidence(
+    contour: Array, frame: Frame, placement: Placement | None
+) -> tuple[float, Array]:
     """The confidence from 0 to 1, and for each vertex whether it is doubtful."""
     size = contours.size_of(contour * frame.aspect)
     if placement is None or placement.confidence is None:

@@ -13,11 +13,11 @@ from napari_usseg.geometry import contours
 from napari_usseg.geometry.bending import bell, bend, is_among, thin_out
 from napari_usseg.geometry.contours import arc_positions, points_at
 from napari_usseg.geometry.prompt import Prompt, make_prompt
+from napari_usseg.image.frame import Frame
 from napari_usseg.prior.model import Prior
-from napari_usseg.speckle.frame import Frame
-from napari_usseg.workflow.by_snake import snake_steps
-from napari_usseg.workflow.honouring import REACH, honour
-from napari_usseg.workflow.symmetry import symmetrically
+from napari_usseg.workflow.constraints.apply import REACH, apply_constraints
+from napari_usseg.workflow.segmenters.snake import snake_steps
+from napari_usseg.workflow.segmenters.symmetry import symmetrically
 from napari_usseg.workflow.task import Edits, Task, check_prior
 
 HANDLES = 36
@@ -76,10 +76,10 @@ def refit(
     gaps = check_points([] if deleted is None else [deleted], "deleted point")
     edited = np.vstack((edits.pins[is_new], gaps))
 
-    outline = honour(start, edits, frame, sources)
+    outline = apply_constraints(start, edits, frame, sources)
     if len(edited):
         outline = _settled(outline, edited, Task(frame, Prompt("contour", outline), edits, prior))
-    return honour(editable(outline, edits.pins), edits, frame)
+    return apply_constraints(editable(outline, edits.pins), edits, frame)
 
 
 def editable(contour: Any, pins: Any = None, count: int = HANDLES) -> Array:
@@ -106,7 +106,7 @@ def _settled(outline: Array, edited: Array, task: Task) -> Array:
         return outline
     outline = outline * aspect
     at, perimeter = arc_positions(outline)
-    border = honour(border, Edits(pins), task.frame) * aspect
+    border = apply_constraints(border, Edits(pins), task.frame) * aspect
     centres, _ = arc_positions(outline, contours.nearest_on(outline, edited * aspect)[1])
     apart = contours.apart(at, centres, perimeter).min(axis=1)
     pull = points_at(border, contours.nearest_on(border, outline)[1]) - outline

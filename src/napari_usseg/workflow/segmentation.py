@@ -9,16 +9,16 @@ from napari_usseg.base.steps import Steps, finish
 from napari_usseg.geometry.contours import anticlockwise, signed_area, untangle
 from napari_usseg.geometry.masks import bounds_of_contour, rasterise
 from napari_usseg.geometry.prompt import make_prompt
+from napari_usseg.image.frame import Frame
 from napari_usseg.prior.model import Prior
 from napari_usseg.snake.options import SnakeOptions
-from napari_usseg.speckle.frame import Frame
 from napari_usseg.variational.options import VariationalOptions
-from napari_usseg.workflow.by_snake import snake_steps
-from napari_usseg.workflow.by_variational import variational_steps
-from napari_usseg.workflow.confidence import judge
-from napari_usseg.workflow.honouring import honour
+from napari_usseg.workflow.confidence import estimate_confidence
+from napari_usseg.workflow.constraints.apply import apply_constraints
 from napari_usseg.workflow.result import Outline, Segmentation
-from napari_usseg.workflow.symmetry import symmetrically
+from napari_usseg.workflow.segmenters.snake import snake_steps
+from napari_usseg.workflow.segmenters.symmetry import symmetrically
+from napari_usseg.workflow.segmenters.variational import variational_steps
 from napari_usseg.workflow.task import Edits, Task, check_optional, check_prior
 
 METHODS = ("auto", "snake", "variational")
@@ -137,9 +137,9 @@ def _solve(
         outline = yield from variational_steps(task, variational)
     else:
         outline = yield from snake_steps(task, snake)
-    found = honour(anticlockwise(untangle(outline.contour)), task.edits, task.frame)
+    found = apply_constraints(anticlockwise(untangle(outline.contour)), task.edits, task.frame)
     mask = rasterise(found, task.frame.shape)
     if not signed_area(found) > 0 or not mask[bounds_of_contour(found)].any():
         raise InputError("The outline found there holds no pixel of the image.")
-    confidence, doubtful = judge(found, task.frame, task.placement)
+    confidence, doubtful = estimate_confidence(found, task.frame, task.placement)
     return Segmentation(mask, found, confidence, doubtful, method, outline.levels, outline.energies)

@@ -9,9 +9,9 @@ from napari_usseg.base.checks import check_mask, check_points
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, Shape
 from napari_usseg.geometry.prompt import Prompt
+from napari_usseg.image.frame import Frame
 from napari_usseg.prior.model import Prior
 from napari_usseg.prior.placement import Placement
-from napari_usseg.speckle.frame import Frame
 
 
 @dataclass(frozen=True)

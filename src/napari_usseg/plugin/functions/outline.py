@@ -11,6 +11,7 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, Steps, finish
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.prompt import Prompt, make_prompt
+from napari_usseg.image.frame import Frame
 from napari_usseg.io.study import Record
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.prompts import read_prompt
@@ -19,11 +20,10 @@ from napari_usseg.plugin.layers.view import View, view_of
 from napari_usseg.plugin.outlines.engines import segmenting
 from napari_usseg.prior.model import Prior
 from napari_usseg.snake.options import SnakeOptions
-from napari_usseg.speckle.frame import Frame
 from napari_usseg.variational.options import VariationalOptions
 from napari_usseg.workflow.editing import editable
+from napari_usseg.workflow.initialisation.start import start_contour
 from napari_usseg.workflow.result import Segmentation
-from napari_usseg.workflow.start import start_contour
 from napari_usseg.workflow.task import Task
 
 

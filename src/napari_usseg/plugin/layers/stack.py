@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_usseg.base.types import Array
 from napari_usseg.io.frames import Frames
-from napari_usseg.plugin.layers.view import Cine, View
+from napari_usseg.plugin.layers.view import LayerFrames, View
 
 
 class DrawnStack(Frames):
@@ -16,7 +16,9 @@ class DrawnStack(Frames):
     It takes NumPy's indices. Frames that are written to are kept until `take_painted`.
     """
 
-    def __init__(self, like: Cine, draw: Callable[[int], Array], dtype: Any = np.uint8) -> None:
+    def __init__(
+        self, like: LayerFrames, draw: Callable[[int], Array], dtype: Any = np.uint8
+    ) -> None:
         super().__init__(
             self.__getitem__, like.sizes[0], np.broadcast_to(np.zeros((), dtype), like.sizes[1:])
         )
@@ -60,7 +62,7 @@ class DrawnStack(Frames):
         return np.array(self._painted[frame][1] if frame in self._painted else self._draw(frame))
 
     def _planes(self, block: Array) -> list[Array]:
-        return list(Cine(block, block.shape, self._like.axes))
+        return list(LayerFrames(block, block.shape, self._like.axes))
 
     def _block(self, key: Any) -> tuple[list[int], list[int], tuple[Any, ...]]:
         """The frames that `key` touches, the shape they have together, and `key` within that."""

@@ -22,7 +22,7 @@ PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_l
 
 
 @dataclass(frozen=True)
-class Cine:
+class LayerFrames:
     """The 2D frames of an array, read one at a time. Safe to hand to another thread.
 
     `axes` are the rows and columns. All other axes of `sizes` count frames, the last fastest.
@@ -94,10 +94,10 @@ class View:
     frame: int = 0
 
     @property
-    def frames(self) -> Cine:
+    def frames(self) -> LayerFrames:
         """Every frame in this plane, at full resolution."""
         data = self.layer.data[0] if self.layer.multiscale else self.layer.data
-        return Cine(data, tuple(data.shape[: self.layer.ndim]), self.axes)
+        return LayerFrames(data, tuple(data.shape[: self.layer.ndim]), self.axes)
 
     @property
     def spacing(self) -> Spacing | None:

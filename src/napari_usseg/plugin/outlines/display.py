@@ -10,10 +10,10 @@ from napari_usseg.geometry.contours import resample
 from napari_usseg.io.study import Record
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.view import View
-from napari_usseg.plugin.outlines.canvases import Canvas
 from napari_usseg.plugin.outlines.handles import doubt_at
+from napari_usseg.plugin.outlines.managed_layers import ManagedLayer
 from napari_usseg.plugin.outlines.model import Key, Outlines
-from napari_usseg.plugin.outlines.owned import OwnLayer
+from napari_usseg.plugin.outlines.painted_labels import PaintedLabels
 from napari_usseg.plugin.outlines.painting import draw_labels, draw_strokes
 from napari_usseg.plugin.outlines.polygons import Polygons
 
@@ -29,15 +29,15 @@ class Display:
         self._view, self._outlines, self._shape = view, outlines, view.frames.frame_shape
         self.label = 1
         self._marked: tuple[Points, list[Record]] | None = None
-        self.labels = Canvas(viewer, view, outlines, "labels", self.draw_labels)
-        self.strokes = Canvas(
+        self.labels = PaintedLabels(viewer, view, outlines, "labels", self.draw_labels)
+        self.strokes = PaintedLabels(
             viewer, view, outlines, "strokes", self._draw_strokes, _STROKE_COLOURS
         )
         self.polygons = Polygons(viewer, view, outlines)
-        self.marks = OwnLayer(viewer, self._new_marks)
+        self.marks = ManagedLayer(viewer, self._new_marks)
 
     @property
-    def parts(self) -> tuple[OwnLayer, ...]:
+    def parts(self) -> tuple[ManagedLayer, ...]:
         """Every layer's keeper; the results come first."""
         return self.labels, self.polygons, self.marks, self.strokes
 

@@ -14,8 +14,8 @@ from napari_usseg.io.study import Record
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.prompts import polygon_of
 from napari_usseg.plugin.layers.view import View
+from napari_usseg.plugin.outlines.managed_layers import ManagedLayer, bind_undo
 from napari_usseg.plugin.outlines.model import Key, Outlines
-from napari_usseg.plugin.outlines.owned import OwnLayer, bind_undo
 from napari_usseg.workflow.editing import editable
 
 
@@ -26,7 +26,7 @@ class _Shown:
     record: Record | None
 
 
-class Polygons(OwnLayer):
+class Polygons(ManagedLayer):
     """Holds one frame's outlines at a time, so its cost does not grow with the cine.
 
     Edits are found by comparing the layer with what was last put in it.

@@ -20,10 +20,10 @@ from napari_usseg.io.reading import read
 from napari_usseg.io.scan import Scan
 from napari_usseg.io.study import Study, find_scan, load_study, save_study
 from napari_usseg.plugin.layers.calibration import calibrate
-from napari_usseg.plugin.layers.view import Cine, View, fingerprint_of, view_of
-from napari_usseg.plugin.outlines.desk import BUILT_IN, Desk
+from napari_usseg.plugin.layers.view import LayerFrames, View, fingerprint_of, view_of
 from napari_usseg.plugin.outlines.model import MAX_LABEL, Key, Outlines
 from napari_usseg.plugin.outlines.painting import draw_labels
+from napari_usseg.plugin.outlines.viewer_state import BUILT_IN, ViewerState
 from napari_usseg.plugin.reader import image_layer_data
 from napari_usseg.plugin.runner import call
 from napari_usseg.prior.archive import SUFFIX
@@ -32,29 +32,29 @@ from napari_usseg.prior.model import Prior
 from napari_usseg.prior.ventricle import ventricle_prior
 
 
-def study_of(desk: Desk) -> Study:
+def study_of(state: ViewerState) -> Study:
     """The current workspace as it is now."""
-    workspace, prior = desk.workspace, desk.choices.prior
+    workspace, prior = state.workspace, state.choices.prior
     workspace.collect_paint()
     view, records = workspace.view, workspace.outlines.records
     if not records:
         raise InputError(f"{view.layer.name} has no outlines yet.")
-    state = {"label": desk.choices.label, "frame": view.frame}
-    state["built_in_prior"] = prior is not None and prior is desk.priors.get(BUILT_IN)
+    extra = {"label": state.choices.label, "frame": view.frame}
+    extra["built_in_prior"] = prior is not None and prior is state.priors.get(BUILT_IN)
     return Study(
         _shape(view.frames),
         {(key.label, key.frame): record for key, record in records.items()},
         view.spacing,
         view.frame_time,
-        deepcopy(workspace.settings) | state,
+        deepcopy(workspace.settings) | extra,
         prior.fingerprint if prior else None,
         workspace.fingerprint,
     )
 
 
-def saving_steps(desk: Desk, path: Path) -> Steps[None]:
+def saving_steps(state: ViewerState, path: Path) -> Steps[None]:
     """Save the study, and beside it the trained prior that it uses."""
-    study, prior = study_of(desk), desk.choices.prior
+    study, prior = study_of(state), state.choices.prior
 
     def steps() -> Steps[None]:
         yield Step("Saving", 0.0)
@@ -73,38 +73,38 @@ class Opened:
     source: Image | Scan
     prior: Prior | None
 
-    def restore(self, desk: Desk) -> None:
+    def restore(self, state: ViewerState) -> None:
         """Bring the viewer to the saved state. Undo brings back any outlines that this replaces."""
         image, study = self.source, self.study
         if isinstance(image, Scan):
             data, options, _ = image_layer_data(image, names.stem_of(image.path or Path("scan")))
-            image = desk.viewer.add_image(data, **options)
+            image = state.viewer.add_image(data, **options)
         if (
-            image not in desk.scans
-            or _shape(view_of(image, viewer=desk.viewer).frames) != study.shape
+            image not in state.scans
+            or _shape(view_of(image, viewer=state.viewer).frames) != study.shape
         ):
             raise InputError("The study's image was closed or turned while the study was read.")
-        workspace = desk.bring_up(image)
+        workspace = state.bring_up(image)
         if (study.spacing, study.frame_time) != (workspace.view.spacing, workspace.view.frame_time):
-            calibrate(workspace.view, study.spacing, study.frame_time, desk.viewer.layers)
+            calibrate(workspace.view, study.spacing, study.frame_time, state.viewer.layers)
         workspace.settings = dict(study.settings)
         workspace.outlines.rewound.emit()
         records = {Key(*key): record for key, record in study.records.items()}
         workspace.outlines.commit(dict.fromkeys(workspace.outlines.records) | records)
-        desk.choices.label = study.settings.get("label", 1)
+        state.choices.label = study.settings.get("label", 1)
         name = BUILT_IN if study.settings.get("built_in_prior") else "The study's prior"
-        desk.offer(name, self.prior)
-        workspace.view.at(study.settings.get("frame", 0)).show_in(desk.viewer)
-        desk.restored.emit()
+        state.offer(name, self.prior)
+        workspace.view.at(study.settings.get("frame", 0)).show_in(state.viewer)
+        state.restored.emit()
 
 
-def opening_steps(desk: Desk, path: Path) -> Steps[Opened]:
+def opening_steps(state: ViewerState, path: Path) -> Steps[Opened]:
     """Read a study, and find its scan and prior among those open or beside the file."""
-    current = desk.current and desk.current.view.layer
-    images = sorted(desk.scans, key=lambda image: image is not current)
-    views = [view_of(image, viewer=desk.viewer) for image in images]
+    current = state.current and state.current.view.layer
+    images = sorted(state.scans, key=lambda image: image is not current)
+    views = [view_of(image, viewer=state.viewer) for image in images]
     open_scans = [(view.layer, _shape(view.frames), view.scan) for view in views]
-    priors = list(desk.priors.values())
+    priors = list(state.priors.values())
 
     def steps() -> Steps[Opened]:
         yield Step("Opening", 0.0)
@@ -129,9 +129,9 @@ def opening_steps(desk: Desk, path: Path) -> Steps[Opened]:
     return steps()
 
 
-def export_steps(desk: Desk, kind: str, path: Path) -> Steps[None]:
+def export_steps(state: ViewerState, kind: str, path: Path) -> Steps[None]:
     """Write the "masks", the "contours", or an "overlay" of the frame in view or of the cine."""
-    study, view = study_of(desk), desk.workspace.view
+    study, view = study_of(state), state.workspace.view
     scan, outlines = _scan_of(view), study.outlines()
     calibration: dict[str, Any] = {"spacing": study.spacing, "frame_time": study.frame_time}
     if kind == "contours":
@@ -139,14 +139,14 @@ def export_steps(desk: Desk, kind: str, path: Path) -> Steps[None]:
     if kind == "overlay":
         return overlay_steps(path, scan, outlines, frame=view.frame, **calibration)
     snapshot = Outlines()
-    snapshot.amend(desk.workspace.outlines.records)
+    snapshot.amend(state.workspace.outlines.records)
     masks = _stack(
         lambda frame: draw_labels(snapshot.on_frame(frame), scan.frame_shape), scan.shape
     )
     return call("Writing", write_mask, path, masks, scan, **calibration)
 
 
-def _shape(frames: Cine) -> tuple[int, ...]:
+def _shape(frames: LayerFrames) -> tuple[int, ...]:
     return (len(frames), *frames.frame_shape) if frames.frame_axes else frames.frame_shape
 
 

@@ -16,9 +16,9 @@ from napari_usseg.io.study import Record
 from napari_usseg.plugin.layers.view import PLACEMENT, View, fingerprint_of, place_like
 from napari_usseg.plugin.outlines import engines, handles, painting
 from napari_usseg.plugin.outlines.display import Display
+from napari_usseg.plugin.outlines.job_queue import JobQueue, RecordJob
+from napari_usseg.plugin.outlines.managed_layers import Connections, Debouncer, ManagedLayer
 from napari_usseg.plugin.outlines.model import MAX_LABEL, Key, Outlines
-from napari_usseg.plugin.outlines.owned import Connections, OwnLayer, Soon
-from napari_usseg.plugin.outlines.solver import Request, Solver
 from napari_usseg.prior.model import Prior
 from napari_usseg.workflow.result import Segmentation
 
@@ -39,17 +39,22 @@ class Workspace:
     """
 
     def __init__(
-        self, viewer: ViewerModel, view: View, choices: Choices, solver: Solver, outlines: Outlines
+        self,
+        viewer: ViewerModel,
+        view: View,
+        choices: Choices,
+        solver: JobQueue,
+        outlines: Outlines,
     ) -> None:
         self.view, self.sizes, self.outlines = view, view.frames.sizes, outlines
         self.fingerprint = fingerprint_of(view.scan)
         self.settings: dict[str, Any] = {}
         self.display = Display(viewer, view, self.outlines)
         self._viewer, self._choices, self._solver = viewer, choices, solver
-        self._carried: set[OwnLayer] = set(self.display.parts)
+        self._carried: set[ManagedLayer] = set(self.display.parts)
         self._changed_frames: set[int] = set()
         self._shown_frame = view.frame
-        self._redraw, self._redraw_rest = Soon(self._draw), Soon(self._draw_rest, 1)
+        self._redraw, self._redraw_rest = Debouncer(self._draw), Debouncer(self._draw_rest, 1)
         self._connections = Connections()
         polygons = self.display.polygons
         for signal, callback in (
@@ -90,7 +95,7 @@ class Workspace:
         """How the chosen structure is measured: its "kind", and the "beats" that the user chose."""
         return self.settings.setdefault("measuring", {}).setdefault(str(self._choices.label), {})
 
-    def carry(self, keeper: OwnLayer) -> None:
+    def carry(self, keeper: ManagedLayer) -> None:
         """Keep another layer on the image when that is moved or calibrated."""
         self._carried.add(keeper)
 
@@ -113,7 +118,7 @@ class Workspace:
                 on_result(self.outlines[key], result)
 
         self.collect_paint()
-        request = Request(
+        request = RecordJob(
             lambda record: engines.segmenting(view, prompted(record), prior, **options),
             apply,
             on_steps,
@@ -233,7 +238,7 @@ class Workspace:
         view, prior = self.view.at(key.frame), self._choices.prior
         request = self._solver.waiting(self.outlines, key)
         if request is None or request.is_refit:
-            request = Request(
+            request = RecordJob(
                 lambda record: engines.refitting(view, record, change, prior),
                 lambda _, refitted: self.outlines.amend({key: refitted}),
                 is_refit=True,

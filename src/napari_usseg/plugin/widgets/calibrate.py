@@ -29,7 +29,7 @@ class CalibrateWidget(Panel):
         self.rate.setToolTip("Frames per second.")
         self.set_rate = self.button("Set rate", "Give the frames their times.", self._from_rate)
         self.add("Frame rate", row_of(self.rate, self.set_rate))
-        self.connections.add(self.desk.changed, self._describe)
+        self.connections.add(self.state.changed, self._describe)
         self._describe()
 
     def _draw(self) -> None:
@@ -37,7 +37,7 @@ class CalibrateWidget(Panel):
         self.say(self.draw_button.toolTip())
 
     def _from_line(self) -> None:
-        view, ruler = self.desk.workspace.view, self.ruler.layer
+        view, ruler = self.state.workspace.view, self.ruler.layer
         frames = shapes_by_frame(ruler, view).values() if ruler is not None else ()
         lines = {index: ends for shapes in frames for index, (_, ends) in shapes.items()}
         if not lines:
@@ -48,7 +48,7 @@ class CalibrateWidget(Panel):
         self.say("The scale is set.")
 
     def _from_rate(self) -> None:
-        view = self.desk.workspace.view
+        view = self.state.workspace.view
         if len(view.frames) < 2:
             raise InputError(f"{view.layer.name} is a still, so it has no frame rate.")
         calibrate(view, None, 1 / self.rate.value(), self.viewer.layers)
@@ -56,7 +56,7 @@ class CalibrateWidget(Panel):
         self.say("The frame rate is set.")
 
     def _describe(self) -> None:
-        view = self.desk.current and self.desk.current.view
+        view = self.state.current and self.state.current.view
         text = "no calibration"
         if view and view.spacing:
             text = "{:.4g} x {:.4g} mm a pixel".format(*view.spacing)

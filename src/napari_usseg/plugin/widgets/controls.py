@@ -17,9 +17,9 @@ from qtpy.QtWidgets import (
 
 from napari_usseg.plugin.layers.staging import scan_under
 from napari_usseg.plugin.layers.style import LIVE, RESULT
-from napari_usseg.plugin.outlines.desk import Desk
+from napari_usseg.plugin.outlines.managed_layers import Connections
 from napari_usseg.plugin.outlines.model import MAX_LABEL
-from napari_usseg.plugin.outlines.owned import Connections
+from napari_usseg.plugin.outlines.viewer_state import ViewerState
 
 
 class Chooser(QComboBox):
@@ -85,15 +85,15 @@ def word_chooser(words: Iterable[str]) -> Chooser:
 
 
 def layer_chooser(
-    desk: Desk, connections: Connections, wanted: Callable[[Layer], bool], nothing: str = ""
+    state: ViewerState, connections: Connections, wanted: Callable[[Layer], bool], nothing: str = ""
 ) -> Chooser:
     """A list that follows the viewer's `wanted` layers, led by an entry for None if it is named."""
 
     def options() -> list[tuple[str, Any]]:
-        layers = [(layer.name, layer) for layer in reversed(desk.viewer.layers) if wanted(layer)]
+        layers = [(layer.name, layer) for layer in reversed(state.viewer.layers) if wanted(layer)]
         return [(nothing, None), *layers] if nothing else layers
 
-    chooser, events = Chooser(options), desk.viewer.layers.events
+    chooser, events = Chooser(options), state.viewer.layers.events
     for event in (events.inserted, events.removed, events.renamed):
         connections.add(event, chooser.refresh)
     return chooser
@@ -104,44 +104,44 @@ def users(*types: type[Layer]) -> Callable[[Layer], bool]:
     return lambda layer: isinstance(layer, types) and layer.metadata.get(LIVE) != id(layer)
 
 
-def labels_chooser(desk: Desk, connections: Connections) -> Chooser:
+def labels_chooser(state: ViewerState, connections: Connections) -> Chooser:
     """A list of the user's Labels and Shapes layers, which turns to those of the current scan."""
-    chooser = layer_chooser(desk, connections, users(Labels, Shapes))
+    chooser = layer_chooser(state, connections, users(Labels, Shapes))
 
     def turn_to(layer: Layer) -> None:
         if RESULT not in layer.metadata:
             chooser.show_value(layer)
 
     def follow() -> None:
-        image = desk.current and desk.current.view.layer
-        for layer in desk.viewer.layers:
-            if scan_under(layer, desk.viewer.layers, desk.scans) is image:
+        image = state.current and state.current.view.layer
+        for layer in state.viewer.layers:
+            if scan_under(layer, state.viewer.layers, state.scans) is image:
                 turn_to(layer)
 
     def on_inserted(event: Any) -> None:
         chooser.refresh()
         turn_to(event.value)
 
-    connections.add(desk.switched, follow)
-    connections.add(desk.viewer.layers.events.inserted, on_inserted)
+    connections.add(state.switched, follow)
+    connections.add(state.viewer.layers.events.inserted, on_inserted)
     follow()
     return chooser
 
 
-def scan_chooser(desk: Desk, connections: Connections, nothing: str = "") -> Chooser:
+def scan_chooser(state: ViewerState, connections: Connections, nothing: str = "") -> Chooser:
     """A list of the scans."""
-    return layer_chooser(desk, connections, lambda layer: layer in desk.scans, nothing)
+    return layer_chooser(state, connections, lambda layer: layer in state.scans, nothing)
 
 
-def image_chooser(desk: Desk, connections: Connections) -> Chooser:
-    """A list of the scans, tied to the desk's current one."""
-    chooser = scan_chooser(desk, connections)
+def image_chooser(state: ViewerState, connections: Connections) -> Chooser:
+    """A list of the scans, tied to the viewer's current one."""
+    chooser = scan_chooser(state, connections)
 
     def follow() -> None:
-        chooser.show_value(desk.current and desk.current.view.layer)
+        chooser.show_value(state.current and state.current.view.layer)
 
-    chooser.activated.connect(lambda: desk.bring_up(chooser.value))
-    connections.add(desk.switched, follow)
+    chooser.activated.connect(lambda: state.bring_up(chooser.value))
+    connections.add(state.switched, follow)
     follow()
     return chooser
 
@@ -155,12 +155,12 @@ def number_box(low: float, high: float, value: float, unit: str = "") -> Any:
     return box
 
 
-def label_spinner(desk: Desk, connections: Connections) -> QSpinBox:
-    """A number tied to the desk's current structure."""
-    spinner = number_box(1, MAX_LABEL, desk.choices.label)
+def label_spinner(state: ViewerState, connections: Connections) -> QSpinBox:
+    """A number tied to the viewer's current structure."""
+    spinner = number_box(1, MAX_LABEL, state.choices.label)
     spinner.setKeyboardTracking(False)
-    spinner.valueChanged.connect(lambda label: setattr(desk.choices, "label", label))
-    connections.add(desk.choices.events.label, lambda label: spinner.setValue(label))
+    spinner.valueChanged.connect(lambda label: setattr(state.choices, "label", label))
+    connections.add(state.choices.events.label, lambda label: spinner.setValue(label))
     return spinner
 
 

@@ -9,18 +9,18 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.measure.volume import find_discs
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.view import View
-from napari_usseg.plugin.outlines.owned import Soon
+from napari_usseg.plugin.outlines.managed_layers import Debouncer
 from napari_usseg.plugin.widgets.panel import Panel
 
 
-class Discs:
+class DiscsOverlay:
     """The chosen structure's discs, long axis and mitral line on the frame in view."""
 
     def __init__(self, panel: Panel) -> None:
-        self._desk, self._shown = panel.desk, False
-        self.lines, self._redraw = panel.own(_new_layer), Soon(self._draw, 1)
-        panel.connections.add(self._desk.changed, self._redraw.ask)
-        panel.connections.add(self._desk.moved, self._redraw.ask)
+        self._state, self._shown = panel.state, False
+        self.lines, self._redraw = panel.own(_new_layer), Debouncer(self._draw, 1)
+        panel.connections.add(self._state.changed, self._redraw.ask)
+        panel.connections.add(self._state.moved, self._redraw.ask)
         panel.connections.on_close(self._redraw.drop)
 
     def set_shown(self, shown: bool) -> None:
@@ -29,7 +29,7 @@ class Discs:
         self._draw()
 
     def _draw(self) -> None:
-        workspace = self._desk.current
+        workspace = self._state.current
         if workspace is None or not self._shown:
             self.lines.remove()
             return

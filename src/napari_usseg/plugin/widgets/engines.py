@@ -13,7 +13,7 @@ from napari_usseg.io.study import Record
 from napari_usseg.plugin.functions.outline import polygon_layer, show_series, start_steps
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.view import View
-from napari_usseg.plugin.outlines.owned import Soon
+from napari_usseg.plugin.outlines.managed_layers import Debouncer
 from napari_usseg.plugin.widgets.options import Options
 from napari_usseg.plugin.widgets.priors import PriorChooser
 from napari_usseg.plugin.widgets.segment import OutliningPanel
@@ -35,9 +35,9 @@ class StartWidget(OutliningPanel):
 
     def run(self) -> None:
         """Add the start contour as a Shapes layer."""
-        workspace = self.desk.workspace
+        workspace = self.state.workspace
         prompt = self.chosen_prompt() or workspace.outlines[workspace.key].prompt
-        steps = start_steps(workspace.view, prompt, self.desk.choices.prior)
+        steps = start_steps(workspace.view, prompt, self.state.choices.prior)
         self.runner.start(steps, partial(self._show, workspace.view))
 
     def _show(self, view: View, contour: Array) -> None:
@@ -67,14 +67,14 @@ class _EngineWidget(OutliningPanel):
         self.series = self.own(lambda view: style.new_shapes(view, self.series_name, style.PROMPT))
         self._view: View | None = None
         self._contours: list[Array] = []
-        self._redraw = Soon(self._draw, _PREVIEW_MS)
-        self.connections.add(self.desk.restored, self._restore)
-        self.connections.on_close(self.desk.solver.cancel_runs, self._redraw.drop)
+        self._redraw = Debouncer(self._draw, _PREVIEW_MS)
+        self.connections.add(self.state.restored, self._restore)
+        self.connections.on_close(self.state.solver.cancel_runs, self._redraw.drop)
         self._restore()
 
     def run(self) -> None:
         """Outline the chosen structure on the frame in view."""
-        workspace, values = self.desk.workspace, self.options.values
+        workspace, values = self.state.workspace, self.options.values
         workspace.settings[self.method], self._view, self._contours = values, workspace.view, []
         workspace.segment(
             self.chosen_prompt(),
@@ -90,9 +90,9 @@ class _EngineWidget(OutliningPanel):
         return super().busy or self._redraw.pending
 
     def _restore(self) -> None:
-        if self.desk.current is not None:
+        if self.state.current is not None:
             with self.reporting():
-                self.options.restore(self.desk.current.settings.get(self.method))
+                self.options.restore(self.state.current.settings.get(self.method))
 
     def _on_steps(self, steps: list[Step]) -> None:
         self._contours += [step.contour for step in steps if step.contour is not None]

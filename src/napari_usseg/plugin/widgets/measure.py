@@ -14,11 +14,11 @@ from napari_usseg.io.tables import write_table
 from napari_usseg.measure.tables import STRUCTURES, Row, curve_column
 from napari_usseg.plugin.functions.measuring import Meter, spacing_of
 from napari_usseg.plugin.layers.style import colour_of
-from napari_usseg.plugin.outlines.owned import Soon
+from napari_usseg.plugin.outlines.managed_layers import Debouncer
 from napari_usseg.plugin.runner import Runner, call
-from napari_usseg.plugin.widgets.adopting import Adopter
 from napari_usseg.plugin.widgets.controls import row_of, word_chooser
-from napari_usseg.plugin.widgets.discs import Discs
+from napari_usseg.plugin.widgets.discs import DiscsOverlay
+from napari_usseg.plugin.widgets.import_layer import LayerImporter
 from napari_usseg.plugin.widgets.measure_tabs import BeatsTab, BiplaneTab, CompareTab, Tab
 from napari_usseg.plugin.widgets.panel import Panel
 from napari_usseg.plugin.widgets.plot import Plot
@@ -36,7 +36,7 @@ class MeasureWidget(Panel):
         super().__init__(napari_viewer)
         self.image = self.add_image()
         self.structure = self.add_structure()
-        self.adopter = Adopter(self, every_frame=True)
+        self.adopter = LayerImporter(self, every_frame=True)
         self.kind = word_chooser(STRUCTURES)
         self.kind.setToolTip("A ventricle has volumes and strain, and a vessel a lumen diameter.")
         self.show_discs = QCheckBox("Discs")
@@ -53,9 +53,9 @@ class MeasureWidget(Panel):
             self.tabs.addTab(tab, name)
         self.add("", self.button("Export this table…", "Write it as CSV.", self._ask_export))
 
-        self.discs = Discs(self)
+        self.discs = DiscsOverlay(self)
         self._meter, self._measurer, self._stale = Meter(None, None, "other"), Runner(), False
-        self._soon = Soon(self._measure, 60)
+        self._soon = Debouncer(self._measure, 60)
         self._runners.append(self._measurer)
         self.kind.activated.connect(self._on_kind)
         self.show_discs.toggled.connect(self.discs.set_shown)
@@ -64,9 +64,9 @@ class MeasureWidget(Panel):
         self.plot.pressed.connect(self._go_to)
         self.frames.table.clicked.connect(lambda at: self._go_to(self.rows[at.row()]["frame"]))
         for signal, callback in (
-            (self.desk.changed, self._soon.ask),
-            (self.desk.restored, self._soon.ask),
-            (self.desk.moved, self._move_cursor),
+            (self.state.changed, self._soon.ask),
+            (self.state.restored, self._soon.ask),
+            (self.state.moved, self._move_cursor),
             (self._measurer.failed, self._on_failure),
             (self._measurer.ended, self._on_ended),
         ):
@@ -86,7 +86,7 @@ class MeasureWidget(Panel):
 
     def export(self, path: Path) -> None:
         """Write the table in view as CSV."""
-        rows = [{"label": self.desk.choices.label} | row for row in self._rows_to_export()]
+        rows = [{"label": self.state.choices.label} | row for row in self._rows_to_export()]
         self.write(call("Writing", write_table, path, rows), path)
 
     def _rows_to_export(self) -> list[Row]:
@@ -103,13 +103,13 @@ class MeasureWidget(Panel):
             self.export(path)
 
     def _on_kind(self) -> None:
-        if self.desk.current is not None:
-            self.desk.current.measuring.update(kind=self.kind.value, beats=None)
+        if self.state.current is not None:
+            self.state.current.measuring.update(kind=self.kind.value, beats=None)
         self._soon.ask()
 
     def _measure(self) -> None:
         """A run that is under way ends first, so that the curve grows while tracking goes on."""
-        self._stale, workspace = self._measurer.busy, self.desk.current
+        self._stale, workspace = self._measurer.busy, self.state.current
         if workspace is None:
             self._show([])
         elif not self._stale:
@@ -147,11 +147,11 @@ class MeasureWidget(Panel):
                 tab.table.show_rows([])
 
     def _move_cursor(self) -> None:
-        self.plot.move_cursor(self.desk.current.view.frame if self.desk.current else None)
+        self.plot.move_cursor(self.state.current.view.frame if self.state.current else None)
 
     def _go_to(self, frame: float) -> None:
-        if self.desk.current is not None:
-            view = self.desk.current.view
+        if self.state.current is not None:
+            view = self.state.current.view
             view.at(int(np.clip(round(frame), 0, len(view.frames) - 1))).show_in(self.viewer)
 
     def _plot(self, axes: Axes) -> None:
@@ -160,7 +160,7 @@ class MeasureWidget(Panel):
         axes.locator_params("x", integer=True)
         curve: dict[Any, float] = {row["frame"]: row[column] for row in self.rows}
         line = partial(axes.plot, markersize=5)
-        colour = colour_of(self.desk.choices.label)
+        colour = colour_of(self.state.choices.label)
         line(list(curve), list(curve.values()), color=colour, marker="." if len(curve) < 40 else "")
         for frames, marker in zip(zip(*self.beats.beats, strict=True), "^v", strict=False):
             line(frames, [curve[frame] for frame in frames], marker, color=self.plot.ink)

@@ -25,7 +25,7 @@ class Tab(QWidget):
 
     def __init__(self, panel: Panel, table: Table, *controls: tuple[Any, ...]) -> None:
         super().__init__()
-        self.panel, self.desk, self.table = panel, panel.desk, table
+        self.panel, self.state, self.table = panel, panel.state, table
         form = QFormLayout(self)
         form.setContentsMargins(2, 4, 2, 2)
         form.setVerticalSpacing(3)
@@ -50,16 +50,16 @@ class BeatsTab(Tab):
 
     def show_beats(self, rows: list[Row]) -> None:
         """Show the beats in these rows of frames."""
-        chosen = self.desk.current.measuring.get("beats") if self.desk.current else None
+        chosen = self.state.current.measuring.get("beats") if self.state.current else None
         self._rows, self.beats = rows, chosen_beats(rows, chosen)
         self.table.show_rows(beat_rows(rows, self.beats))
         self.changed.emit()
 
     def _move(self, phase: int) -> None:
-        self._choose(moved_phase(self._rows, self.beats, phase, self.desk.workspace.view.frame))
+        self._choose(moved_phase(self._rows, self.beats, phase, self.state.workspace.view.frame))
 
     def _choose(self, beats: list[tuple[int, int]] | None = None) -> None:
-        self.desk.workspace.measuring["beats"] = beats
+        self.state.workspace.measuring["beats"] = beats
         self.show_beats(self._rows)
 
 
@@ -89,7 +89,7 @@ class BiplaneTab(_RunningTab):
     """Volumes and ejection fraction from two apical views, as two cines or four stills."""
 
     def __init__(self, panel: Panel) -> None:
-        chooser = partial(scan_chooser, panel.desk, panel.connections)
+        chooser = partial(scan_chooser, panel.state, panel.connections)
         self.views = [(chooser("Cine or ED"), chooser("ES")) for _ in range(2)]
         rows = zip(("4CH", "2CH"), (row_of(*pair) for pair in self.views), strict=True)
         super().__init__(panel, Table("By the method of discs.", True), *rows)
@@ -103,7 +103,7 @@ class BiplaneTab(_RunningTab):
         if any(ed.value is None for ed, _ in self.views):
             return None
         phases = [(each.value or ed.value) for ed, es in self.views for each in (ed, es)]
-        return biplane_steps([self.desk.outlined(image) for image in phases])
+        return biplane_steps([self.state.outlined(image) for image in phases])
 
     def _show(self, rows: list[Row]) -> None:
         super()._show(rows)
@@ -114,17 +114,17 @@ class CompareTab(_RunningTab):
     """Agreement with a reference Labels layer."""
 
     def __init__(self, panel: Panel) -> None:
-        self.reference = layer_chooser(panel.desk, panel.connections, users(Labels), "None")
+        self.reference = layer_chooser(panel.state, panel.connections, users(Labels), "None")
         self.reference.setToolTip("The Labels layer to compare with, by the structure's label.")
         table = Table("Dice and border distances on each frame.")
         super().__init__(panel, table, ("Reference", self.reference))
         self.reference.activated.connect(self.measure)
-        panel.connections.add(panel.desk.switched, lambda: self.reference.show_value(None))
+        panel.connections.add(panel.state.switched, lambda: self.reference.show_value(None))
 
     def _steps(self) -> Steps[list[Row]] | None:
         if self.reference.value is None:
             return None
-        workspace, label = self.desk.workspace, self.desk.choices.label
+        workspace, label = self.state.workspace, self.state.choices.label
         contours = workspace.outlines.contours(label)
         return comparison_steps(workspace.view, contours, self.reference.value, label)
 

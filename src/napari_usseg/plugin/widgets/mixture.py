@@ -30,7 +30,7 @@ class MixtureWidget(Panel):
         self.fit: MixtureFit | None = None
         self.image = self.add_image()
         regions = layer_chooser(
-            self.desk, self.connections, lambda layer: isinstance(layer, Labels), "Scan sector"
+            self.state, self.connections, lambda layer: isinstance(layer, Labels), "Scan sector"
         )
         self.region = self.add("Region", regions, "The pixels to use: a layer's painted ones.")
         self.options = Options(self, mixture_layers, _RANGES, main=("classes",))
@@ -42,7 +42,7 @@ class MixtureWidget(Panel):
 
     def run(self) -> None:
         """Estimate the mixture of the frame in view."""
-        steps = mixture_steps(self.desk.workspace.view, self.region.value, **self.options.values)
+        steps = mixture_steps(self.state.workspace.view, self.region.value, **self.options.values)
         self.runner.start(steps, self._show)
 
     def _show(self, fit: MixtureFit) -> None:

@@ -22,8 +22,13 @@ from qtpy.QtWidgets import (
 
 from napari_usseg.base.steps import Step, Steps
 from napari_usseg.plugin.layers.view import View
-from napari_usseg.plugin.outlines.desk import Desk
-from napari_usseg.plugin.outlines.owned import Connections, OwnLayer, Soon, keeping_selection
+from napari_usseg.plugin.outlines.managed_layers import (
+    Connections,
+    Debouncer,
+    ManagedLayer,
+    keeping_selection,
+)
+from napari_usseg.plugin.outlines.viewer_state import ViewerState
 from napari_usseg.plugin.runner import Runner, sentence
 from napari_usseg.plugin.widgets.controls import (
     Chooser,
@@ -42,24 +47,27 @@ class Panel(QWidget):
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
-        self.desk, self.connections = Desk.of(napari_viewer), Connections()
-        self.viewer = self.desk.viewer
+        self.state, self.connections = ViewerState.of(napari_viewer), Connections()
+        self.viewer = self.state.viewer
         self.status, self.notice = note(), note(_COMPILING)
         self.bar = QProgressBar()
         self.cancel_button = self.button("Cancel", "Stop at the next step.", self.cancel)
         self._working = row_of(self.bar, self.cancel_button)
         self._runners: list[Runner] = []
-        self._helpers: list[OwnLayer] = []
+        self._helpers: list[ManagedLayer] = []
         self._outputs: dict[Layer, str] = {}
         self._to_add: list[Layer] = []
-        self._show_progress, self._add_next = Soon(self._sync, _PATIENCE_MS), Soon(self._add_one, 1)
-        self._docking = Soon(self._join_tabs)
+        self._show_progress, self._add_next = (
+            Debouncer(self._sync, _PATIENCE_MS),
+            Debouncer(self._add_one, 1),
+        )
+        self._docking = Debouncer(self._join_tabs)
         self._docking.ask()
         self._lay_out()
         self.runner = self.add_runner()
-        self.connections.add(self.desk.warming.ended, self._sync)
-        self.connections.add(self.desk.switched, lambda: self.say(""))
-        self.connections.add(self.desk.closed, self._on_image_closed)
+        self.connections.add(self.state.warming.ended, self._sync)
+        self.connections.add(self.state.switched, lambda: self.say(""))
+        self.connections.add(self.state.closed, self._on_image_closed)
         connections = self.connections
         connections.on_close(self._show_progress.drop, self._add_next.drop, self._docking.drop)
         self.destroyed.connect(lambda: connections.close())
@@ -79,12 +87,12 @@ class Panel(QWidget):
 
     def add_image(self) -> Chooser:
         """Add the row for the image that all widgets work on."""
-        chooser = image_chooser(self.desk, self.connections)
+        chooser = image_chooser(self.state, self.connections)
         return self.add("Image", chooser, "The scan to work on. The frame in view is used.")
 
     def add_structure(self) -> Any:
         """Add the row for the structure that all widgets work on."""
-        spinner = label_spinner(self.desk, self.connections)
+        spinner = label_spinner(self.state, self.connections)
         return self.add("Structure", spinner, "Its label. Raise it to outline another structure.")
 
     def button(self, text: str, tooltip: str, action: Callable[[], object]) -> QPushButton:
@@ -113,16 +121,16 @@ class Panel(QWidget):
         self.connections.add(runner.progressed, self._on_step)
         self.connections.add(runner.ended, self._sync)
 
-    def own(self, make: Callable[[View], Layer]) -> OwnLayer:
+    def own(self, make: Callable[[View], Layer]) -> ManagedLayer:
         """A helper layer on the current image, which goes when the widget or the image does."""
 
         def build() -> Layer:
-            self.desk.workspace.carry(keeper)
-            return make(self.desk.workspace.view)
+            self.state.workspace.carry(keeper)
+            return make(self.state.workspace.view)
 
-        keeper = OwnLayer(self.viewer, build)
+        keeper = ManagedLayer(self.viewer, build)
         self._helpers.append(keeper)
-        self.connections.add(self.desk.switched, keeper.remove)
+        self.connections.add(self.state.switched, keeper.remove)
         return keeper
 
     def write(self, steps: Steps[None], path: Path) -> None:
@@ -233,7 +241,7 @@ class Panel(QWidget):
 
     def _sync(self) -> None:
         self._working.setVisible(any(runner.busy for runner in self._runners))
-        self.notice.setVisible(self.desk.warming.busy)
+        self.notice.setVisible(self.state.warming.busy)
 
     def _add_one(self) -> None:
         """napari takes long to add a layer, so the window gets a turn after each."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from napari_usseg.plugin.outlines.desk import BUILT_IN
+from napari_usseg.plugin.outlines.viewer_state import BUILT_IN
 from napari_usseg.plugin.runner import call
 from napari_usseg.plugin.warm_up import warmed
 from napari_usseg.plugin.widgets.controls import Chooser
@@ -25,11 +25,11 @@ class PriorChooser(Chooser):
     """
 
     def __init__(self, panel: Panel, on_chosen: Callable[[], object] = lambda: None) -> None:
-        self._panel, self._desk, self._on_chosen = panel, panel.desk, on_chosen
+        self._panel, self._state, self._on_chosen = panel, panel.state, on_chosen
         super().__init__(self._names)
         self._loader = panel.add_runner()
         self.activated.connect(self._on_activated)
-        panel.connections.add(self._desk.priors_changed, self._follow)
+        panel.connections.add(self._state.priors_changed, self._follow)
         panel.connections.add(self._loader.ended, self._follow)
         tooltip = "What is known of the structure. One trained with images gives the best outlines."
         panel.add("Prior", self, tooltip)
@@ -40,13 +40,13 @@ class PriorChooser(Chooser):
         self._fetch(path.name, lambda: load_prior(path))
 
     def _names(self) -> list[tuple[str, Any]]:
-        names = dict.fromkeys([BUILT_IN, *self._desk.priors, FROM_FILE])
+        names = dict.fromkeys([BUILT_IN, *self._state.priors, FROM_FILE])
         return [("None", None), *((name, name) for name in names)]
 
     def _follow(self) -> None:
         self.refresh()
-        chosen = self._desk.choices.prior
-        self.show_value(next((n for n, p in self._desk.priors.items() if p is chosen), None))
+        chosen = self._state.choices.prior
+        self.show_value(next((n for n, p in self._state.priors.items() if p is chosen), None))
 
     def _on_activated(self) -> None:
         name = self.value
@@ -55,16 +55,16 @@ class PriorChooser(Chooser):
             self._follow()
             if path := self._panel.ask_path("Open a prior", PRIOR_FILES):
                 self.load(path)
-        elif name == BUILT_IN and name not in self._desk.priors:
+        elif name == BUILT_IN and name not in self._state.priors:
             self._fetch(name, ventricle_prior)
         else:
-            self._put_in_force(name, self._desk.priors.get(name))
+            self._put_in_force(name, self._state.priors.get(name))
 
     def _fetch(self, name: str, make: Callable[[], Prior]) -> None:
         steps = call("Loading the prior", lambda: warmed(make()))
         self._loader.start(steps, lambda prior: self._put_in_force(name, prior))
 
     def _put_in_force(self, name: str, prior: Prior | None) -> None:
-        self._desk.offer(name, prior)
+        self._state.offer(name, prior)
         with self._panel.reporting():
             self._on_chosen()

@@ -10,8 +10,8 @@ from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.prompts import points_on, read_prompt
 from napari_usseg.plugin.layers.view import View
+from napari_usseg.plugin.outlines.managed_layers import Connections, Debouncer, bind_undo
 from napari_usseg.plugin.outlines.model import Key
-from napari_usseg.plugin.outlines.owned import Connections, Soon, bind_undo
 from napari_usseg.plugin.widgets.panel import Panel
 
 _DONE = ("added", "changed", "removed")
@@ -28,16 +28,16 @@ class Prompting:
     prompted = Signal(Prompt)
 
     def __init__(self, panel: Panel) -> None:
-        self._panel, self._desk = panel, panel.desk
+        self._panel, self._state = panel, panel.state
         self.points = panel.own(self._new_points)
         self.shapes = panel.own(self._new_shapes)
         self.points_wanted = 1
         self._placed = 0
         self._key: Key | None = None
         self._prompt: Prompt | None = None
-        self._watched, self._redraw = Connections(), Soon(self._draw, _AFTER_OUTLINE_MS)
-        panel.connections.add(self._desk.switched, self._forget)
-        for signal in (self._desk.changed, self._desk.moved):
+        self._watched, self._redraw = Connections(), Debouncer(self._draw, _AFTER_OUTLINE_MS)
+        panel.connections.add(self._state.switched, self._forget)
+        for signal in (self._state.changed, self._state.moved):
             panel.connections.add(signal, self._follow)
         panel.connections.on_close(self._watched.close, self._redraw.drop)
 
@@ -69,7 +69,7 @@ class Prompting:
         return self._wired(layer, self._on_edit)
 
     def _wired(self, layer: Layer, on_data: Any) -> Layer:
-        bind_undo(layer, self._desk.workspace.outlines)
+        bind_undo(layer, self._state.workspace.outlines)
         self._panel.connections.add(layer.events.data, on_data)
         self._redraw.ask()
         self._follow()
@@ -81,7 +81,7 @@ class Prompting:
             return
         with self._panel.reporting():
             self._placed += 1
-            points = points_on(event.source, self._desk.workspace.view)[-self._placed :]
+            points = points_on(event.source, self._state.workspace.view)[-self._placed :]
             if not len(points):
                 return
             self._prompt = Prompt("landmarks" if len(points) == 3 else "point", points)
@@ -96,7 +96,9 @@ class Prompting:
         if getattr(event, "action", "changed") not in _DONE:
             return
         with self._panel.reporting():
-            prompt = read_prompt(event.source, self._desk.workspace.view, self._desk.choices.label)
+            prompt = read_prompt(
+                event.source, self._state.workspace.view, self._state.choices.label
+            )
             if prompt is None:
                 return
             if event.source in (self.points.layer, self.shapes.layer):
@@ -107,23 +109,23 @@ class Prompting:
 
     def _follow(self) -> None:
         """Show the stored prompt, unless the user is in the middle of giving a new one."""
-        workspace = self._desk.current
+        workspace = self._state.current
         if workspace is None:
             return
         key = workspace.key
         prompt = workspace.outlines[key].prompt
         if key == self._key and (self._placed or prompt is self._prompt):
             return
-        if key != self._key or self._desk.solver.waiting(workspace.outlines, key) is None:
+        if key != self._key or self._state.solver.waiting(workspace.outlines, key) is None:
             stale = prompt is not self._prompt
             self._key, self._prompt, self._placed = key, prompt, 0
             if stale:
                 self._redraw.ask()
 
     def _draw(self) -> None:
-        if self._desk.current is None:
+        if self._state.current is None:
             return
-        view, prompt = self._desk.current.view, self._prompt or Prompt("none", np.empty((0, 2)))
+        view, prompt = self._state.current.view, self._prompt or Prompt("none", np.empty((0, 2)))
         points = prompt.points if prompt.kind in ("point", "landmarks") else np.empty((0, 2))
         shapes = [prompt.points] if prompt.kind == "contour" else []
         if prompt.kind == "box":

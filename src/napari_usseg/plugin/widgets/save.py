@@ -49,25 +49,25 @@ class SaveWidget(Panel):
 
     def save(self, path: Path) -> None:
         """Write the study."""
-        self.write(saving.saving_steps(self.desk, path), path)
+        self.write(saving.saving_steps(self.state, path), path)
 
     def open(self, path: Path) -> None:
         """Reopen a study."""
-        self.runner.start(saving.opening_steps(self.desk, path), partial(self._opened, path))
+        self.runner.start(saving.opening_steps(self.state, path), partial(self._opened, path))
 
     def export(self, kind: str, path: Path) -> None:
         """Write the "masks", "contours" or "overlay", in the format of the path's extension."""
-        self.write(saving.export_steps(self.desk, kind, path), path)
+        self.write(saving.export_steps(self.state, kind, path), path)
 
     def _opened(self, path: Path, opened: saving.Opened) -> None:
-        opened.restore(self.desk)
+        opened.restore(self.state)
         if opened.study.prior and opened.prior is None:
             self.complain(f"Opened {path.name}, but its prior is not beside it; choose it again.")
         else:
             self.say(f"Opened {path.name}.")
 
     def _ask_save(self) -> None:
-        saving.study_of(self.desk)
+        saving.study_of(self.state)
         if path := self.ask_path("Save the study", _STUDIES, "study"):
             self.save(path)
 
@@ -76,6 +76,6 @@ class SaveWidget(Panel):
             self.open(path)
 
     def _ask_export(self, kind: str, files: dict[str, str]) -> None:
-        saving.study_of(self.desk)
+        saving.study_of(self.state)
         if path := self.ask_path(f"Export the {kind}", files, kind):
             self.export(kind, path)

@@ -9,9 +9,9 @@ from qtpy.QtWidgets import QPushButton
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.io.study import Record
 from napari_usseg.plugin.functions.outline import required_prompt
-from napari_usseg.plugin.outlines.adopting import is_edited
+from napari_usseg.plugin.outlines.import_layer import is_edited
+from napari_usseg.plugin.outlines.managed_layers import Debouncer, ManagedLayer
 from napari_usseg.plugin.outlines.model import Outlines
-from napari_usseg.plugin.outlines.owned import OwnLayer, Soon
 from napari_usseg.plugin.outlines.painting import INSIDE, OUTSIDE
 from napari_usseg.plugin.widgets.controls import layer_chooser, row_of, users
 from napari_usseg.plugin.widgets.panel import Panel
@@ -46,22 +46,24 @@ class OutliningPanel(Panel):
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self.watch(self.desk.solver.runner)
-        self.connections.add(self.desk.solver.failed, self.complain)
+        self.watch(self.state.solver.runner)
+        self.connections.add(self.state.solver.failed, self.complain)
         self.image = self.add_image()
         chooser = layer_chooser(
-            self.desk, self.connections, users(Points, Shapes, Labels), "As marked"
+            self.state, self.connections, users(Points, Shapes, Labels), "As marked"
         )
         tooltip = "What the Segment tools marked, or a Points, Shapes or Labels layer of your own."
         self.prompt = self.add("Prompt", chooser, tooltip)
 
     def chosen_prompt(self) -> Prompt | None:
         """What the chosen layer marks; None stands for the structure's last prompt."""
-        return required_prompt(self.prompt.value, self.desk.workspace.view, self.desk.choices.label)
+        return required_prompt(
+            self.prompt.value, self.state.workspace.view, self.state.choices.label
+        )
 
     def cancel(self) -> None:
         """Stop outlining. The outline stays as it was."""
-        self.desk.solver.cancel()
+        self.state.solver.cancel()
         super().cancel()
 
     def describe(self, record: Record) -> None:
@@ -103,15 +105,15 @@ class SegmentWidget(OutliningPanel):
         self.add("", row_of(self.run_button, self.undo, self.redo, self.clear))
 
         self._shown: Record | None = None
-        self._tool: tuple[str, OwnLayer | None] = "", None
-        self._setting_up, self._adding = Soon(self._set_up, 1), Soon(self._add_results, 1)
+        self._tool: tuple[str, ManagedLayer | None] = "", None
+        self._setting_up, self._adding = Debouncer(self._set_up, 1), Debouncer(self._add_results, 1)
         self.prompt.activated.connect(self._on_prompt_layer)
         self.connections.on_close(self._setting_up.drop, self._adding.drop)
         for signal, callback in (
             (self.prompting.prompted, self._on_prompt),
-            (self.desk.switched, self._setting_up.ask),
-            (self.desk.changed, self._update),
-            (self.desk.moved, self._update),
+            (self.state.switched, self._setting_up.ask),
+            (self.state.changed, self._update),
+            (self.state.moved, self._update),
             (self.viewer.layers.selection.events.active, self._on_active),
         ):
             self.connections.add(signal, callback)
@@ -126,14 +128,14 @@ class SegmentWidget(OutliningPanel):
 
     def run(self) -> None:
         """Outline the chosen structure on the frame in view."""
-        self.desk.workspace.segment(self.chosen_prompt())
+        self.state.workspace.segment(self.chosen_prompt())
 
     def use(self, tool: str) -> None:
         """Put one of the tools in the user's hand."""
         self._check(None)
         group = next(group for group, tools in _TOOLS.items() if tool in tools)
-        (mode, hint), display = _TOOLS[group][tool], self.desk.workspace.display
-        keeper: OwnLayer = display.polygons if group == "Vertex" else display.strokes
+        (mode, hint), display = _TOOLS[group][tool], self.state.workspace.display
+        keeper: ManagedLayer = display.polygons if group == "Vertex" else display.strokes
         if group == "Mark":
             keeper = self.prompting.points if mode == "add" else self.prompting.shapes
             self.prompting.expect(3 if tool == "3 points" else 1)
@@ -150,15 +152,15 @@ class SegmentWidget(OutliningPanel):
         self.say(hint)
 
     def _outlines(self) -> Outlines:
-        return self.desk.workspace.outlines
+        return self.state.workspace.outlines
 
     def _clear(self) -> None:
-        self.desk.workspace.clear([self.desk.workspace.key])
+        self.state.workspace.clear([self.state.workspace.key])
 
     def _set_up(self) -> None:
         self._shown = None
         with self.reporting():
-            if self.desk.current is None:
+            if self.state.current is None:
                 self.say("Open a scan, or a sample from File > Open Sample.")
             elif self.prompt.value is None:
                 self.use("Click")
@@ -166,11 +168,11 @@ class SegmentWidget(OutliningPanel):
 
     def _add_results(self) -> None:
         """Have the layers ready before the first outline is, since napari is slow to add them."""
-        if self.desk.current is not None and self.desk.current.display.add_next():
+        if self.state.current is not None and self.state.current.display.add_next():
             self._adding.ask()
 
     def _on_prompt(self, prompt: Prompt) -> None:
-        self.desk.workspace.segment(prompt)
+        self.state.workspace.segment(prompt)
 
     def _on_prompt_layer(self) -> None:
         with self.reporting():
@@ -182,7 +184,7 @@ class SegmentWidget(OutliningPanel):
                 self.run()
 
     def _run_again(self) -> None:
-        workspace = self.desk.current
+        workspace = self.state.current
         if workspace is not None and workspace.outlines[workspace.key].prompt is not None:
             workspace.segment()
 
@@ -199,7 +201,7 @@ class SegmentWidget(OutliningPanel):
             self.say(self.tools[tool].toolTip() if in_hand else _NO_TOOL)
 
     def _update(self) -> None:
-        workspace = self.desk.current
+        workspace = self.state.current
         record = workspace.outlines.records.get(workspace.key) if workspace else None
         self.undo.setEnabled(workspace is not None and workspace.outlines.can_undo)
         self.redo.setEnabled(workspace is not None and workspace.outlines.can_redo)
@@ -209,4 +211,4 @@ class SegmentWidget(OutliningPanel):
             if record is not None and record.contour is not None:
                 self.describe(record)
             else:
-                self.say(f"Structure {self.desk.choices.label} has no outline on this frame.")
+                self.say(f"Structure {self.state.choices.label} has no outline on this frame.")

@@ -6,11 +6,11 @@ from itertools import groupby
 from napari.components import ViewerModel
 
 from napari_usseg.base.errors import InputError
-from napari_usseg.plugin.outlines.adopting import is_edited
-from napari_usseg.plugin.outlines.owned import Connections, Soon
+from napari_usseg.plugin.outlines.import_layer import is_edited
+from napari_usseg.plugin.outlines.managed_layers import Connections, Debouncer
 from napari_usseg.plugin.outlines.tracking import Tracking
-from napari_usseg.plugin.widgets.adopting import Adopter
 from napari_usseg.plugin.widgets.controls import Chooser, row_of
+from napari_usseg.plugin.widgets.import_layer import LayerImporter
 from napari_usseg.plugin.widgets.panel import Panel, note
 from napari_usseg.plugin.widgets.priors import PriorChooser
 from napari_usseg.workflow.tracking import Tracked
@@ -26,7 +26,7 @@ class TrackWidget(Panel):
         super().__init__(napari_viewer)
         self.image = self.add_image()
         self.structure = self.add_structure()
-        self.adopter = Adopter(self, every_frame=False)
+        self.adopter = LayerImporter(self, every_frame=False)
         self.prior = PriorChooser(self)
         hint = "Speckle motion is the most accurate. The two snakes are the paper's strategies."
         self.method = self.add("Method", Chooser(_METHODS.items), hint)
@@ -38,18 +38,18 @@ class TrackWidget(Panel):
         hint = "Make this frame a keyframe as it is, or let tracking replace it again."
         self.toggle = self.button("Keyframe on/off", hint, self._toggle)
         self.add("", row_of(self.next_lost, self.toggle))
-        self._during, self._listing = Connections(), Soon(self._list, 100)
-        self.connections.add(self.desk.changed, self._listing.ask)
+        self._during, self._listing = Connections(), Debouncer(self._list, 100)
+        self.connections.add(self.state.changed, self._listing.ask)
         self.connections.add(self.runner.ended, self._during.close)
         self.connections.on_close(self._listing.drop, self._during.close)
         self._list()
 
     def run(self) -> None:
         """Track the chosen structure."""
-        workspace = self.desk.workspace
+        workspace = self.state.workspace
         workspace.collect_paint()
         tracking = Tracking(workspace.outlines, workspace.key.label)
-        steps = tracking.steps(workspace.view, self.desk.choices.prior, self.method.value)
+        steps = tracking.steps(workspace.view, self.state.choices.prior, self.method.value)
         self._during.close()
         self._during.add(workspace.outlines.rewound, self.cancel)
         self.say("Tracking…")
@@ -65,7 +65,7 @@ class TrackWidget(Panel):
         self.runner.start(steps, finished, tracking.take_steps)
 
     def _frames(self, quality: str) -> list[int]:
-        workspace = self.desk.current
+        workspace = self.state.current
         records = workspace.outlines.of_structure(workspace.key.label) if workspace else {}
         return [frame for frame, record in records.items() if getattr(record, quality)]
 
@@ -76,12 +76,12 @@ class TrackWidget(Panel):
         self.next_lost.setEnabled(bool(lost))
 
     def _go_to_lost(self) -> None:
-        view = self.desk.workspace.view
+        view = self.state.workspace.view
         frame = min(self._frames("lost"), key=lambda f: (f <= view.frame, f), default=view.frame)
         view.at(frame).show_in(self.viewer)
 
     def _toggle(self) -> None:
-        outlines, key = self.desk.workspace.outlines, self.desk.workspace.key
+        outlines, key = self.state.workspace.outlines, self.state.workspace.key
         record = outlines[key]
         if record.contour is None:
             raise InputError("This frame has no outline yet.")

@@ -15,7 +15,7 @@ from napari_usseg.io.labelled import TrainingSet, training_set_steps
 from napari_usseg.plugin.functions.shapes import sheet_layers, sheet_steps
 from napari_usseg.plugin.functions.training import keyframe_examples, layer_examples, training_steps
 from napari_usseg.plugin.layers.staging import scan_under
-from napari_usseg.plugin.outlines.owned import Soon
+from napari_usseg.plugin.outlines.managed_layers import Debouncer
 from napari_usseg.plugin.runner import call
 from napari_usseg.plugin.widgets.controls import labels_chooser, number_box, row_of, scan_chooser
 from napari_usseg.plugin.widgets.panel import Panel
@@ -31,14 +31,14 @@ class TrainWidget(Panel):
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self.sets = self.desk.examples
+        self.sets = self.state.examples
         self._trainer = self.add_runner()
         self._paired: tuple[Layer | None, Layer | None] = None, None
         hint = "A Labels or Shapes layer. Every painted frame and every closed shape counts."
-        self.labels = self.add("Labels", labels_chooser(self.desk, self.connections), hint)
+        self.labels = self.add("Labels", labels_chooser(self.state, self.connections), hint)
         hint = "The scan under them. With it, the prior also learns how the border looks."
-        self.image = self.add("Image", scan_chooser(self.desk, self.connections, "None"), hint)
-        self._pairing = Soon(self._pair)
+        self.image = self.add("Image", scan_chooser(self.state, self.connections, "None"), hint)
+        self._pairing = Debouncer(self._pair)
         self.labels.currentIndexChanged.connect(self._pairing.ask)
         self.connections.on_close(self._pairing.drop)
         self._pair()
@@ -82,7 +82,7 @@ class TrainWidget(Panel):
     def add_outlines(self) -> None:
         """Add every keyframe of every open scan."""
         sources, label = {}, self.label.value()
-        for workspace in self.desk.workspaces:
+        for workspace in self.state.workspaces:
             if keyframes := workspace.outlines.keyframes(label):
                 name = f"{workspace.view.layer.name} outlines"
                 sources[name] = keyframe_examples(
@@ -102,7 +102,7 @@ class TrainWidget(Panel):
 
         def use(_: object = None) -> None:
             if ready:
-                self.desk.offer(TRAINED, prior := ready.pop())
+                self.state.offer(TRAINED, prior := ready.pop())
                 self._report(sets, prior)
                 self.say("The new prior is in use. Cancel stops only its cross-validation.")
 
@@ -118,7 +118,7 @@ class TrainWidget(Panel):
     def show_shapes(self) -> None:
         """Add the chosen prior's shapes as layers beside the image."""
         prior = self._chosen_prior()
-        own = self.sets.values() if prior is self.desk.priors.get(TRAINED) else ()
+        own = self.sets.values() if prior is self.state.priors.get(TRAINED) else ()
         steps = sheet_steps(prior, [mask for each in own for mask in each.masks])
         self._start(steps, self._show_sheets)
 
@@ -138,7 +138,7 @@ class TrainWidget(Panel):
         """Choose the scan of the chosen labels, so that no one learns a border from another's."""
         self._pairing.drop()
         labels = self.labels.value
-        pair = labels, labels and scan_under(labels, self.viewer.layers, self.desk.scans)
+        pair = labels, labels and scan_under(labels, self.viewer.layers, self.state.scans)
         if pair != self._paired:
             self._paired = pair
             self.image.show_value(pair[1])
@@ -174,12 +174,12 @@ class TrainWidget(Panel):
         self.report.setPlainText("\n".join(lines + [line for s in sets for line in s.problems]))
 
     def _show_sheets(self, sheets: dict[str, Array]) -> None:
-        self.show_layers(sheet_layers(sheets, self.desk.current and self.desk.current.view.layer))
+        self.show_layers(sheet_layers(sheets, self.state.current and self.state.current.view.layer))
 
     def _chosen_prior(self) -> Prior:
-        if self.desk.choices.prior is None:
+        if self.state.choices.prior is None:
             raise InputError("Train or choose a prior first.")
-        return self.desk.choices.prior
+        return self.state.choices.prior
 
     def _list(self) -> None:
         self.listing.clear()

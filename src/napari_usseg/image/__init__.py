@@ -1,0 +1,1 @@
+"""The frame, its grey scale, the scan sector, colour overlays and filters."""

@@ -1,0 +1,114 @@
+"""One ultrasound frame, and which of its pixels are evidence."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from napari_usseg.base.checks import check_image, check_mask, check_spacing
+from napari_usseg.base.types import Array, Shape
+from napari_usseg.geometry.contours import transposed
+from napari_usseg.geometry.masks import rasterise
+from napari_usseg.geometry.window import Window
+from napari_usseg.image.colour import split_colour
+from napari_usseg.image.grey_scale import GreyScale
+from napari_usseg.image.sector import find_sector
+
+_SAMPLES = 32  # along each side, from which the grey scale is judged
+_ORDINARY_SPANS = 1e-4, 1e6
+_ORDINARY_OFFSET = 100  # spans between 0 and black
+_WHITE = 255
+_BRIGHTEST = 1e12  # float32 still holds sums of its square
+
+
+class Frame:
+    """A checked image with its calibration. Only the pixels that a window asks for are read.
+
+    Parameters
+    ----------
+    image : (rows, cols) or (rows, cols, 3 or 4) array
+        The masked pixels of a masked array are no evidence.
+    spacing : (row_mm, col_mm), one number, or None
+    valid : (rows, cols) mask, optional
+        False where the image is no evidence, such as another pane.
+    sector : (n, 2) polygon, optional
+        The scan's extent, where it is known already; frames of a cine share one.
+    """
+
+    def __init__(
+        self, image: Any, spacing: Any = None, valid: Any = None, sector: Array | None = None
+    ) -> None:
+        self.pixels = check_image(image)
+        self.shape: Shape = (self.pixels.shape[0], self.pixels.shape[1])
+        self.spacing = check_spacing(spacing)
+        self.valid = None if valid is None else check_mask(valid, self.shape, "valid mask")
+        if np.ndim(hidden := np.ma.getmask(image)) == 2:
+            self.valid = ~hidden if self.valid is None else self.valid & ~hidden
+        size = np.array(self.spacing or (1.0, 1.0))
+        self.aspect: Array = size / size.min()
+        """A pixel's (height, width), the smaller being 1. `points * aspect` is isotropic."""
+        if sector is not None:
+            self.sector = sector
+
+    @cached_property
+    def sector(self) -> Array:
+        """The scan's extent: a polygon in image pixels."""
+        return find_sector(self.pixels, self.valid)
+
+    @cached_property
+    def rescaling(self) -> GreyScale | None:
+        """The image's level that `pick` gives as 0, and the step that it gives as 1.
+
+        None where it gives the image's own levels, as it does unless float32 would fail on them.
+        """
+        if self.pixels.itemsize <= 2:
+            return None
+        with np.errstate(over="ignore"):
+            halves = GreyScale.of(self.sample().astype(np.float64) / 2)  # these cannot overflow
+        least, most = _ORDINARY_SPANS
+        if least < halves.span < most and abs(halves.black) < _ORDINARY_OFFSET * halves.span:
+            return None
+        return GreyScale(2 * halves.black, halves.span / (_WHITE / 2) or halves.span)
+
+    def sample(self) -> Array:
+        """A coarse grid of the pixels."""
+        return self.pixels[:: self.shape[0] // _SAMPLES + 1, :: self.shape[1] // _SAMPLES + 1]
+
+    def transposed(self) -> "Frame":
+        """The frame with rows and columns swapped, on the same pixels."""
+        return Frame(
+            self.pixels.swapaxes(0, 1),
+            self.spacing and self.spacing[::-1],
+            None if self.valid is None else self.valid.T,
+            transposed(self.sector) if "sector" in vars(self) else None,
+        )
+
+    def pick(self, window: Window) -> Array:
+        """The grey level at each cell's centre, as float32; NaN where there is no evidence."""
+        cells = self._levels(window)
+        usable = rasterise(window.to_cells(self.sector), window.shape)
+        if cells.ndim == 3:
+            cells, overlay = split_colour(cells)
+            usable &= ~overlay
+        if self.valid is not None:
+            usable &= window.pick(self.valid, fill=0) > 0
+        cells[~usable] = np.nan
+        return cells
+
+    def average(self, window: Window, stride: float = 1.0) -> Array:
+        """The mean grey level of each cell, as float32; NaN where there is no evidence.
+
+        It reads about every `stride`th pixel.
+        """
+        return window.mean_of(self.pick(window.subdivided(stride)))
+
+    def _levels(self, window: Window) -> Array:
+        """The window's pixels, on a scale that float32 can do sums of squares on."""
+        if self.pixels.itemsize <= 2 and self.pixels.dtype.kind != "f":
+            return window.pick(self.pixels)
+        with np.errstate(over="ignore"):
+            cells = window.pick(self.pixels, dtype=np.float64)
+            cells[np.isinf(cells)] = np.nan
+            if self.rescaling is not None:
+                cells = (cells / 2 - self.rescaling.black / 2) / self.rescaling.span * 2
+        return cells.clip(-_BRIGHTEST, _BRIGHTEST).astype(np.float32)

@@ -1,0 +1,35 @@
+"""Grey levels as amplitudes, free of the image's offset and gain."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_usseg.base.types import Array
+
+FAINTEST = 1 / 512
+"""The smallest amplitude: half a grey level of an 8-bit image. At 0 the laws are singular."""
+
+_STRAY_SHARE = 0.002  # of the pixels, at each end of the grey scale
+
+
+@dataclass(frozen=True)
+class GreyScale:
+    """Grey level `black` is amplitude 0, and `black + span` is amplitude 1."""
+
+    black: float
+    span: float
+
+    @classmethod
+    def of(cls, values: Array) -> "GreyScale":
+        """The range of `values`, leaving out NaN and a few stray pixels at each end."""
+        known = values[np.isfinite(values)]
+        if known.size == 0:
+            return cls(0.0, 1.0)
+        stray = int(_STRAY_SHARE * known.size)
+        known.sort()
+        black = float(known[stray])
+        return cls(black, float(known[-1 - stray]) - black or float(known[-1]) - black or 1.0)
+
+    def amplitudes(self, values: Array) -> Array:
+        """Grey levels as float32 amplitudes, at least `FAINTEST`. NaN stays NaN."""
+        return np.maximum((values - self.black) / self.span, FAINTEST).astype(np.float32)

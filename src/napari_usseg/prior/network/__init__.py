@@ -1,0 +1,1 @@
+"""The networks that learn how a border looks: their inputs, training and use."""

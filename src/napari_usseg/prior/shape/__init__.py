@@ -1,0 +1,1 @@
+"""The Legendre shape prior of Tenbrinck et al."""

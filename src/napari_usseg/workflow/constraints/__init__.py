@@ -1,0 +1,1 @@
+"""Make an outline obey pins, strokes and the edge of the scan."""

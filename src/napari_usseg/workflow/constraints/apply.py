@@ -1,0 +1,79 @@
+"""Make an outline obey the hand edits and the scan's edge, whichever engine finds it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from napari_usseg.base.errors import InputError
+from napari_usseg.base.types import Array
+from napari_usseg.geometry import contours
+from napari_usseg.geometry.bending import bend, is_among, snapped
+from napari_usseg.image.frame import Frame
+from napari_usseg.prior.placement import Placement
+from napari_usseg.workflow.constraints.strokes import Strokes, apply_strokes
+from napari_usseg.workflow.task import Edits, Task
+
+MAX_PINS = 500
+REACH = 0.18
+"""The share of the perimeter, to either side of an edit, that follows it."""
+
+
+def apply_constraints(
+    contour: Array, edits: Edits, frame: Frame, sources: Array | None = None
+) -> Array:
+    """The contour with every pin as an exact vertex, and every stroke on its right side.
+
+    Each pin draws the part of the contour nearest to it, or to its entry in `sources`. The contour
+    changes only near the edits and stays a simple polygon. Edits that contradict each other raise
+    an `InputError`.
+    """
+    _check_pins(edits.pins, frame)
+    strokes = Strokes.around(contour, edits)
+    if strokes is None and is_among(edits.pins, contour).all():
+        return contour
+    distinct = np.unique(edits.pins @ np.array([1, 1j]), return_index=True)[1]
+    pins, aspect = edits.pins[distinct], frame.aspect
+    sources = pins if sources is None else sources[distinct]
+    outline = contours.anticlockwise(contour) * aspect
+    reach = REACH * contours.perimeter(outline)
+    outline = bend(outline, pins * aspect, reach, sources * aspect) / aspect
+    if strokes is not None:
+        outline = apply_strokes(outline, strokes, pins, aspect, reach)
+    return snapped(outline, pins)
+
+
+def constrained_placement(expected: Placement, task: Task) -> Placement:
+    """An expected outline made simple and bent to the task's edits; its spread follows."""
+    simple = contours.anticlockwise(contours.untangle(expected.contour))
+    contour = apply_constraints(simple, task.edits, task.frame)
+    if contour is expected.contour:
+        return expected
+    spread = expected.spread_at(contours.nearest_on(expected.contour, contour)[1])
+    return replace(expected, contour=contour, spread=spread)
+
+
+def confined(contour: Array, task: Task) -> Array:
+    """The contour with its vertices outside the scan moved onto the scan's edge.
+
+    Pins stay, and a prior may carry an outline across that edge, as experts do.
+    """
+    if task.placement is not None:
+        return contour
+    sector = task.frame.sector
+    strays = contours.beyond(sector, contour) & ~is_among(contour, task.edits.pins)
+    if not strays.any():
+        return contour
+    contour = contour.copy()
+    contour[strays] = contours.points_at(sector, contours.nearest_on(sector, contour[strays])[1])
+    contour = contour[contours.edge_lengths(contour) > 1e-6]
+    if len(contour) < 3 or not contours.signed_area(contour := contours.untangle(contour)) > 0:
+        raise InputError("The prompt lies outside the scanned part of the image.")
+    return contour
+
+
+def _check_pins(pins: Array, frame: Frame) -> None:
+    if len(pins) > MAX_PINS:
+        raise InputError(f"There are {len(pins)} pinned points; the limit is {MAX_PINS}.")
+    size = np.array(frame.shape)
+    if (np.abs(pins - size / 2) > 1.5 * size).any():
+        raise InputError("A pinned point lies far outside the image.")

@@ -1,1 +1,0 @@
-"""The parts of tracking: the cine, its keyframes, and the ways to follow an outline."""

@@ -1,0 +1,1 @@
+"""The first outline, from a prompt or from the image alone."""

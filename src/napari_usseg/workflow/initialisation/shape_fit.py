@@ -1,0 +1,64 @@
+"""Where the variational engine expects the outline before Algorithm 1 runs."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from napari_usseg.base.errors import InputError
+from napari_usseg.base.types import Array
+from napari_usseg.geometry import contours
+from napari_usseg.geometry.prompt import Prompt
+from napari_usseg.image.frame import Frame
+from napari_usseg.prior.model import Prior
+from napari_usseg.prior.outlines import POINTS, SECOND_HINGE
+from napari_usseg.prior.placement import Placement
+from napari_usseg.workflow.initialisation.start import find_start
+from napari_usseg.workflow.initialisation.surroundings import Edges
+from napari_usseg.workflow.task import Task
+
+_FARTHEST_SHIFT = 1.5  # spreads
+_MIRROR_HANDICAP = 0.3  # log odds that a display is the way round that the prior learned
+
+
+def first_shape(task: Task, expected: Placement, polarity: str = "auto") -> Placement:
+    """The `expected` outline. One that a prior placed blindly is first fitted to the image."""
+    frame, prompt, prior = task.frame, task.prompt, task.prior
+    if prior is None or expected.learned:
+        return expected
+    spread, guess = expected.spread, expected.contour
+    if prompt.kind == "point":
+        # Leaks into the other chambers are common, so a ventricle's box moves only so far.
+        limit = _FARTHEST_SHIFT * spread.mean() / frame.aspect if prior.has_base_plane else np.inf
+        with suppress(InputError):  # the image suggests no extent
+            prompt = _box_for_click(Task(frame, prompt), guess, limit, polarity)
+            guess = prior.blind(frame, prompt).contour
+
+    edges = Edges(frame, guess, spread.mean(), polarity, prior.has_base_plane)
+    fitted, evidence = edges.fit(guess, spread)
+    if prior.has_base_plane and prompt.kind != "contour":
+        # Septum and lateral wall differ, and scanners show the septum on either side.
+        order = SECOND_HINGE * len(spread) // POINTS - np.arange(len(spread))
+        mirrored = _blind_in_mirror(prior, frame, prompt)[order]
+        rival, rival_evidence = edges.fit(mirrored, spread[order])
+        if rival_evidence > evidence + _MIRROR_HANDICAP:
+            fitted, spread = rival, spread[order]
+    return Placement(fitted, spread)
+
+
+def _box_for_click(task: Task, guess: Array, limit: Array | float, polarity: str) -> Prompt:
+    """A click says nothing about size, so meet the extent that the image suggests halfway."""
+    seen = find_start(task, polarity, seek_pool=False).contour
+    box, seen_box = contours.corners_of(guess), contours.corners_of(seen)
+    return Prompt("box", box + np.clip((seen_box - box) / 2, -limit, limit))
+
+
+def _blind_in_mirror(prior: Prior, frame: Frame, prompt: Prompt) -> Array:
+    """The blind outline of the frame's mirror image, mirrored back and so running clockwise."""
+
+    def mirror(points: Array) -> Array:
+        return points * (1, -1) + (0, frame.shape[1] - 1)
+
+    other = Frame(frame.pixels[:, ::-1], frame.spacing, sector=mirror(frame.sector)[::-1])
+    points = mirror(prompt.points)
+    points = np.sort(points, axis=0) if prompt.kind == "box" else points[-np.arange(len(points))]
+    return mirror(prior.blind(other, Prompt(prompt.kind, points)).contour)

@@ -1,0 +1,1 @@
+"""The methods that outline a structure in one frame."""

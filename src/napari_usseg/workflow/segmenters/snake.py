@@ -1,0 +1,103 @@
+"""Outline a structure with the multiscale snake."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from napari_usseg.base.steps import Step, Steps
+from napari_usseg.base.types import Array
+from napari_usseg.geometry import contours
+from napari_usseg.geometry.bending import is_among, snapped
+from napari_usseg.geometry.window import Window
+from napari_usseg.snake.energy import Evidence
+from napari_usseg.snake.evidence import evidence_of
+from napari_usseg.snake.multiscale import descend
+from napari_usseg.snake.nodes import Nodes
+from napari_usseg.snake.options import SnakeOptions
+from napari_usseg.speckle.ice import check_not_blank
+from napari_usseg.workflow.constraints.apply import (
+    apply_constraints,
+    confined,
+    constrained_placement,
+)
+from napari_usseg.workflow.initialisation.start import find_start
+from napari_usseg.workflow.result import Outline
+from napari_usseg.workflow.task import Task
+
+_MARGIN = 0.25  # object sizes of image around the start
+_PROMPT_HOLD, _SHAPE_HOLD, _LEARNED_HOLD = 0.35, 0.5, 10.0  # per spread of distance
+_BOX_HOLD = 12.0  # per box size beyond the box
+_WITHIN_BOX = 0.65
+_FEWEST_CELLS = 12  # across an object; smaller ones get cells finer than a pixel
+_LONGEST = 6.0  # times the resolution: the most cells along a thin object
+_STROKE = 1000.0  # outweighs every other term
+
+
+@dataclass(frozen=True)
+class SnakeProblem:
+    """A task as the snake sees it, in the cells of a window."""
+
+    window: Window
+    evidence: Evidence
+    start: Nodes
+
+
+def snake_steps(task: Task, options: SnakeOptions | None = None) -> Steps[Outline]:
+    """Run the snake, with one step for each level."""
+    options = options or SnakeOptions()
+    problem = pose(task, options)
+    levels, energies = [], []
+    for level in descend(problem.evidence, problem.start, options):
+        levels.append(problem.window.to_image(level.nodes.points))
+        energies.append(level.energies)
+        yield Step(f"Level {level.index}", len(levels) / (len(levels) + level.index), levels[-1])
+    nodes = level.nodes.spline() if options.curve == "spline" else level.nodes
+    contour = snapped(problem.window.to_image(nodes.points), task.edits.pins)
+    return Outline(confined(contour, task), tuple(levels), tuple(energies))
+
+
+def pose(task: Task, options: SnakeOptions) -> SnakeProblem:
+    """Read the image around the start, and turn it, the prior and the edits into evidence."""
+    frame, by_region = task.frame, options.energy == "region"
+    start = find_start(task, options.polarity, seek_pool=by_region)
+    if options.laws == "auto" and start.distinct:
+        options = replace(options, laws="global")
+    expected = constrained_placement(start.expected, task)
+    contour = expected.contour
+    if start.contour is not start.expected.contour:
+        contour = apply_constraints(start.contour, task.edits, frame)
+
+    covered = np.concatenate((contour, expected.contour))
+    radius = contours.radius_of(expected.contour * frame.aspect)
+    size = max(2 * radius, (np.ptp(covered, axis=0) * frame.aspect).max() / _LONGEST)
+    cell = max(size / options.resolution, min(1.0, size / _FEWEST_CELLS))
+    freedom = 1 / min(max(options.hold, 1 / 3), 1)
+    window = Window.around(covered, frame.aspect, cell, _MARGIN * freedom * size)
+    # A mean would change the speckle's laws, but it makes a better gradient.
+    grey = frame.pick(window) if by_region else frame.average(window)
+    if task.placement is None:
+        check_not_blank(grey)
+
+    odds = expected.log_odds(window, frame.aspect)
+    evidence = evidence_of(grey, odds, radius / cell, options)
+    if options.hold:
+        evidence = evidence.plus(options.hold * _hold(task, window, odds, evidence))
+    for strokes, weight in ((task.edits.inside, _STROKE), (task.edits.outside, -_STROKE)):
+        if strokes is not None:
+            evidence = evidence.plus(weight * window.share_of(strokes))
+    nodes = Nodes(window.to_cells(contour), is_among(contour, task.edits.pins))
+    return SnakeProblem(window, evidence, nodes)
+
+
+def _hold(task: Task, window: Window, odds: Array, evidence: Evidence) -> Array:
+    """What the snake gains at each cell by the word of the prior and the prompt."""
+    if task.placement is None:
+        gain = _PROMPT_HOLD * odds
+    else:
+        gain = (_LEARNED_HOLD if task.placement.learned else _SHAPE_HOLD) * odds
+    # A region, unlike an edge, can leak out of a box; and it may fill less of it than an ellipse.
+    if task.prompt.kind == "box" and evidence.gain is not None:
+        if task.placement is None:
+            gain[odds > 0] *= _WITHIN_BOX
+        gain -= _BOX_HOLD * window.beyond(task.prompt.points)
+    return gain

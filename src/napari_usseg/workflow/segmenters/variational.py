@@ -1,0 +1,93 @@
+"""Outline a structure with the variational engine."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from napari_usseg.base.errors import InputError
+from napari_usseg.base.steps import Step, Steps
+from napari_usseg.base.types import Array
+from napari_usseg.geometry.masks import rasterise
+from napari_usseg.geometry.window import Window
+from napari_usseg.prior.placement import Placement
+from napari_usseg.variational.alignment import base_and_apex
+from napari_usseg.variational.alternation import VariationalProblem, alternate
+from napari_usseg.variational.options import VariationalOptions
+from napari_usseg.workflow.constraints.apply import confined, constrained_placement
+from napari_usseg.workflow.initialisation.shape_fit import first_shape
+from napari_usseg.workflow.initialisation.start import find_start
+from napari_usseg.workflow.initialisation.surroundings import read_around
+from napari_usseg.workflow.result import Outline
+from napari_usseg.workflow.task import Task
+
+_CELLS = 36  # to the root of the outline's area
+_MARGIN = 0.4
+# The pull towards the first shape, for each spread of distance from it.
+_BLIND_PULL, _LEARNED_PULL = 2.0, 15.0
+_FITTED_WEIGHT = 4.0  # of a start on a bright rim, beside that of a prompt
+_BASE_FIRMNESS, _APEX_FIRMNESS = 0.7, 0.5  # the share of the spread that is taken away there
+_BOX_SLACK = 0.1  # of its size, on each side
+_PIN_PULL = 10.0
+_PIN_REACH = 3.0  # cells
+
+
+def variational_steps(task: Task, options: VariationalOptions | None = None) -> Steps[Outline]:
+    """Run Algorithm 1, with one step for each iteration."""
+    options = options or VariationalOptions()
+    found = find_start(task, options.polarity)
+    start = _held(first_shape(task, found.expected, options.polarity), task)
+    weight = options.shape_weight * (_FITTED_WEIGHT if found.fitted else 1)
+    window, problem = _pose(task, start, weight)
+    last, energies = None, []
+    for last in alternate(problem, options):
+        energies.append(last.energy)
+        done = len(energies)
+        yield Step(f"Iteration {done}", done / options.iterations, window.to_image(last.border))
+    contour = start.contour if last is None else window.to_image(last.contour())
+    contour = confined(contour, task)
+    return Outline(contour, energies=(np.array(energies),))
+
+
+def _held(expected: Placement, task: Task) -> Placement:
+    """The outline bent to the hand edits, and held firmly where the image misleads."""
+    spread = expected.spread
+    if task.prior is not None and task.prior.has_base_plane:
+        base, apex = base_and_apex(len(spread))
+        spread = spread * (1 - _BASE_FIRMNESS * base - _APEX_FIRMNESS * apex)
+    return constrained_placement(replace(expected, spread=spread), task)
+
+
+def _pose(task: Task, start: Placement, weight: float) -> tuple[Window, VariationalProblem]:
+    """Read the image around the start, and turn the prior and the edits into costs."""
+    frame, edits = task.frame, task.edits
+    window, amplitudes = read_around(frame, start.contour, _CELLS, _MARGIN)
+    region = rasterise(window.to_cells(start.contour), window.shape)
+    odds = start.log_odds(window, frame.aspect)
+    forced = np.zeros(window.shape, dtype=np.float32)
+    if task.prior is None:
+        if region.any() and np.isnan(amplitudes[region]).all():
+            raise InputError("The prompt lies outside the scanned part of the image.")
+        # A prompt alone is a weak guess, which clear evidence overrules at any distance.
+        pull = np.clip(odds, -1, 1)
+        forced -= ~rasterise(window.to_cells(frame.sector), window.shape)
+        if task.prompt.kind == "box":
+            forced[(window.beyond(task.prompt.points) > _BOX_SLACK) & ~region] = -1
+    else:
+        pull = (_LEARNED_PULL if start.learned else _BLIND_PULL) * odds
+    pull *= weight
+    if len(edits.pins):
+        pull += _pin_pull(window.to_cells(edits.pins), region)
+    for stroke, side in ((edits.outside, -1), (edits.inside, 1)):
+        if stroke is not None:
+            forced[window.share_of(stroke) > 0] = side
+    shapes = None if task.prior is None else task.prior.shape
+    return window, VariationalProblem(amplitudes, region, pull, forced, shapes)
+
+
+def _pin_pull(pins: Array, region: Array) -> Array:
+    """Near each pin, keep cells on their side of `region`, whose border passes through it."""
+    rows, cols = (
+        np.exp(-((np.arange(count)[:, None] - at) ** 2) / (2 * _PIN_REACH**2))
+        for count, at in zip(region.shape, pins.T, strict=True)
+    )
+    return np.minimum(rows @ cols.T, 1) * np.where(region, _PIN_PULL, -_PIN_PULL)

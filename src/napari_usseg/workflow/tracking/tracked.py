@@ -1,0 +1,75 @@
+"""What tracking returns."""
+
+import math
+import tempfile
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from napari_usseg.base.types import Array, Shape
+from napari_usseg.geometry.masks import bounds_of_contour, rasterise
+from napari_usseg.workflow.tracking.keyframes import Keyframe
+from napari_usseg.workflow.tracking.reference import LOST_BELOW
+
+_MOST_BYTES_IN_MEMORY = 2**28
+
+
+@dataclass(frozen=True)
+class Tracked:
+    """One structure in every frame of a cine.
+
+    Attributes
+    ----------
+    contours : tuple of (n, 2) arrays
+        A simple polygon of (row, column) pixels for each frame. Vertex i follows one piece of
+        wall; keyframes and frames with pins keep their own vertices.
+    confidence : (frames,) array
+        From 0 to 1, and 1 on keyframes.
+    shape : (rows, cols)
+    """
+
+    contours: tuple[Array, ...] = field(repr=False)
+    confidence: Array
+    shape: Shape
+    _keyframes: dict[int, Keyframe] = field(repr=False)
+
+    @property
+    def keyframes(self) -> tuple[int, ...]:
+        """The frames whose outlines were given."""
+        return tuple(sorted(self._keyframes))
+
+    @property
+    def lost(self) -> Array:
+        """(frames,) bool: where the wall was not seen or the view jumped. Check these by eye."""
+        return self.confidence < LOST_BELOW
+
+    @cached_property
+    def masks(self) -> Array:
+        """(frames, rows, cols) bool, built on first use; beyond 256 MB, in a temporary file."""
+        shape = (len(self.contours), *self.shape)
+        if math.prod(shape) <= _MOST_BYTES_IN_MEMORY:
+            masks = np.zeros(shape, dtype=bool)
+        else:
+            with tempfile.TemporaryFile() as file:
+                masks = np.memmap(file, dtype=bool, mode="w+", shape=shape)
+        for index, mask in enumerate(masks):
+            self._paint(index, mask)
+        return masks
+
+    def mask(self, index: int) -> Array:
+        """The (rows, cols) bool mask of one frame."""
+        mask = np.zeros(self.shape, dtype=bool)
+        self._paint(range(len(self.contours))[index], mask)
+        return mask
+
+    def _paint(self, index: int, mask: Array) -> None:
+        """Write only the outline's own box, so that the rest of a large stack stays untouched."""
+        key = self._keyframes.get(index)
+        if key is not None and key.pixels is not None:
+            mask[key.bounds] = key.pixels
+            return
+        contour = self.contours[index]
+        rows, cols = bounds_of_contour(contour)
+        box = mask[rows, cols]
+        box[...] = rasterise(contour - (rows.start, cols.start), box.shape)

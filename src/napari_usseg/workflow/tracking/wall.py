@@ -1,0 +1,95 @@
+"""The wall as a smooth body: one motion of the whole outline from noisy matches at its sites."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_usseg.base.types import Array
+from napari_usseg.geometry.contours import apart, nearest_on, radius_of, resample
+from napari_usseg.geometry.window import Window
+from napari_usseg.image.frame import Frame
+from napari_usseg.workflow.tracking.matching import Band, Matches, Texture
+
+SITES = 48
+_RADIUS_CELLS = 30
+
+_MOST_CELLS = 200  # along a thin object
+_LOCAL_MOTION = 0.25  # beside affine motion of size 1
+_LOCAL_WIDTH = 0.8  # radii
+_PRECISION = 5.0  # of a perfect match, per square cell
+_OUTLIER = 0.7  # cells from the fitted motion at which a match counts half
+_PULLS = (0.005, 0.02, 0.02)  # towards the motion so far, in each round of the fit
+
+
+@dataclass(frozen=True)
+class Match:
+    """An outline as found in a frame, and the mean correlation of its patches there."""
+
+    outline: Array
+    score: float
+
+
+class Wall:
+    """The sites at which a keyframe's outline is matched, and the motions that it can make.
+
+    The motion is a Gaussian process over the outline: affine, plus a little smooth local motion.
+    Matches that disagree with the rest, such as a valve's, lose their weight.
+    """
+
+    def __init__(self, frame: Frame, outline: Array) -> None:
+        shape = outline * frame.aspect
+        radius = radius_of(shape)
+        cell = max(1.0, radius / _RADIUS_CELLS, np.ptp(shape, axis=0).max() / _MOST_CELLS)
+        self.step: Array = cell / frame.aspect
+        """A cell's size in image pixels."""
+        sites = resample(shape, SITES)
+        self.to_sites = weights_on(shape, sites)
+        # Whitening makes any outline about a unit circle, so a vessel's walls move apart freely.
+        centre = sites.mean(axis=0)
+        whiten = np.linalg.cholesky(np.linalg.inv(2 * np.cov(sites.T) + np.eye(2)))
+        at_sites, at_vertices = (sites - centre) @ whiten, (shape - centre) @ whiten
+        self._among_sites = _covariance(at_sites, at_sites)
+        self._with_vertices = _covariance(at_vertices, at_sites)
+
+    def texture(self, frame: Frame, outline: Array, band: Band) -> Texture:
+        """The `band` of the frame around `outline`, with cells on one lattice for all frames."""
+        step = self.step * band.scale
+        margin = (band.half + band.reach) * step
+        low = np.floor(np.clip(outline.min(axis=0) - margin, 0, frame.shape) / step)
+        high = np.ceil(np.clip(outline.max(axis=0) + margin, 0, frame.shape) / step)
+        rows, cols = (high - low + 1).astype(int).tolist()
+        return Texture.of(frame, Window(low * step, step, (rows, cols)), band)
+
+    def match(self, source: Texture, outline: Array, target: Texture, guess: Array) -> Match:
+        """Find the `outline` of `source` in `target`, near the outline `guess`."""
+        sites = self.to_sites @ outline
+        shifts = expected = self.to_sites @ guess - sites
+        step = source.window.step
+        matches = Matches(source, sites, target, sites + expected)
+        for turn, pull in enumerate(_PULLS):
+            found, scores, sharpness = matches.best(shifts, pull)
+            weights = _PRECISION * scores
+            if turn:
+                weights /= 1 + (((found - shifts) / step) ** 2).sum(axis=1) / _OUTLIER**2
+            precision = sharpness * weights[:, None, None]
+            system = precision[:, :, None, :] * self._among_sites[:, None, :, None]
+            forces = np.linalg.solve(
+                system.reshape(2 * SITES, -1) + np.eye(2 * SITES),
+                (precision @ ((found - expected) / step)[:, :, None]).ravel(),
+            )
+            forces = forces.reshape(-1, 2) * step
+            shifts = expected + self._among_sites @ forces
+        score = scores.sum() / max(matches.textured.sum(), 1)
+        return Match(guess + self._with_vertices @ forces, float(score))
+
+
+def weights_on(outline: Array, points: Array) -> Array:
+    """The matrix that takes an outline's vertices to its points nearest to `points`."""
+    count = len(outline)
+    _, position = nearest_on(outline, points)
+    return np.maximum(1 - apart(position, np.arange(count), count), 0)
+
+
+def _covariance(first: Array, second: Array) -> Array:
+    squared = ((first[:, None] - second) ** 2).sum(axis=-1)
+    return 1 + first @ second.T + _LOCAL_MOTION**2 * np.exp(-squared / (2 * _LOCAL_WIDTH**2))
