@@ -33,6 +33,9 @@ nav:
   - Reference:
       - widgets.md
       - formats.md
+      - exports.md
+      - privacy.md
+      - study.md
       - api.md
       - figures.md
   - Methods:
