@@ -44,5 +44,6 @@ nav:
       - methods/appearance.md
       - methods/tracking.md
       - methods/measurements.md
-      - methods/sector-and-editing.md
+      - methods/sector.md
+      - methods/editing.md
   - architecture.md

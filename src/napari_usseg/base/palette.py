@@ -1,0 +1,15 @@
+"""The colours of outlines and marks, the same on screen and in exported pictures."""
+
+COLOURS = ("#2ee6a8", "#4db8ff", "#ff6ec7", "#c5f04a", "#b58cff", "#ff5c5c")
+"""Of structures 1, 2 and so on. They stand out on grey speckle."""
+PROMPT = "#ffe14d"
+PIN = "#ff19d1"
+DOUBT = "#ff8c1a"
+"""Of the stretches of an outline that need checking."""
+REFERENCE = "#ffffff"
+"""Of the outline that a result is compared with."""
+
+
+def colour_of(label: int) -> str:
+    """The colour of a structure, as "#rrggbb"."""
+    return COLOURS[(label - 1) % len(COLOURS)]
