@@ -12,12 +12,13 @@ import napari_usseg as us
 from napari_usseg.geometry.contours import first_crossing, signed_area
 from napari_usseg.geometry.masks import rasterise
 from napari_usseg.speckle import phantoms
-from napari_usseg.workflow.segmentation import METHODS, segment_steps
+from napari_usseg.workflow.segmentation import segment_steps
 from napari_usseg.workflow.tracking import METHODS as TRACKERS
 from napari_usseg.workflow.tracking import track_steps
 
 pytestmark = pytest.mark.filterwarnings("error")
 
+METHODS = ("auto", "snake", "variational")  # "appearance" is "auto" with the trained prior
 PRIORS = ("none", "built in", "trained")
 PROMPTS = ("none", "point", "box", "contour", "landmarks")
 DTYPES = "? i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8 g >u2 >i4 >f4 >f8".split()  # noqa: SIM905

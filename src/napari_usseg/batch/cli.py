@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 from napari_usseg.base.errors import InputError
+from napari_usseg.workflow.segmenters.registry import METHODS, METHODS_HELP
 
 app = typer.Typer(
     help="Outline, track and measure ultrasound scans in bulk. For research, not diagnosis.\n\n"
@@ -22,7 +23,7 @@ app = typer.Typer(
 )
 
 PromptChoice = StrEnum("PromptChoice", ["auto", "landmarks", "box", "click", "none"])
-MethodChoice = StrEnum("MethodChoice", ["auto", "snake", "variational"])
+MethodChoice = StrEnum("MethodChoice", METHODS)  # type: ignore[misc]
 StructureChoice = StrEnum("StructureChoice", ["auto", "ventricle", "vessel", "other"])
 FormatChoice = StrEnum("FormatChoice", ["auto", "nifti", "tiff"])
 
@@ -35,7 +36,7 @@ Prompt = Annotated[
     PromptChoice, Option(help="Which prompt to use; auto takes landmarks, else box, else click.")
 ]
 Prior = Annotated[str | None, Option(help="A .usprior file, or 'ventricle' for the built-in one.")]
-Method = Annotated[MethodChoice, Option(help="The engine.")]
+Method = Annotated[MethodChoice, Option(help=f"{METHODS_HELP}.")]
 Scale = Annotated[float | None, Option(help="The scale of scans that have none of their own.")]
 Frame = Annotated[int, Option(min=0, help="The frame, from 0, where the CSV gives none.")]
 Labels = Annotated[Path | None, Option(help="A folder of label files named like the scans.")]

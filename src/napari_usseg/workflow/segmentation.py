@@ -1,7 +1,8 @@
 """From an image and a prompt to an outline."""
 
 from functools import partial
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from napari_usseg.base.checks import check_choice
 from napari_usseg.base.errors import InputError
@@ -15,29 +16,26 @@ from napari_usseg.snake.options import SnakeOptions
 from napari_usseg.variational.options import VariationalOptions
 from napari_usseg.workflow.confidence import estimate_confidence
 from napari_usseg.workflow.constraints.apply import apply_constraints
-from napari_usseg.workflow.result import Outline, Segmentation
-from napari_usseg.workflow.segmenters.snake import snake_steps
+from napari_usseg.workflow.result import Segmentation
+from napari_usseg.workflow.segmenters.registry import METHODS, SEGMENTERS
 from napari_usseg.workflow.segmenters.symmetry import symmetrically
-from napari_usseg.workflow.segmenters.variational import variational_steps
 from napari_usseg.workflow.task import Edits, Task, check_optional, check_prior
-
-METHODS = ("auto", "snake", "variational")
 
 
 def segment(
-    image: Any,
-    point: Any = None,
+    image: ArrayLike,
+    point: ArrayLike | None = None,
     *,
-    box: Any = None,
-    contour: Any = None,
-    landmarks: Any = None,
-    spacing: Any = None,
+    box: ArrayLike | None = None,
+    contour: ArrayLike | None = None,
+    landmarks: ArrayLike | None = None,
+    spacing: ArrayLike | None = None,
     prior: Prior | None = None,
     method: str = "auto",
-    pins: Any = None,
-    inside: Any = None,
-    outside: Any = None,
-    valid: Any = None,
+    pins: ArrayLike | None = None,
+    inside: ArrayLike | None = None,
+    outside: ArrayLike | None = None,
+    valid: ArrayLike | None = None,
     snake: SnakeOptions | None = None,
     variational: VariationalOptions | None = None,
 ) -> Segmentation:
@@ -61,7 +59,7 @@ def segment(
     spacing : (row_mm, col_mm) or float, optional
     prior : Prior, optional
         From `train_prior`, `load_prior` or `ventricle_prior`.
-    method : {"auto", "snake", "variational"}
+    method : {"auto", "snake", "variational", "appearance"}
         "auto" runs what measures best: learned appearance where the prior has it, the variational
         engine with any other prior, and the snake without one.
     pins : (k, 2) array, optional
@@ -88,19 +86,19 @@ def segment(
 
 
 def segment_steps(
-    image: Any,
-    point: Any = None,
+    image: ArrayLike,
+    point: ArrayLike | None = None,
     *,
-    box: Any = None,
-    contour: Any = None,
-    landmarks: Any = None,
-    spacing: Any = None,
+    box: ArrayLike | None = None,
+    contour: ArrayLike | None = None,
+    landmarks: ArrayLike | None = None,
+    spacing: ArrayLike | None = None,
     prior: Prior | None = None,
     method: str = "auto",
-    pins: Any = None,
-    inside: Any = None,
-    outside: Any = None,
-    valid: Any = None,
+    pins: ArrayLike | None = None,
+    inside: ArrayLike | None = None,
+    outside: ArrayLike | None = None,
+    valid: ArrayLike | None = None,
     snake: SnakeOptions | None = None,
     variational: VariationalOptions | None = None,
 ) -> Steps[Segmentation]:
@@ -113,14 +111,15 @@ def segment_steps(
     prompt = make_prompt(
         frame.shape, frame.aspect, point=point, box=box, contour=contour, landmarks=landmarks
     )
-    if method == "auto" and (snake or variational):
-        method = "snake" if snake else "variational"
+    settings = {"snake": snake, "variational": variational}
+    if method == "auto":
+        method = next((name for name, given in settings.items() if given), method)
     if method == "auto" and prompt.kind == "none" and prior is None:
         raise InputError("Give a point, box, contour or landmarks, or a prior trained with images.")
     edits = Edits.checked(frame.shape, pins, inside, outside)
     task = Task(frame, prompt, edits, prior, None if prior is None else prior.place(frame, prompt))
     method = _best_method(prior) if method == "auto" else method
-    solve = partial(_solve, method=method, snake=snake, variational=variational)
+    solve = partial(_solve, method=method, options=settings.get(method))
     return (yield from symmetrically(solve, task))
 
 
@@ -128,15 +127,8 @@ def _best_method(prior: Prior | None) -> str:
     return "snake" if prior is None else "appearance" if prior.has_appearance else "variational"
 
 
-def _solve(
-    task: Task, method: str, snake: SnakeOptions | None, variational: VariationalOptions | None
-) -> Steps[Segmentation]:
-    if method == "appearance" and task.placement is not None:
-        outline = Outline(task.placement.contour)
-    elif method == "variational":
-        outline = yield from variational_steps(task, variational)
-    else:
-        outline = yield from snake_steps(task, snake)
+def _solve(task: Task, method: str, options: object) -> Steps[Segmentation]:
+    outline = yield from SEGMENTERS[method].segmenter(task, options)
     found = apply_constraints(anticlockwise(untangle(outline.contour)), task.edits, task.frame)
     mask = rasterise(found, task.frame.shape)
     if not signed_area(found) > 0 or not mask[bounds_of_contour(found)].any():
