@@ -1,5 +1,6 @@
 from .base.errors import InputError as InputError
 from .geometry.masks import dice as dice
+from .geometry.outline import Outline as Outline
 from .io.contours import read_contours as read_contours
 from .io.contours import write_contours as write_contours
 from .io.labelled import read_training_set as read_training_set

@@ -162,9 +162,9 @@ def beyond(convex: Array, points: Array) -> Array:
     return (points @ outward.T > (convex * outward).sum(axis=1)).any(axis=-1)
 
 
-def nearest_on(contour: Array, points: Array) -> tuple[Array, Array]:
-    """For each point: its distance to the contour, and the position nearest to it."""
-    return _nearest_on(_plain(contour), _plain(points))
+def nearest_on(contour: Array, points: Array, closed: bool = True) -> tuple[Array, Array]:
+    """For each point: its distance to the contour or open path, and the position nearest to it."""
+    return _nearest_on(_plain(contour), _plain(points), len(contour) - (not closed))
 
 
 def _plain(points: Array) -> Array:
@@ -205,12 +205,12 @@ def _first_crossing(contour: Array) -> tuple[int, int]:
 
 
 @kernel
-def _nearest_on(contour: Array, points: Array) -> tuple[Array, Array]:
+def _nearest_on(contour: Array, points: Array, edges: int) -> tuple[Array, Array]:
     distance = np.empty(len(points))
     position = np.empty(len(points))
     for p in range(len(points)):
         best, where = np.inf, 0.0
-        for i in range(len(contour)):
+        for i in range(edges):
             k = i + 1 if i + 1 < len(contour) else 0
             edge_row, edge_col = contour[k, 0] - contour[i, 0], contour[k, 1] - contour[i, 1]
             row, col = points[p, 0] - contour[i, 0], points[p, 1] - contour[i, 1]

@@ -1,22 +1,36 @@
 """Between contours and boolean masks. A pixel belongs to a contour when its centre does."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from napari_usseg.base.checks import check_mask
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.jit import kernel
-from napari_usseg.base.types import Array, Shape
-from napari_usseg.geometry.contours import anticlockwise
+from napari_usseg.base.types import Array, MaskLike, Shape
+from napari_usseg.geometry.contours import anticlockwise, following, signed_area
 
 _NUDGE = 1e-9  # decides centres that lie on the contour, by one rule for rows and columns
 
 
-def rasterise(contour: Array, shape: Shape) -> Array:
-    """The mask of the pixels inside `contour`, by the even-odd rule."""
+def rasterise(contour: Array | Sequence[Array], shape: Shape) -> Array:
+    """The mask of the pixels inside one contour or several, by the even-odd rule."""
+    paths = contour if len(contour) and np.ndim(contour[0]) == 2 else [np.asarray(contour)]
+    edges = np.vstack([np.hstack((path, following(path))) for path in paths])
     mask = np.zeros(shape, dtype=bool)
-    _fill(np.subtract(contour, _NUDGE, dtype=np.float64, order="C"), mask)
+    _fill(np.subtract(edges, _NUDGE, dtype=np.float64, order="C"), mask)
+    return mask
+
+
+def draw_path(path: Array, shape: Shape, joined: bool = True) -> Array:
+    """The mask of the pixels at a path's vertices and, if `joined`, on the lines between them."""
+    points = [path]
+    if joined:
+        steps = np.ceil(np.abs(np.diff(path, axis=0)).max(axis=1)).clip(1, 8 * max(shape))
+        points += map(np.linspace, path[:-1], path[1:], steps.astype(int) + 1)
+    pixels = np.floor(np.vstack(points) + 0.5).astype(int)
+    mask = np.zeros(shape, dtype=bool)
+    mask[tuple(pixels[((pixels >= 0) & (pixels < shape)).all(axis=1)].T)] = True
     return mask
 
 
@@ -58,13 +72,24 @@ def trace(mask: Array) -> Array:
     It is simple and anticlockwise, and rasterises back to that piece with its holes filled.
     """
     rows, cols = bounds(mask)
-    piece = np.pad(main_component(np.ascontiguousarray(mask[rows, cols])), 1)
-    row, col = divmod(int(piece.argmax()), piece.shape[1])
-    contour = _follow_edges(piece, row, col, np.empty((2 * piece.size, 2)))
-    return anticlockwise(contour + np.array([rows.start - 1, cols.start - 1]))
+    piece = main_component(np.ascontiguousarray(mask[rows, cols]))
+    return anticlockwise(_borders(piece, most=1)[0] + (rows.start, cols.start))
 
 
-def dice(first: Any, second: Any) -> float:
+def trace_all(mask: Array) -> tuple[list[Array], list[bool]]:
+    """The contours of every piece and hole as `trace` makes them, and which of them are holes.
+
+    The largest comes first. Together they rasterise back to the mask.
+    """
+    rows, cols = bounds(mask)
+    borders = _borders(mask[rows, cols], most=mask.size)
+    areas = np.array([signed_area(border) for border in borders])
+    order = np.argsort(-np.abs(areas), kind="stable")
+    paths = [anticlockwise(borders[i] + (rows.start, cols.start)) for i in order]
+    return paths, (areas[order] > 0).tolist()
+
+
+def dice(first: MaskLike, second: MaskLike) -> float:
     """The Dice overlap of two masks of one shape; 1 when both are empty."""
     first = check_mask(first)
     second = check_mask(second, first.shape)
@@ -72,14 +97,22 @@ def dice(first: Any, second: Any) -> float:
     return 2 * np.count_nonzero(first & second) / total if total else 1.0
 
 
+def _borders(mask: Array, most: int) -> list[Array]:
+    """The first `most` borders from the top: clockwise round pieces, anticlockwise round holes."""
+    padded = np.pad(np.ascontiguousarray(mask, dtype=bool), 1)
+    edges = sum(np.count_nonzero(np.diff(padded, axis=axis)) for axis in (0, 1))
+    points = np.empty((edges, 2))
+    ends = _follow_borders(padded, most, points)
+    return np.split(points - 1, ends)[:-1]
+
+
 @kernel
-def _fill(contour: Array, mask: Array) -> None:
+def _fill(edges: Array, mask: Array) -> None:
     rows, cols = mask.shape
     top, bottom, left, right = rows, 0, cols, 0
     # Mark where each edge crosses each row, then sweep the marks along the rows.
-    for i in range(len(contour)):
-        k = i + 1 if i + 1 < len(contour) else 0
-        row0, col0, row1, col1 = contour[i, 0], contour[i, 1], contour[k, 0], contour[k, 1]
+    for i in range(len(edges)):
+        row0, col0, row1, col1 = edges[i, 0], edges[i, 1], edges[i, 2], edges[i, 3]
         first = int(np.ceil(min(max(min(row0, row1), 0.0), rows)))
         last = int(np.ceil(min(max(max(row0, row1), 0.0), rows)))
         for row in range(first, last):
@@ -120,11 +153,32 @@ def _label(mask: Array, labels: Array) -> int:
 
 
 @kernel
-def _follow_edges(piece: Array, first_row: int, first_col: int, points: Array) -> Array:
-    """Walk round a padded piece from the upper edge of its first pixel."""
+def _follow_borders(mask: Array, most: int, points: Array) -> Array:
+    """Write the borders of a padded mask into `points`, and return where each ends."""
+    visited = np.zeros(mask.shape, dtype=np.bool_)
+    ends = np.empty(len(points) // 4, dtype=np.int64)
+    borders = count = 0
+    for row in range(1, mask.shape[0]):
+        for col in range(mask.shape[1]):
+            if mask[row, col] and not mask[row - 1, col] and not visited[row, col]:
+                count += _follow_edges(mask, row, col, visited, points[count:])
+                ends[borders] = count
+                borders += 1
+                if borders == most:
+                    return ends[:borders]
+    return ends[:borders]
+
+
+@kernel
+def _follow_edges(
+    piece: Array, first_row: int, first_col: int, visited: Array, points: Array
+) -> int:
+    """Walk along a border from the upper edge of a pixel, and mark the upper edges passed."""
     row, col, out_row, out_col = first_row, first_col, -1, 0
     count = 0
     while True:
+        if out_row == -1:
+            visited[row, col] = True
         points[count, 0], points[count, 1] = row + out_row / 2, col + out_col / 2
         count += 1
         ahead_row, ahead_col = out_col, -out_row
@@ -136,4 +190,4 @@ def _follow_edges(piece: Array, first_row: int, first_col: int, points: Array) -
         else:
             row, col = row + ahead_row, col + ahead_col
         if row == first_row and col == first_col and out_row == -1:
-            return points[:count]
+            return count

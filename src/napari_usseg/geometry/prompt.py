@@ -1,13 +1,13 @@
 """What the user marked: a click, a box, an outline, three landmarks, or nothing."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from napari_usseg.base.checks import as_numbers, check_points
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.types import Array, Shape
+from napari_usseg.base.types import Array, PointLike, PointsLike, Shape
 from napari_usseg.geometry import contours
 
 PromptKind: TypeAlias = Literal["none", "point", "box", "landmarks", "contour"]
@@ -41,10 +41,10 @@ def make_prompt(
     shape: Shape,
     aspect: Array,
     *,
-    point: Any = None,
-    box: Any = None,
-    contour: Any = None,
-    landmarks: Any = None,
+    point: PointLike | None = None,
+    box: PointsLike | None = None,
+    contour: PointsLike | None = None,
+    landmarks: PointsLike | None = None,
 ) -> Prompt:
     """Check the one prompt given, if any, against an image of `shape` with pixels of `aspect`."""
     values = {"point": point, "box": box, "contour": contour, "landmarks": landmarks}
@@ -65,11 +65,9 @@ def make_prompt(
     return prompt
 
 
-def clean_polygon(vertices: Any, name: str = "contour") -> Array:
+def clean_polygon(vertices: PointsLike, name: str = "contour") -> Array:
     """A simple anticlockwise polygon without repeated vertices, or an error that says why not."""
-    points = _pixel_positions(vertices, name)
-    if len(points) > MAX_VERTICES:
-        raise InputError(f"The {name} has {len(points)} vertices; the limit is {MAX_VERTICES}.")
+    points = _vertices(vertices, name)
     _, first_visits = np.unique(points[:, 0] + 1j * points[:, 1], return_index=True)
     points = points[np.sort(first_visits)]
     if len(points) < 3:
@@ -81,10 +79,27 @@ def clean_polygon(vertices: Any, name: str = "contour") -> Array:
     return contours.anticlockwise(points)
 
 
-def _pixel_positions(values: Any, name: str) -> Array:
+def clean_curve(vertices: PointsLike, name: str = "curve") -> Array:
+    """An open path in which no vertex repeats the one before, or an error that says why not."""
+    points = _vertices(vertices, name)
+    points = points[np.diff(points, axis=0, prepend=np.nan).any(axis=1)]
+    if len(points) < 2:
+        raise InputError(f"The {name} needs two different points.")
+    return points
+
+
+def pixel_positions(values: PointsLike, name: str) -> Array:
+    """Finite (n, 2) coordinates of a size that an image could have."""
     points = check_points(values, name)
     if (np.abs(points) > _LARGEST_COORDINATE).any():
         raise InputError(f"The {name} reaches far outside any image.")
+    return points
+
+
+def _vertices(values: PointsLike, name: str) -> Array:
+    points = pixel_positions(values, name)
+    if len(points) > MAX_VERTICES:
+        raise InputError(f"The {name} has {len(points)} vertices; the limit is {MAX_VERTICES}.")
     return points
 
 
@@ -92,21 +107,21 @@ def _is_flat(points: Array) -> bool:
     return abs(contours.signed_area(points)) < 0.25 * np.hypot(*np.ptp(points, axis=0))
 
 
-def _coordinates(value: Any, name: str, count: int, form: str) -> Array:
+def _coordinates(value: PointsLike, name: str, count: int, form: str) -> Array:
     numbers = as_numbers(value, name)
     if numbers.size != 2 * count or (numbers.ndim > 1 and numbers.shape[-1] != 2):
         raise InputError(f"The {name} must be {form}, not of shape {numbers.shape}.")
-    return _pixel_positions(numbers.reshape(count, 2), name)
+    return pixel_positions(numbers.reshape(count, 2), name)
 
 
-def _box_corners(box: Any) -> Array:
+def _box_corners(box: PointsLike) -> Array:
     corners = np.sort(_coordinates(box, "box", 2, "(top, left, bottom, right)"), axis=0)
     if (corners[1] - corners[0]).min() < _SMALLEST_SIDE:
         raise InputError(f"The box must be at least {_SMALLEST_SIDE:g} pixels high and wide.")
     return corners
 
 
-def _apex_first(landmarks: Any, aspect: Array) -> Array:
+def _apex_first(landmarks: PointsLike, aspect: Array) -> Array:
     points = _coordinates(landmarks, "landmarks", 3, "three (row, column) points")
     if not np.ptp(points, axis=0).any() or _is_flat(points):
         raise InputError("The three landmarks lie on a line; mark the apex and both hinges.")
