@@ -87,7 +87,7 @@ class Outline:
     def of(
         cls, value: "OutlineLike", shape: Shape | None = None, name: str = "outline"
     ) -> "Outline":
-        """From an outline, an (n, 2) closed contour, or a mask, which must have `shape` if given."""
+        """From an outline, an (n, 2) closed contour, or a mask, of `shape` if that is given."""
         if isinstance(value, Outline):
             return value
         array = as_numbers(value, name)
