@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.types import Array, Spacing
+from napari_usseg.base.types import Array, PixelAspect, Spacing
 
 MAX_PIXEL_ASPECT = 20.0
 SPACING_RANGE = (1e-6, 1e6)
@@ -58,8 +58,8 @@ def check_points(points: Any, name: str) -> Array:
 
 
 def check_spacing(spacing: Any) -> Spacing | None:
-    """Return (row_mm, col_mm) from a pair or one number; None stays None."""
-    if spacing is None:
+    """Return (row_mm, col_mm) from a pair or one number; None for None or a `PixelAspect`."""
+    if spacing is None or isinstance(spacing, PixelAspect):
         return None
     array = as_numbers(spacing, "spacing").astype(np.float64)
     if array.shape not in ((), (2,)) or not (np.isfinite(array) & (array > 0)).all():
@@ -71,6 +71,13 @@ def check_spacing(spacing: Any) -> Spacing | None:
             f"The spacing {spacing!r} makes pixels over {MAX_PIXEL_ASPECT:g} times as long as wide."
         )
     return float(array.flat[0]), float(array.flat[-1])
+
+
+def pixel_size(spacing: Any) -> Array:
+    """A pixel's (height, width): millimetres, or without a calibration its shorter side is 1."""
+    if isinstance(spacing, PixelAspect):
+        return np.array(spacing) / min(spacing)
+    return np.array(check_spacing(spacing) or (1.0, 1.0))
 
 
 def check_spacings(spacing: Any, count: int) -> list[Spacing | None]:

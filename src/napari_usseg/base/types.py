@@ -30,3 +30,13 @@ class FramesLike(Protocol):
     """Frames by number: an array, a list of images, or a lazy array such as dask's."""
 
     def __getitem__(self, index: int, /) -> Any: ...
+
+
+class PixelAspect(tuple[float, float]):
+    """A pixel's (height, width) without a unit. It stands in for a spacing that is not known.
+
+    `check_spacing` gives None for it, so nothing is reported in millimetres, while `pixel_size`
+    keeps its shape.
+    """
+
+    __slots__ = ()

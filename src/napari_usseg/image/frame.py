@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_usseg.base.checks import check_image, check_mask, check_spacing
-from napari_usseg.base.types import Array, Shape
+from napari_usseg.base.checks import check_image, check_mask, check_spacing, pixel_size
+from napari_usseg.base.types import Array, PixelAspect, Shape, Spacing
 from napari_usseg.geometry.contours import transposed
 from napari_usseg.geometry.masks import rasterise
 from napari_usseg.geometry.window import Window
@@ -44,11 +44,16 @@ class Frame:
         self.valid = None if valid is None else check_mask(valid, self.shape, "valid mask")
         if np.ndim(hidden := np.ma.getmask(image)) == 2:
             self.valid = ~hidden if self.valid is None else self.valid & ~hidden
-        size = np.array(self.spacing or (1.0, 1.0))
+        size = pixel_size(spacing)
         self.aspect: Array = size / size.min()
         """A pixel's (height, width), the smaller being 1. `points * aspect` is isotropic."""
         if sector is not None:
             self.sector = sector
+
+    @property
+    def scale(self) -> Spacing:
+        """The `spacing` argument for another frame with such pixels, calibrated or not."""
+        return self.spacing or PixelAspect(self.aspect.tolist())
 
     @cached_property
     def sector(self) -> Array:
@@ -78,7 +83,7 @@ class Frame:
         """The frame with rows and columns swapped, on the same pixels."""
         return Frame(
             self.pixels.swapaxes(0, 1),
-            self.spacing and self.spacing[::-1],
+            type(self.scale)(self.scale[::-1]),
             None if self.valid is None else self.valid.T,
             transposed(self.sector) if "sector" in vars(self) else None,
         )

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from napari_usseg.base.checks import MAX_PIXEL_ASPECT
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.types import Spacing
+from napari_usseg.base.types import PixelAspect, Spacing
 
 MAX_FRAME_PIXELS = 8192 * 8192
 MAX_FRAMES = 50_000
 MAX_VOLUME_BYTES = 4 << 30
 SPACING_RANGE_MM = (0.001, 5.0)
 FRAME_TIME_RANGE_S = (5e-5, 2.0)
+_SQUARE = 1e-3  # sides that differ by less were rounded
 FEW_VALUES = 16
 """A picture with no more values holds class numbers, whatever colours it is shown in."""
 
@@ -58,6 +59,14 @@ def plausible_spacing(row_mm: float, col_mm: float) -> Spacing | None:
     if max(row_mm, col_mm) > MAX_PIXEL_ASPECT * min(row_mm, col_mm):
         return None
     return float(row_mm), float(col_mm)
+
+
+def pixel_aspect(height: float, width: float) -> PixelAspect | None:
+    """A pixel's shape, its shorter side being 1; None if it is square or no scanner gives it."""
+    short, long = sorted((float(height), float(width)))
+    if not (short > 0 and short * (1 + _SQUARE) < long <= short * MAX_PIXEL_ASPECT < math.inf):
+        return None
+    return PixelAspect((float(height) / short, float(width) / short))
 
 
 def plausible_frame_time(seconds: float) -> float | None:

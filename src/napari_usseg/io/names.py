@@ -35,14 +35,24 @@ def is_dicom(path: Path) -> bool:
 
 def is_scan_file(path: Path) -> bool:
     """Whether `read` would take this file. Hidden files and DICOM's index do not count."""
-    if path.name.startswith(".") or path.name.upper() == "DICOMDIR":
-        return False
+    return why_skipped(path) is None
+
+
+def why_skipped(path: Path) -> str | None:
+    """Why a file is not taken as a scan, as a sentence; None if it is taken."""
+    if path.name.startswith("."):
+        return "It is hidden."
+    if path.name.upper() == "DICOMDIR":
+        return "It is the index of a DICOM disc, not an image."
     if path.exists() and not path.is_file():
-        return False
+        return "It is not a regular file."
     try:
-        return bool(suffix_of(path)) or is_dicom(path)
+        if suffix_of(path) or is_dicom(path):
+            return None
     except OSError:
-        return True  # so that it is reported, not passed over
+        return None  # reading it reports the cause
+    kind = f"{path.suffix} files are not read" if path.suffix else "it has no extension"
+    return f"It is not DICOM, and {kind}."
 
 
 def natural_key(path: Path) -> tuple[list[str | int], str]:
@@ -53,12 +63,26 @@ def natural_key(path: Path) -> tuple[list[str | int], str]:
 
 def scan_files(folder: Path, *, deep: bool = False) -> list[Path]:
     """The scans in a folder, and if `deep` in the folders under it, in natural order."""
+    return list(filter(is_scan_file, _files(folder, deep)))
+
+
+def skipped_files(folder: Path, *, deep: bool = False) -> dict[Path, str]:
+    """The files that `scan_files` leaves out, each with the reason, in natural order.
+
+    Hidden files and the pixel files of a detached header are not listed.
+    """
+    reasons = {file: why_skipped(file) for file in _files(folder, deep)}
+    parts = {part for file, reason in reasons.items() if not reason for part in parts_of(file)}
+    return {file: reason for file, reason in reasons.items() if reason and file not in parts}
+
+
+def _files(folder: Path, deep: bool) -> list[Path]:
     entries = [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
-    files = [entry for entry in entries if is_scan_file(entry)]
+    files = [entry for entry in entries if not entry.is_dir()]
     for entry in entries if deep else ():
         # A link to a folder above would never end.
         if entry.is_dir() and not folder.resolve().is_relative_to(entry.resolve()):
-            files += scan_files(entry, deep=True)
+            files += _files(entry, deep)
     return sorted(files, key=natural_key)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.files import PathLike
+from napari_usseg.base.timing import times_of
 from napari_usseg.base.types import Array
 from napari_usseg.io import limits, names
 from napari_usseg.io.frames import still_or_cine
@@ -40,6 +41,8 @@ def read(path: PathLike) -> Scan:
         scan = _read_folder(path) if path.is_dir() else _read_file(path)
     if scan.rgb and not scan.is_cine and (scan.pixels == scan.pixels[..., :1]).all():
         scan = replace(scan, pixels=scan.pixels[..., 0].copy(), rgb=False)
+    if scan.frame_time and scan.frame_times is None:
+        scan = replace(scan, frame_times=times_of(scan.frame_time, scan.frame_count))
     return replace(scan, path=path)
 
 

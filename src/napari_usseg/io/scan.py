@@ -1,27 +1,33 @@
 """A scan as read from a file: its pixels, calibration and panes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from napari_usseg.base.checks import check_points, check_spacing
+from napari_usseg.base.checks import check_points, check_spacing, pixel_size
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.types import Array, Shape, Spacing
+from napari_usseg.base.timing import frame_time_of
+from napari_usseg.base.types import Array, PixelAspect, Shape, Spacing
+from napari_usseg.io import limits
 from napari_usseg.io.frames import Frames
 
 
 @dataclass(frozen=True)
 class ScreenRegion:
-    """A rectangle of the screen, `bottom` and `right` included, with its scale if it has one."""
+    """A rectangle of the screen, `bottom` and `right` included, with its scale if it has one.
+
+    `covers` are the regions that are drawn over it, whose pixels are not its own.
+    """
 
     top: int
     left: int
     bottom: int
     right: int
     spacing: Spacing | None = None
+    covers: tuple["ScreenRegion", ...] = ()
 
     @property
     def slices(self) -> tuple[slice, slice]:
@@ -40,6 +46,8 @@ class ScreenRegion:
 
     def holds(self, row: float, col: float) -> bool:
         """Whether the position lies on one of the region's pixels."""
+        if any(cover.holds(row, col) for cover in self.covers):
+            return False
         return self.top <= row + 0.5 < self.bottom + 1 and self.left <= col + 0.5 < self.right + 1
 
 
@@ -73,7 +81,8 @@ class Scan:
     spacing : (row_mm, col_mm) or None
         None without a believable calibration, and where panes differ in scale: see `spacing_at`.
     frame_time : float or None
-        Seconds from one frame to the next.
+        Seconds from one frame to the next. Where the steps are uneven it is their median, as an
+        `UnevenFrameTime`, from which tables take each frame's own time.
     panes : tuple of ScreenRegion
         The 2D tissue regions that the file declares.
     traces : tuple of ScreenRegion
@@ -82,7 +91,9 @@ class Scan:
         What an exported mask needs in order to overlay this file.
     path : Path or None
     frame_times : (frames,) array or None
-        Seconds from the first frame to each, where the file gives a time for every frame.
+        Seconds from the first frame to each.
+    aspect : (height, width) or None
+        The shape of a pixel, where the file says that it is not square but gives no spacing.
     """
 
     pixels: Array | Frames
@@ -94,6 +105,7 @@ class Scan:
     grid: Grid | None = None
     path: Path | None = None
     frame_times: Array | None = None
+    aspect: PixelAspect | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -119,10 +131,10 @@ class Scan:
     def data(self) -> Array | Frames:
         """The grey echoes: (rows, cols), or a lazy (frames, rows, cols).
 
-        A frame with colour overlays or traces is a masked array in which they are masked, so
-        `segment` leaves them out.
+        Colour overlays, traces and all that lies outside the declared panes are masked, so
+        `segment` leaves them out. A frame without any is a plain array.
         """
-        if not self.rgb and not self.traces:
+        if not self.rgb and not self._hidden.any():
             return self.pixels
         if not self.is_cine:
             return self._echoes(0)
@@ -135,7 +147,24 @@ class Scan:
             raise InputError(f"There is no frame {index}: the last is {self.frame_count - 1}.")
         return np.asarray(self.pixels[index] if self.is_cine else self.pixels)
 
-    def pane_at(self, points: Any) -> ScreenRegion | None:
+    def with_times(self, seconds: ArrayLike) -> "Scan":
+        """This scan with `frame_times` and `frame_time` from a timestamp for each frame.
+
+        The clock may start anywhere. Timestamps that are too few or too many, that do not
+        increase, or that no scanner gives leave the scan as it is.
+        """
+        times = np.array(seconds, dtype=np.float64)
+        if not self.is_cine or times.shape != (self.frame_count,) or len(times) < 2:
+            return self
+        if not np.isfinite(times).all() or (np.diff(times) <= 0).any():
+            return self
+        times -= times[0]
+        step = frame_time_of(times)
+        if limits.plausible_frame_time(step) is None:
+            return self
+        return replace(self, frame_time=step, frame_times=times)
+
+    def pane_at(self, points: ArrayLike) -> ScreenRegion | None:
         """The innermost pane that holds the middle of a point, prompt or outline."""
         points = check_points(np.reshape(points, (-1, 2)), "points")
         if len(points) == 0:
@@ -144,14 +173,30 @@ class Scan:
         holding = [pane for pane in self.panes if pane.holds(*middle)]
         return min(holding, key=lambda pane: pane.area, default=None)
 
-    def spacing_at(self, points: Any) -> Spacing | None:
+    def spacing_at(self, points: ArrayLike) -> Spacing | None:
         """The scale at a point, prompt or outline: its pane's, and none outside every pane."""
         if not self.panes or np.size(points) == 0:
             return self.spacing
         pane = self.pane_at(points)
         return None if pane is None else pane.spacing
 
-    def valid_at(self, points: Any = ()) -> Array | None:
+    def scale_at(self, points: ArrayLike = ()) -> Spacing | None:
+        """The `spacing` argument for work at these points: `spacing_at`, or else `aspect`."""
+        return self.spacing_at(points) or self.aspect
+
+    def checked_spacing(self, spacing: ArrayLike | None) -> Spacing | None:
+        """A spacing that the user gives for this scan. One number needs square pixels."""
+        checked, shape = check_spacing(spacing), self.aspect or self.spacing
+        if checked and shape and np.size(np.asarray(spacing)) == 1 and limits.pixel_aspect(*shape):
+            mm, ratio = checked[0], shape[0] / shape[1]
+            raise InputError(
+                f"The scan's pixels are {ratio:.4g} times as high as wide, so one size does not "
+                f"describe them. Give row_mm and col_mm: {mm:.4g} and {mm / ratio:.4g} if "
+                f"{mm:.4g} mm is their height, {mm * ratio:.4g} and {mm:.4g} if it is their width."
+            )
+        return checked
+
+    def valid_at(self, points: ArrayLike = ()) -> Array | None:
         """The `valid` mask for work at these points: their pane, or else all panes.
 
         None where the file declares no panes.
@@ -165,14 +210,21 @@ class Scan:
         """The (rows, cols) mask of the pixels in any of `regions`."""
         mask = np.zeros(self.frame_shape, dtype=bool)
         for region in regions:
-            mask[region.slices] = True
+            own = np.zeros_like(mask)
+            own[region.slices] = True
+            mask |= own & ~self.mask_of(*region.covers) if region.covers else own
         return mask
+
+    @cached_property
+    def _hidden(self) -> Array:
+        """The pixels that the file's regions declare to be no tissue."""
+        return ~self.mask_of(*self.panes) if self.panes else self.mask_of(*self.traces)
 
     def _echoes(self, index: int) -> Array:
         from napari_usseg.image.colour import split_colour
 
         pixels = grey = self.frame(index)
-        hidden = self.mask_of(*self.traces) & ~self.mask_of(*self.panes)
+        hidden = self._hidden.copy()
         if self.rgb:
             level, overlay = split_colour(pixels)
             grey = (level if pixels.dtype.kind == "f" else np.rint(level)).astype(pixels.dtype)
@@ -182,16 +234,18 @@ class Scan:
         return np.ma.MaskedArray(grey, hidden, fill_value=0) if hidden.any() else grey
 
 
-def spacing_from_line(ends: Any, length_mm: float, aspect: Any = (1.0, 1.0)) -> Spacing:
+def spacing_from_line(
+    ends: ArrayLike, length_mm: float, aspect: ArrayLike | None = None
+) -> Spacing:
     """The spacing at which the line between two (row, column) `ends` is `length_mm` long.
 
-    `aspect` is a pixel's (height, width) in any unit.
+    `aspect` is a pixel's (height, width) in any unit, such as a scan's `aspect`.
     """
     points = check_points(ends, "line")
     if len(points) != 2 or np.hypot(*(points[1] - points[0])) < 1:
         raise InputError("Calibration needs a line with two ends, at least one pixel apart.")
     if not 0 < length_mm < np.inf:
         raise InputError(f"The line's length must be a positive number of mm, not {length_mm}.")
-    size = np.array(check_spacing(aspect))
+    size = pixel_size(aspect)
     row_mm, col_mm = size * length_mm / np.hypot(*((points[1] - points[0]) * size))
     return float(row_mm), float(col_mm)

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_usseg.base.checks import as_numbers, check_mask, check_spacing
+from napari_usseg.base.checks import as_numbers, check_mask
+from napari_usseg.base.checks import pixel_size as pixel_size
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import following
@@ -28,11 +29,6 @@ def checked_outline(outline: Any) -> Array:
 def is_absent(outline: Any) -> bool:
     """Whether a frame has no outline: None, no vertices or an empty mask."""
     return outline is None or not (np.abs(as_numbers(outline, "outline")) > 0).any()
-
-
-def pixel_size(spacing: Any) -> Array:
-    """A pixel's (height, width): millimetres, or 1 where there is no calibration."""
-    return np.array(check_spacing(spacing) or (1.0, 1.0))
 
 
 def real_contour(outline: Any, spacing: Any) -> Array:

@@ -58,7 +58,7 @@ def _blind_in_mirror(prior: Prior, frame: Frame, prompt: Prompt) -> Array:
     def mirror(points: Array) -> Array:
         return points * (1, -1) + (0, frame.shape[1] - 1)
 
-    other = Frame(frame.pixels[:, ::-1], frame.spacing, sector=mirror(frame.sector)[::-1])
+    other = Frame(frame.pixels[:, ::-1], frame.scale, sector=mirror(frame.sector)[::-1])
     points = mirror(prompt.points)
     points = np.sort(points, axis=0) if prompt.kind == "box" else points[-np.arange(len(points))]
     return mirror(prior.blind(other, Prompt(prompt.kind, points)).contour)

@@ -45,4 +45,4 @@ class Cine:
             raise InputError(
                 f"Frame {index} has shape {shape}, but frame {self.start} has {first.shape}."
             )
-        return Frame(pixels, first.spacing, self._valid, first.sector)
+        return Frame(pixels, first.scale, self._valid, first.sector)
