@@ -81,6 +81,21 @@ def test_marked_hinges_close_the_cavity():
     assert us.lv_volume(with_atrium, spacing=1, hinges=discs.hinges) == discs.volume() / 1000
 
 
+@pytest.mark.parametrize("slant", [-12, -5, 8, 15])
+@pytest.mark.parametrize("degrees", [0, 70, 200])
+def test_what_lies_beyond_slanted_hinges_does_not_count(slant, degrees):
+    spacing = (0.3, 0.5)
+    cavity = np.r_[[(-slant, -22)], dome(22, 22) + np.array([55, 0]), [(slant, 22)]]
+    with_atrium = np.r_[cavity, [(-30, 22), (-30, -22)]]
+    hinges = placed(cavity[[0, -1]], degrees, spacing)
+    alone, cut = (
+        find_discs(placed(each, degrees, spacing), spacing, hinges)
+        for each in (cavity, with_atrium)
+    )
+    assert cut.volume() == pytest.approx(alone.volume(), rel=0.002)
+    assert cut.wall_length == pytest.approx(110 + 22 * np.pi, rel=0.001)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_rounded_corners_barely_change_the_ejection_fraction(seed):
     phases = [ventricle(128, seed, contraction=amount).contour for amount in (0, 1)]

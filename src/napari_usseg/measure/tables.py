@@ -6,13 +6,14 @@ Without calibration the units are `px`, `px2` and `px3` in place of `mm`, `mm2` 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-import numpy as np
+from numpy.typing import ArrayLike
 
 from napari_usseg.base.checks import check_choice, check_spacing
 from napari_usseg.base.errors import InputError
 from napari_usseg.measure import size
 from napari_usseg.measure.beats import Beat, ejection_fraction, find_beats, percent_change
 from napari_usseg.measure.outlines import is_absent, pixel_size, real_contour
+from napari_usseg.measure.timing import times_of
 from napari_usseg.measure.volume import MM3_PER_ML, find_discs, lv_volume
 
 Row: TypeAlias = dict[str, float]
@@ -54,7 +55,7 @@ def outline_row(
 def frame_rows(
     outlines: Mapping[int, Any] | Iterable[Any],
     spacing: Any = None,
-    frame_time: float | None = None,
+    frame_time: ArrayLike | None = None,
     structure: str = "other",
     *,
     view: str = "auto",
@@ -66,21 +67,19 @@ def frame_rows(
     outlines : contours or masks, as a sequence or by frame number
         None and empty masks are skipped.
     spacing : (row_mm, col_mm), one number, or None
-    frame_time : float, optional
-        Seconds between frames; adds `time_s`.
+    frame_time : float or (frames,) array, optional
+        Seconds between frames, or the time of each frame of the cine. Adds `time_s`.
     structure, view : str
         See `outline_row`. A vessel adds `diameter_change_pct`, from the first outlined frame.
     """
-    if frame_time is not None and not 0 < frame_time < np.inf:
-        raise InputError(f"The frame time must be a positive number, not {frame_time!r}.")
     rows: list[Row] = []
     numbered = sorted(outlines.items()) if isinstance(outlines, Mapping) else enumerate(outlines)
-    for frame, outline in numbered:
-        if is_absent(outline):
-            continue
-        row: Row = {"frame": int(frame)}
-        if frame_time is not None:
-            row["time_s"] = frame * frame_time
+    present = {int(frame): outline for frame, outline in numbered if not is_absent(outline)}
+    times = times_of(list(present), frame_time)
+    for index, (frame, outline) in enumerate(present.items()):
+        row: Row = {"frame": frame}
+        if times is not None:
+            row["time_s"] = float(times[index])
         try:
             if structure == "vessel" and view == "auto":  # once, so that the curve cannot jump
                 view = size.vessel_view(outline, spacing)

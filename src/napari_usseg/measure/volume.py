@@ -9,7 +9,13 @@ from napari_usseg.base.checks import check_points, check_spacings
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.base_line import apex_direction, base_corners
-from napari_usseg.geometry.contours import arc_positions, nearest_on, perimeter, points_at
+from napari_usseg.geometry.contours import (
+    arc_positions,
+    following,
+    nearest_on,
+    perimeter,
+    points_at,
+)
 from napari_usseg.measure.outlines import chords, pixel_size, real_contour, widths
 
 DISCS = 20
@@ -71,9 +77,10 @@ def find_discs(outline: Any, spacing: Any = None, hinges: Any = None) -> Discs:
         ends = check_points(hinges, "hinges") * size
         if len(ends) != 2 or not np.ptp(ends, axis=0).any():
             raise InputError("The hinges must be two different (row, column) points.")
-        distances, positions = nearest_on(contour, ends)
-        if distances.max() > _FARTHEST_HINGE * perimeter(contour):
+        if nearest_on(contour, ends)[0].max() > _FARTHEST_HINGE * perimeter(contour):
             raise InputError("The hinges must lie on the outline or next to it.")
+        contour = _cut_along(contour, ends)
+        positions = nearest_on(contour, ends)[1]
     direction = apex_direction(contour, ends)
     middle = ends.mean(axis=0)
     across = np.array([direction[1], -direction[0]])
@@ -110,6 +117,17 @@ def lv_volume(
         raise InputError("Give one pair of hinges for each view.")
     views = [find_discs(*view) for view in zip(outlines, spacings, marked, strict=True)]
     return views[0].volume(views[-1]) / MM3_PER_ML
+
+
+def _cut_along(contour: Array, hinges: Array) -> Array:
+    """The part of the contour on the side of the hinges' line where it reaches farthest."""
+    heights = (contour - hinges[0]) @ ((hinges[1] - hinges[0])[::-1] * (1, -1))
+    heights *= np.sign(heights[np.abs(heights).argmax()])
+    after = following(heights)
+    crosses = heights * after < 0
+    share = heights / np.where(crosses, heights - after, 1)
+    crossings = contour + share[:, None] * (following(contour) - contour)
+    return np.stack([contour, crossings], axis=1)[np.stack([heights >= 0, crosses], axis=1)]
 
 
 def _wall_length(contour: Array, hinge_positions: Array, apex: Array) -> float:
