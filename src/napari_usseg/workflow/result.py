@@ -8,16 +8,18 @@ from napari_usseg.geometry.masks import rasterise
 
 
 @dataclass(frozen=True)
-class Outline:
+class EngineResult:
     """An engine's answer, in image pixels. See `Segmentation` for the fields."""
 
     contour: Array
     levels: tuple[Array, ...] = ()
     energies: tuple[Array, ...] = ()
 
-    def transposed(self) -> "Outline":
+    def transposed(self) -> "EngineResult":
         """The outline in the transposed image."""
-        return Outline(transposed(self.contour), tuple(map(transposed, self.levels)), self.energies)
+        return EngineResult(
+            transposed(self.contour), tuple(map(transposed, self.levels)), self.energies
+        )
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
     from napari_usseg.base.steps import Steps
-    from napari_usseg.workflow.result import Outline
+    from napari_usseg.workflow.result import EngineResult
     from napari_usseg.workflow.task import Task
 
 
 class Segmenter(Protocol):
     """Outlines one structure on one frame."""
 
-    def __call__(self, task: Task, options: Any = None) -> Steps[Outline]:
+    def __call__(self, task: Task, options: Any = None) -> Steps[EngineResult]:
         """Yield previews and return the outline. `options` is None for the default settings.
 
         The caller enforces the task's hand edits on the outline and estimates its confidence.

@@ -21,7 +21,7 @@ from napari_usseg.workflow.constraints.apply import (
     constrained_placement,
 )
 from napari_usseg.workflow.initialisation.start import find_start
-from napari_usseg.workflow.result import Outline
+from napari_usseg.workflow.result import EngineResult
 from napari_usseg.workflow.task import Task
 
 _MARGIN = 0.25  # object sizes of image around the start
@@ -42,7 +42,7 @@ class SnakeProblem:
     start: Nodes
 
 
-def snake_steps(task: Task, options: SnakeOptions | None = None) -> Steps[Outline]:
+def snake_steps(task: Task, options: SnakeOptions | None = None) -> Steps[EngineResult]:
     """Run the snake, with one step for each level."""
     options = options or SnakeOptions()
     problem = pose(task, options)
@@ -53,7 +53,7 @@ def snake_steps(task: Task, options: SnakeOptions | None = None) -> Steps[Outlin
         yield Step(f"Level {level.index}", len(levels) / (len(levels) + level.index), levels[-1])
     nodes = level.nodes.spline() if options.curve == "spline" else level.nodes
     contour = snapped(problem.window.to_image(nodes.points), task.edits.pins)
-    return Outline(confined(contour, task), tuple(levels), tuple(energies))
+    return EngineResult(confined(contour, task), tuple(levels), tuple(energies))
 
 
 def pose(task: Task, options: SnakeOptions) -> SnakeProblem:

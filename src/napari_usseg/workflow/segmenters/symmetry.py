@@ -10,10 +10,10 @@ from typing import TypeVar
 
 from napari_usseg.base.steps import Step, Steps, relayed
 from napari_usseg.geometry.contours import transposed
-from napari_usseg.workflow.result import Outline, Segmentation
+from napari_usseg.workflow.result import EngineResult, Segmentation
 from napari_usseg.workflow.task import Task
 
-Result = TypeVar("Result", Outline, Segmentation)
+Result = TypeVar("Result", EngineResult, Segmentation)
 
 
 def symmetrically(solve: Callable[[Task], Steps[Result]], task: Task) -> Steps[Result]:

@@ -17,7 +17,7 @@ from napari_usseg.workflow.constraints.apply import confined, constrained_placem
 from napari_usseg.workflow.initialisation.shape_fit import first_shape
 from napari_usseg.workflow.initialisation.start import find_start
 from napari_usseg.workflow.initialisation.surroundings import read_around
-from napari_usseg.workflow.result import Outline
+from napari_usseg.workflow.result import EngineResult
 from napari_usseg.workflow.task import Task
 
 _CELLS = 36  # to the root of the outline's area
@@ -31,7 +31,7 @@ _PIN_PULL = 10.0
 _PIN_REACH = 3.0  # cells
 
 
-def variational_steps(task: Task, options: VariationalOptions | None = None) -> Steps[Outline]:
+def variational_steps(task: Task, options: VariationalOptions | None = None) -> Steps[EngineResult]:
     """Run Algorithm 1, with one step for each iteration."""
     options = options or VariationalOptions()
     found = find_start(task, options.polarity)
@@ -45,7 +45,7 @@ def variational_steps(task: Task, options: VariationalOptions | None = None) -> 
         yield Step(f"Iteration {done}", done / options.iterations, window.to_image(last.border))
     contour = start.contour if last is None else window.to_image(last.contour())
     contour = confined(contour, task)
-    return Outline(contour, energies=(np.array(energies),))
+    return EngineResult(contour, energies=(np.array(energies),))
 
 
 def _held(expected: Placement, task: Task) -> Placement:
