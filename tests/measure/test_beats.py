@@ -115,6 +115,10 @@ def test_each_frame_keeps_its_own_time():
     outlines = {0: cone(1), 1: cone(0.9), 3: cone(0.8)}
     rows = frame_rows(outlines, 0.5, [0, 0.1, 0.15, 1.4])
     assert [row["time_s"] for row in rows] == [0, 0.1, 1.4]
-    for times, cause in (([0, 0.1], "frame 3 has none"), ([0, 2, 1, 3], "later"), (0, "positive")):
+    for times, cause in (
+        ([0, 0.1], "frame 3 has none"),
+        ([0, 2, 1, 3], "increasing"),
+        (0, "positive"),
+    ):
         with pytest.raises(InputError, match=cause):
             frame_rows(outlines, 0.5, times)

@@ -6,14 +6,15 @@ Without calibration the units are `px`, `px2` and `px3` in place of `mm`, `mm2` 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_usseg.base.checks import check_choice, check_spacing
 from napari_usseg.base.errors import InputError
+from napari_usseg.base.timing import times_of
 from napari_usseg.measure import size
 from napari_usseg.measure.beats import Beat, ejection_fraction, find_beats, percent_change
 from napari_usseg.measure.outlines import is_absent, pixel_size, real_contour
-from napari_usseg.measure.timing import times_of
 from napari_usseg.measure.volume import MM3_PER_ML, find_discs, lv_volume
 
 Row: TypeAlias = dict[str, float]
@@ -75,11 +76,11 @@ def frame_rows(
     rows: list[Row] = []
     numbered = sorted(outlines.items()) if isinstance(outlines, Mapping) else enumerate(outlines)
     present = {int(frame): outline for frame, outline in numbered if not is_absent(outline)}
-    times = times_of(list(present), frame_time)
-    for index, (frame, outline) in enumerate(present.items()):
+    times = None if frame_time is None else times_of(frame_time, max(present, default=0) + 1)
+    for frame, outline in present.items():
         row: Row = {"frame": frame}
         if times is not None:
-            row["time_s"] = float(times[index])
+            row["time_s"] = float(times[frame])
         try:
             if structure == "vessel" and view == "auto":  # once, so that the curve cannot jump
                 view = size.vessel_view(outline, spacing)

@@ -22,6 +22,7 @@ DISCS = 20
 MM3_PER_ML = 1000.0
 
 _FARTHEST_HINGE = 0.05  # from the outline, as a share of its perimeter
+_EQUAL_REACH = 0.95  # where both sides of the hinges reach this equally far, the apex is the upper
 
 
 @dataclass(frozen=True)
@@ -121,8 +122,10 @@ def lv_volume(
 
 def _cut_along(contour: Array, hinges: Array) -> Array:
     """The part of the contour on the side of the hinges' line where it reaches farthest."""
-    heights = (contour - hinges[0]) @ ((hinges[1] - hinges[0])[::-1] * (1, -1))
-    heights *= np.sign(heights[np.abs(heights).argmax()])
+    normal = (hinges[1] - hinges[0])[::-1] * (1, -1)
+    heights = (contour - hinges[0]) @ (normal if normal[0] < 0 else -normal)
+    if heights.max() < -_EQUAL_REACH * heights.min():
+        heights = -heights
     after = following(heights)
     crosses = heights * after < 0
     share = heights / np.where(crosses, heights - after, 1)
