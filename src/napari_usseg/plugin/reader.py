@@ -58,7 +58,7 @@ def open_images(shape: tuple[int, ...] | None = None) -> list[Image]:
 def _calibration(scan: Scan) -> dict[str, Any]:
     rank, unit = len(scan.shape), "mm" if scan.spacing else "pixel"
     return {
-        "scale": (scan.frame_time or 1.0, *(scan.spacing or (1.0, 1.0)))[-rank:],
+        "scale": (scan.frame_time or 1.0, *(scan.spacing or scan.aspect or (1.0, 1.0)))[-rank:],
         "units": ("s" if scan.frame_time else "pixel", unit, unit)[-rank:],
         "axis_labels": ("time" if scan.frame_time else "frame", "y", "x")[-rank:],
         "metadata": {SCAN: scan},

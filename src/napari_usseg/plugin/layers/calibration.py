@@ -7,7 +7,7 @@ from napari.layers import Layer
 
 from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.types import Spacing
-from napari_usseg.plugin.layers.view import View, conversion, last_plane, place_like
+from napari_usseg.plugin.layers.view import FRAME_TIME, View, conversion, last_plane, place_like
 
 
 def calibrate(
@@ -26,6 +26,7 @@ def calibrate(
     if frame_time is not None and view.frames.frame_axes:
         axis = view.frames.frame_axes[-1]
         scale[axis], units[axis] = frame_time, "s"
+        image.metadata[FRAME_TIME] = frame_time
     image.scale, image.units = scale, units
     place_like(image, followers)
 

@@ -1,5 +1,6 @@
 """A layer as a sequence of 2D frames, with its calibration and its place in the world."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,12 +12,16 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 
 from napari_usseg.base.errors import InputError
+from napari_usseg.base.timing import UnevenFrameTime
 from napari_usseg.base.types import Array, Shape, Spacing
+from napari_usseg.io.limits import pixel_aspect
 from napari_usseg.io.scan import Scan
 from napari_usseg.io.study import scan_fingerprint
 
 SCAN = "scan"
 """The key of `layer.metadata` that holds the `Scan` which the layer shows or lies on."""
+FRAME_TIME = "frame_time"
+"""The key of `layer.metadata` that holds a frame time set since the layer was opened."""
 PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
 """The properties that put one layer exactly on another."""
 
@@ -121,22 +126,34 @@ class View:
 
     @property
     def frame_time(self) -> float | None:
-        """Seconds per frame, or None where the frame axis is not in units of time."""
+        """Seconds per frame, or None where the frame axis is not in units of time.
+
+        A layer's scale is one number, so uneven times hold for as long as it is their median.
+        """
         axes = self.frames.frame_axes
-        return self._step(axes[-1], "s") if axes else None
+        step = self._step(axes[-1], "s") if axes else None
+        stated = self.layer.metadata.get(FRAME_TIME, self.scan and self.scan.frame_time)
+        if step and isinstance(stated, UnevenFrameTime) and len(stated.times) == len(self.frames):
+            return stated if math.isclose(step, stated, rel_tol=1e-6) else step
+        return step
+
+    @property
+    def aspect(self) -> Spacing | None:
+        """A pixel's shape on screen as a `PixelAspect`; None if it is square."""
+        return pixel_aspect(*self.scale)
 
     def spacing_at(self, points: Any) -> Spacing | None:
         """Millimetres per pixel around these points: their pane's, unless the user calibrated."""
         return spacing_near(points, self.scan, self.spacing)
 
-    def setting_at(self, points: Any) -> dict[str, Any]:
-        """The engines' `spacing` and `valid` arguments for work around these points.
+    def scale_at(self, points: Any = ()) -> Spacing | None:
+        """The `spacing` argument for work around these points: `spacing_at`, or else `aspect`."""
+        return self.spacing_at(points) or self.aspect
 
-        Without units, a scale still tells the engines when pixels are not square.
-        """
-        scale = self.scale
+    def setting_at(self, points: Any) -> dict[str, Any]:
+        """The engines' `spacing` and `valid` arguments for work around these points."""
         return {
-            "spacing": self.spacing_at(points) or (None if np.isclose(*scale) else scale),
+            "spacing": self.scale_at(points),
             "valid": self.scan.valid_at(points) if self.scan else None,
         }
 

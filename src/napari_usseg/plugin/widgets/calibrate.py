@@ -3,6 +3,7 @@
 from napari.components import ViewerModel
 
 from napari_usseg.base.errors import InputError
+from napari_usseg.base.timing import UnevenFrameTime
 from napari_usseg.io.scan import spacing_from_line
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.calibration import calibrate
@@ -62,6 +63,9 @@ class CalibrateWidget(Panel):
             text = "{:.4g} x {:.4g} mm a pixel".format(*view.spacing)
         elif view and view.scan and any(pane.spacing for pane in view.scan.panes):
             text = "each pane has its own scale"
-        self.now.setText(
-            text + (f"\n{1 / view.frame_time:.4g} Hz" if view and view.frame_time else "")
-        )
+        elif view and view.aspect:
+            text += "; pixels of shape {:.4g} x {:.4g}".format(*view.aspect)
+        if view and (step := view.frame_time):
+            uneven = " (median; each frame has its own time)" * isinstance(step, UnevenFrameTime)
+            text += f"\n{1 / step:.4g} Hz{uneven}"
+        self.now.setText(text)
