@@ -1,15 +1,17 @@
-"""CSV tables: written so that spreadsheets keep text as text, read as spreadsheets save them."""
+"""Read CSV and Excel tables, and write CSV in which spreadsheets keep text as text."""
 
 import csv
 import io
 import json
 import math
 import re
-from collections.abc import Callable, Sequence
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -22,6 +24,11 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 _SEPARATORS = ",;\t|"
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 _TITLE_LINES = 30
+_WORKBOOKS = (".xlsx", ".xlsm")
+_OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
+
+_Lines: TypeAlias = Iterator[tuple[int, list[str]]]
+"""Each line's number and cells."""
 
 
 def write_table(path: PathLike, rows: Any, columns: Sequence[str] | None = None) -> None:
@@ -57,7 +64,7 @@ class Row:
     place: str
     """The file and line, for messages."""
     grouping: str
-    """The mark that this table does not use for decimals."""
+    """The thousands separator: of point and comma, the one that is not the decimal mark."""
 
     def text(self, column: str) -> str:
         """The cell, without the apostrophe that keeps it from being a formula."""
@@ -65,6 +72,10 @@ class Row:
         if "\N{REPLACEMENT CHARACTER}" in cell:
             raise InputError(f"{self.place}: {column} is not UTF-8 text; save it as CSV UTF-8.")
         return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
+
+    def has(self, column: str) -> bool:
+        """Whether the cell holds a value, and not a mark such as NA."""
+        return self.cells.get(column, "").lower() not in _MISSING
 
     def number(self, column: str) -> float | None:
         """The cell's number, with a decimal point or comma; None if there is none."""
@@ -95,35 +106,89 @@ class Row:
 def read_table(path: PathLike, is_header: Callable[[list[str]], bool], needs: str) -> list[Row]:
     """Read the rows under the first line whose column names satisfy `is_header`.
 
-    `needs` describes such a line, for the error when there is none.
+    The file is CSV or an Excel workbook. `needs` describes the header, for the error when there
+    is none.
     """
     path = Path(path)
+    if path.suffix.lower() in _OTHER_WORKBOOKS:
+        raise InputError(f"{path.name} is in a format that is not read; save it as .xlsx or CSV.")
     with limits.decoding(path):
-        if path.stat().st_size > MAX_TABLE_BYTES:
-            raise InputError(f"{path.name} is over the limit of {MAX_TABLE_BYTES >> 20} MiB.")
-        content = path.read_bytes()
-        # A stray accent in a column of notes is no reason to refuse the numbers.
-        text = content.decode(json.detect_encoding(content), errors="replace")
-        for separator in _SEPARATORS:
-            stream = io.StringIO(text, newline=None)
-            lines = csv.reader(stream, delimiter=separator, skipinitialspace=True)
-            for cells in islice(lines, _TITLE_LINES):
-                columns = [re.sub(r"[\W_]+", "_", cell.lower()).strip("_") for cell in cells]
-                if is_header(columns):
-                    return _rows(path, lines, columns)
+        _check_size(path, path.stat().st_size)
+        if path.suffix.lower() in _WORKBOOKS:
+            found = {
+                sheet: rows
+                for sheet, lines in _sheets(path)
+                if (rows := _rows(path, lines, is_header)) is not None
+            }
+            if len(found) > 1:
+                raise InputError(
+                    f"{path.name} has such a table on the sheets {' and '.join(found)}; "
+                    "keep one, or save it as CSV."
+                )
+            if found:
+                return found.popitem()[1]
+        else:
+            content = path.read_bytes()
+            # A stray accent in a column of notes is no reason to refuse the numbers.
+            text = content.decode(json.detect_encoding(content), errors="replace")
+            for separator in _SEPARATORS:
+                if (rows := _rows(path, _csv_lines(text, separator), is_header)) is not None:
+                    return rows
     raise InputError(f"{path.name} has no header line with {needs}.")
 
 
-def _rows(path: Path, lines: Any, columns: list[str]) -> list[Row]:
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_TABLE_BYTES:
+        raise InputError(f"{path.name} is over the limit of {MAX_TABLE_BYTES >> 20} MiB.")
+
+
+def _csv_lines(text: str, separator: str) -> _Lines:
+    stream = io.StringIO(text, newline=None)
+    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
+    return ((reader.line_num, cells) for cells in reader)
+
+
+def _sheets(path: Path) -> Iterator[tuple[str, _Lines]]:
+    """The title and the lines of each visible sheet of a workbook."""
+    from openpyxl import load_workbook
+
+    with zipfile.ZipFile(path) as archive:
+        _check_size(path, sum(member.file_size for member in archive.infolist()))
+    with (
+        closing(load_workbook(path, read_only=True, data_only=True)) as results,
+        closing(load_workbook(path, read_only=True)) as formulas,
+    ):
+        for sheets in zip(results.worksheets, formulas.worksheets, strict=True):
+            for sheet in sheets:
+                sheet.reset_dimensions()  # some programs state a wrong size
+            lines = (list(map(_workbook_cell, *pair)) for pair in zip(*sheets, strict=True))
+            if sheets[0].sheet_state == "visible":
+                yield sheets[0].title, enumerate(lines, start=1)
+
+
+def _workbook_cell(result: Any, formula: Any) -> str:
+    """The cell as text. A formula that was never calculated must not pass for an empty cell."""
+    value = formula.value if result.value is None and result.data_type == "n" else result.value
+    return "" if value is None else str(value)
+
+
+def _rows(path: Path, lines: _Lines, is_header: Callable[[list[str]], bool]) -> list[Row] | None:
+    """The rows under the header, or None if there is no header."""
+    for _, cells in islice(lines, _TITLE_LINES):
+        columns = [re.sub(r"[\W_]+", "_", cell.lower()).strip("_") for cell in cells]
+        if is_header(columns):
+            break
+    else:
+        return None
     if twice := [column for column in columns if column and columns.count(column) > 1]:
         raise InputError(f"{path.name} has two columns called {twice[0]}.")
     rows = []
-    for cells in lines:
-        cells, place = [cell.strip() for cell in cells], f"{path.name}, line {lines.line_num}"
+    for number, cells in lines:
+        cells, place = [cell.strip() for cell in cells], f"{path.name}, line {number}"
         if any(cells[len(columns) :]):
             raise InputError(f"{place} has more cells than the header; quote any decimal commas.")
         if any(cells):
-            rows.append((dict(zip(columns, cells, strict=False)), place))
+            rows.append((dict(zip_longest(columns, cells[: len(columns)], fillvalue="")), place))
     decimal_comma = re.compile(r"-?(\d+,(\d\d?|\d{4,})|0,\d+)")
     commas = any(decimal_comma.fullmatch(cell) for cells, _ in rows for cell in cells.values())
     return [Row(cells, place, "." if commas else ",") for cells, place in rows]
