@@ -1,5 +1,6 @@
 """Which label file belongs to which image, going by their names and folders."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -24,7 +25,7 @@ class Pair:
 
 
 class Partners:
-    """Images or label files, indexed so that the partner of a file of the other kind is found."""
+    """Images or label files, indexed by the name that they share with the other kind."""
 
     def __init__(self, files: Iterable[Path]) -> None:
         self._by_subject = defaultdict(list)
@@ -52,6 +53,21 @@ class Partners:
         """The partner of `path`, unless one of the `rivals` of the same name suits it better."""
         partner = self.of(path)
         return partner if partner and rivals.of(partner) == path else None
+
+
+def in_other_folders(image: Path, labels: Path, label_root: Path | None = None) -> bool:
+    """Whether each file lies in a folder that the other does not, as with two patients.
+
+    `label_root` is a folder of labels that the user named, whose own name says nothing.
+    """
+    shared = len(os.path.commonprefix([image.parts, labels.parts]))
+    start = max(shared, len(label_root.parts)) if label_root else shared
+
+    def lacks(file: Path, folders: tuple[str, ...]) -> bool:
+        own = iter(folder.casefold() for folder in file.parts[shared:-1])
+        return not all(name.casefold() in own for name in folders if not _names_a_role(name))
+
+    return lacks(image, labels.parts[start:-1]) and lacks(labels, image.parts[shared:-1])
 
 
 def labels_in(folder: Path) -> list[Path]:
@@ -106,19 +122,31 @@ def find_pairs(folder: PathLike, labels: PathLike | None = None) -> list[Pair]:
     if any(_CAMUS_PHASE.match(file.name) for file in files):  # the sequences repeat ED and ES
         files = [file for file in files if not _CAMUS_SEQUENCE.match(file.name)]
     rivals = Partners(files)
-    pairs = [
-        Pair(f.relative_to(label_root).as_posix(), f, images.only_for(f, rivals)) for f in files
-    ]
+    pairs = []
+    for file in files:
+        image = images.only_for(file, rivals)
+        if image and in_other_folders(image, file, label_root):
+            image = None
+        pairs.append(Pair(file.relative_to(label_root).as_posix(), file, image))
     if others and not any(pair.image for pair in pairs):
         raise InputError(
-            f"No label file is named like an image (compare {files[0].name} and {others[0].name}). "
-            "Rename them, or give only the folder of labels to learn their shape alone."
+            "No label file is named like an image "
+            f"(compare {files[0].name} and {others[0].name}). "
+            "Give both the same names and subfolders, or give only the folder of labels to learn "
+            "their shape alone."
         )
     return pairs
 
 
 def _siblings(folder: Path, is_wanted: Callable[[str], bool]) -> list[Path]:
     return sorted(f for f in folder.parent.iterdir() if is_wanted(f.name) and f.is_dir())
+
+
+def _names_a_role(folder: str) -> bool:
+    """Whether a folder's name says what it holds, as `train_masks` does, and not whose it is."""
+    words = re.split(r"[-_. ]", folder)
+    is_role = any(names.is_label_folder(w) or names.is_image_folder(w) for w in (folder, *words))
+    return is_role and not any(map(str.isdigit, folder))
 
 
 def _folders(file: Path) -> list[str]:
