@@ -5,9 +5,7 @@ from html import escape
 from pathlib import Path
 
 from napari_usseg.batch.store import Result
-
-CHECK_BELOW = 0.5
-"""The confidence under which a result should be checked by eye."""
+from napari_usseg.workflow.confidence import CHECK_BELOW
 
 _HEAD = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">

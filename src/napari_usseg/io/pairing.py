@@ -1,6 +1,5 @@
 """Which label file belongs to which image, going by their names and folders."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -60,7 +59,7 @@ def in_other_folders(image: Path, labels: Path, label_root: Path | None = None) 
 
     `label_root` is a folder of labels that the user named, whose own name says nothing.
     """
-    shared = len(os.path.commonprefix([image.parts, labels.parts]))
+    shared = len(set(image.parents) & set(labels.parents))
     start = max(shared, len(label_root.parts)) if label_root else shared
 
     def lacks(file: Path, folders: tuple[str, ...]) -> bool:

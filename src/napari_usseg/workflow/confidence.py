@@ -8,6 +8,9 @@ from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
 from napari_usseg.prior.placement import Placement
 
+CHECK_BELOW = 0.5
+"""The confidence under which a result should be checked by eye."""
+
 _DOUBTFUL_ERROR = 0.05  # object sizes
 _STRETCHES, _POINTS_PER_STRETCH = 16, 6
 _DEPTHS = np.linspace(0.02, 0.16, 6)  # object sizes to each side of the outline

@@ -17,8 +17,8 @@ from napari_usseg.plugin.widgets.controls import layer_chooser, row_of, users
 from napari_usseg.plugin.widgets.panel import Panel
 from napari_usseg.plugin.widgets.priors import PriorChooser
 from napari_usseg.plugin.widgets.prompting import Prompting
+from napari_usseg.workflow.confidence import CHECK_BELOW
 
-_DOUBTFUL = 0.5
 _NO_TOOL = "Another layer has the mouse. Press a tool to carry on."
 # By row of buttons: each tool's napari mode, and what to do with it.
 _TOOLS = {
@@ -73,7 +73,7 @@ class OutliningPanel(Panel):
             self.complain("Tracking lost the wall on this frame. Correct it, and track again.")
         elif record.confidence is None:
             self.say(f"Outlined.{edits}")
-        elif record.confidence < _DOUBTFUL and not edits:
+        elif record.confidence < CHECK_BELOW and not edits:
             self.complain(f"Confidence {record.confidence:.0%}: check this outline by eye.")
         else:
             marked = record.doubtful is not None and record.doubtful.any()
