@@ -6,7 +6,7 @@ import pytest
 from pydicom.data import get_testdata_file
 
 import napari_usseg as us
-from napari_usseg.io import dicom as dicom_module
+from napari_usseg.io.dicom.pixels import PixelData
 from napari_usseg.speckle.phantoms import three_lobes
 
 
@@ -119,9 +119,9 @@ def test_doppler_stays_out_of_the_outline(dicom):
 
 
 def test_a_long_cine_is_not_decoded_whole(dicom, speckle, monkeypatch):
-    frames, decoded, decode = speckle(1000, 8, 9), [], dicom_module.pixel_array
+    frames, decoded, decode = speckle(1000, 8, 9), [], PixelData.frame
     monkeypatch.setattr(
-        dicom_module, "pixel_array", lambda *a, **k: decoded.append(k["index"]) or decode(*a, **k)
+        PixelData, "frame", lambda self, index: decoded.append(index) or decode(self, index)
     )
     np.testing.assert_array_equal(us.read(dicom(frames)).data[500], frames[500])
     assert sorted(decoded) == [0, 500, 999]

@@ -1,4 +1,4 @@
-"""What is refused before it is decoded, and which calibration is believed."""
+"""Size limits, decoder errors, and the ranges of plausible calibrations."""
 
 import math
 from collections.abc import Iterator

@@ -1,14 +1,25 @@
-"""What file names say: the format, the order of frames, and which file labels which."""
+"""Formats, frame order and image-label pairs, from file names."""
 
 import re
 from pathlib import Path
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp")
+ANIMATION_SUFFIXES = (".gif", ".apng", ".webp")
 TIFF_SUFFIXES = (".tif", ".tiff")
 VOLUME_SUFFIXES = (".nii.gz", ".nii", ".mha", ".mhd", ".nrrd", ".nhdr")
 VIDEO_SUFFIXES = (".avi", ".mp4", ".mov", ".m4v")
 DICOM_SUFFIXES = (".dcm", ".dicom")
-SUFFIXES = PICTURE_SUFFIXES + TIFF_SUFFIXES + VOLUME_SUFFIXES + VIDEO_SUFFIXES + DICOM_SUFFIXES
+SUFFIXES = (
+    *PICTURE_SUFFIXES,
+    *ANIMATION_SUFFIXES,
+    *TIFF_SUFFIXES,
+    *VOLUME_SUFFIXES,
+    *VIDEO_SUFFIXES,
+    *DICOM_SUFFIXES,
+)
+
+# A DICOM data set without a preamble starts in group 2 or 8, and soon names its class.
+_BARE_DICOM = re.compile(rb"(?:\x02\0|\x08\0|\0\x08).*1\.2\.840\.10008\.", re.DOTALL)
 
 _LABEL_WORDS = r"(?:gt|masks?|labels?|seg|segmentations?|annotations?|ground[-_ ]?truth)"
 _LABEL_ENDING = re.compile(rf"[-_. ]{_LABEL_WORDS}$", re.IGNORECASE)
@@ -28,9 +39,12 @@ def stem_of(path: Path) -> str:
 
 
 def is_dicom(path: Path) -> bool:
-    """Whether the file carries DICOM's mark, whatever its name."""
+    """Whether the file is named as DICOM or, whatever its name, begins like it."""
+    if suffix_of(path) in DICOM_SUFFIXES:
+        return True
     with path.open("rb") as file:
-        return file.read(132)[128:] == b"DICM"
+        start = file.read(1024)
+    return start[128:132] == b"DICM" or bool(_BARE_DICOM.match(start))
 
 
 def is_scan_file(path: Path) -> bool:

@@ -20,8 +20,8 @@ def read(path: PathLike) -> Scan:
     Parameters
     ----------
     path : str or path
-        DICOM (with any extension or none), NIfTI, MetaImage, NRRD, AVI, MP4, PNG, JPEG or TIFF,
-        or a folder whose files are the frames of one cine.
+        DICOM (with any extension or none), NIfTI, MetaImage, NRRD, AVI, MP4, GIF, PNG, JPEG or
+        TIFF, or a folder whose files are the frames of one cine.
 
     Returns
     -------
@@ -47,7 +47,11 @@ def read(path: PathLike) -> Scan:
 
 
 def read_frames(files: list[Path]) -> Scan:
-    """Open stills of one size as the frames of a cine, in the order given."""
+    """Open stills of one size as the frames of a cine: DICOM by Instance Number, else as given."""
+    if all(map(names.is_dicom, files)):
+        from napari_usseg.io.dicom.series import in_series_order
+
+        files = in_series_order(files)
     first = _read_file(files[0])
     limits.check_size(files[0].parent.name, len(files), *first.frame_shape)
 
@@ -62,11 +66,7 @@ def read_frames(files: list[Path]) -> Scan:
         if scan.is_cine:
             raise InputError(f"{files[index].name} is a whole cine, not a frame; open it alone.")
         frame = scan.frame()
-        if (scan.shape, frame.dtype, scan.spacing) != (
-            first.shape,
-            first.pixels.dtype,
-            first.spacing,
-        ):
+        if _format(scan) != _format(first):
             raise mismatch(files[index])
         if scan.rgb == first.rgb:
             return frame
@@ -84,6 +84,11 @@ def read_frames(files: list[Path]) -> Scan:
     return replace(first, pixels=pixels, grid=None, path=files[0].parent)
 
 
+def _format(scan: Scan) -> tuple[object, ...]:
+    """What the frames of one cine have in common."""
+    return scan.shape, scan.pixels.dtype, scan.scale_at(), [pane.spacing for pane in scan.panes]
+
+
 def _read_folder(folder: Path) -> Scan:
     files = names.parts_of(folder)
     if not files:
@@ -97,9 +102,9 @@ def _read_file(path: Path) -> Scan:
     with limits.decoding(path):
         if path.stat().st_size == 0:
             raise InputError(f"{path.name} is empty.")
-        if suffix in names.DICOM_SUFFIXES or names.is_dicom(path):
-            from napari_usseg.io.dicom import read_dicom as reader
-        elif suffix in names.PICTURE_SUFFIXES:
+        if names.is_dicom(path):
+            from napari_usseg.io.dicom.reading import read_dicom as reader
+        elif suffix in names.PICTURE_SUFFIXES + names.ANIMATION_SUFFIXES:
             from napari_usseg.io.pictures import read_picture as reader
         elif suffix in names.TIFF_SUFFIXES:
             from napari_usseg.io.tiffs import read_tiff as reader

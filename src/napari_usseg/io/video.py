@@ -24,8 +24,26 @@ _FINEST_CLOCK = 65535  # ticks a second that MPEG-4 can state
 def read_video(path: Path) -> Scan:
     """Open a movie. Its packets are counted now, and decoded on demand."""
     video = _Video(path)
-    pixels = still_or_cine(video.frame, video.count)
-    return Scan(pixels, rgb=True, frame_time=video.frame_time if video.count > 1 else None)
+    (a, b), (c, d) = _display_matrix(video.frame(0))
+    is_transposed = abs(b) > abs(a)
+    down, across = (-1 if sign < 0 else 1 for sign in ((b, c) if is_transposed else (d, a)))
+
+    def upright(index: int) -> Array:
+        pixels = video.pixels(index)
+        pixels = pixels.swapaxes(0, 1) if is_transposed else pixels
+        return np.ascontiguousarray(pixels[::down, ::across])
+
+    shape = (video.sample_aspect, 1.0) if is_transposed else (1.0, video.sample_aspect)
+    scan = Scan(still_or_cine(upright, video.count), rgb=True, aspect=limits.pixel_aspect(*shape))
+    return scan.with_times(video.seconds)
+
+
+def _display_matrix(frame: av.VideoFrame) -> Array:
+    """The 2 x 2 matrix M that shows a stored pixel (x, y) at (x, y) @ M."""
+    stated = frame.side_data.get("DISPLAYMATRIX")
+    if stated is None:
+        return np.eye(2)
+    return np.frombuffer(bytes(stated), np.int32).reshape(3, 3)[:2, :2]
 
 
 @contextmanager
@@ -50,7 +68,7 @@ class _Video:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._kept: dict[int, av.VideoFrame] = {}
         self._ahead: Iterator[tuple[int, av.VideoFrame]] = iter(())
         self._position: int | None = None
@@ -78,20 +96,24 @@ class _Video:
             )
             self._times = sorted(time for time, _ in shown) if timed else []
             self._keys = sorted(self._index(time) for time, key in shown if key and timed)
-            seconds = 1 / stream.average_rate if stream.average_rate else 0
-            if len(self._times) > 1 and stream.time_base:
-                seconds = (self._times[-1] - self._times[0]) * stream.time_base / (self.count - 1)
-            self.frame_time = limits.plausible_frame_time(float(seconds))
+            ticks = self._times or [packet[1] for packet in packets if avi]
+            self.seconds = np.array(ticks, dtype=float) * float(stream.time_base or 0)
+            if not ticks and stream.average_rate:
+                self.seconds = np.arange(self.count) / float(stream.average_rate)
+            self.sample_aspect = float(stream.sample_aspect_ratio or 1)
+            """A stored pixel's width over its height."""
 
-    def frame(self, index: int) -> Array:
-        """Frame `index` in display order, as upright RGB."""
+    def pixels(self, index: int) -> Array:
+        """Frame `index` as RGB, in its stored orientation."""
+        with self._lock, limits.decoding(self._path):
+            return self.frame(index).to_ndarray(format="rgb24")
+
+    def frame(self, index: int) -> av.VideoFrame:
+        """Frame `index` in display order."""
         with self._lock, limits.decoding(self._path):
             if index not in self._kept:
                 self._advance(index)
-            frame = self._kept[index]
-            return np.ascontiguousarray(
-                np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-            )
+            return self._kept[index]
 
     def _index(self, time: int) -> int:
         return bisect_right(self._times, time) - 1

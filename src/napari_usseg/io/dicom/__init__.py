@@ -1,0 +1,1 @@
+"""DICOM stills, cines and series, through pydicom. Section numbers are those of PS3.3."""
