@@ -45,6 +45,9 @@ contributions:
     - id: napari-usseg.read
       title: Open an ultrasound scan
       python_name: napari_usseg.plugin.reader:get_reader
+    - id: napari-usseg.open_folder
+      title: Open a folder of ultrasound frames...
+      python_name: napari_usseg.plugin.reader:open_folder
     - id: napari-usseg.write_labels
       title: Save a mask that overlays its scan
       python_name: napari_usseg.plugin.writers:write_labels
@@ -76,6 +79,7 @@ contributions:
       - command: napari-usseg.measure
       - command: napari-usseg.calibrate
     napari/file/io_utilities:
+      - command: napari-usseg.open_folder
       - command: napari-usseg.save
   sample_data:
     - {key: echo, display_name: Echocardiogram (cine), command: napari-usseg.echo_cine}
@@ -83,12 +87,20 @@ contributions:
     - {key: phantom, display_name: Speckle phantom, command: napari-usseg.speckle_phantom}
   readers:
     - command: napari-usseg.read
-      accepts_directories: true
+      # Accepting folders would claim every folder, zarr included; open_folder serves instead.
+      accepts_directories: false
       filename_patterns: [
         "*.dcm", "*.dicom", "*.nii", "*.nii.gz", "*.mha", "*.mhd", "*.nrrd", "*.nhdr",
         "*.avi", "*.mp4", "*.mov", "*.m4v", "*.png", "*.jpg", "*.jpeg", "*.bmp", "*.tif", "*.tiff",
-        # DICOM without an extension, or named by its UID
-        "[!.]", "[!.][!.]", "[!.][!.][!.]", "[!.][!.][!.][!.]", "*[!.][!.][!.][!.][!.]", "*.*[0-9]",
+        "*.gif", "*.apng", "*.webp", "*.ima", "*.dic", "*.dc3",
+        # DICOM named by its UID or a number
+        "*.[0-9]", "*.[0-9][0-9]", "*.[0-9][0-9][0-9]", "*[0-9][0-9][0-9][0-9]",
+        # DICOM without an extension. A glob can only say so for each length of name.
+        "[!.]", "[!.][!.]", "[!.][!.][!.]", "[!.][!.][!.][!.]", "[!.][!.][!.][!.][!.]",
+        "[!.][!.][!.][!.][!.][!.]", "[!.][!.][!.][!.][!.][!.][!.]",
+        "[!.][!.][!.][!.][!.][!.][!.][!.]", "[!.][!.][!.][!.][!.][!.][!.][!.][!.]",
+        "[!.][!.][!.][!.][!.][!.][!.][!.][!.][!.]", "[!.][!.][!.][!.][!.][!.][!.][!.][!.][!.][!.]",
+        "*[!.][!.][!.][!.][!.][!.][!.][!.][!.][!.][!.][!.]",
       ]
   writers:
     - command: napari-usseg.write_labels

@@ -3,16 +3,22 @@ import shutil
 import napari
 import npe2
 import numpy as np
+import pydicom
 import pytest
 import SimpleITK as sitk
 from napari.components import ViewerModel
 from napari.layers import Image, Labels
 from pydicom.data import get_testdata_file
+from qtpy.QtWidgets import QFileDialog
 
 import napari_usseg as us
+from napari_usseg.base.timing import times_of
 from napari_usseg.io.masks import write_mask
+from napari_usseg.io.scan import spacing_from_line
+from napari_usseg.measure.tables import outline_row
+from napari_usseg.plugin.layers.calibration import calibrate
 from napari_usseg.plugin.layers.view import view_of
-from napari_usseg.plugin.reader import get_reader
+from napari_usseg.plugin.reader import get_reader, open_folder
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +43,16 @@ def test_scanner_files_open_in_real_units(model, scanner_file):
     assert view.frame_time == (seconds and pytest.approx(seconds))
 
 
-@pytest.mark.parametrize("name", ["I1", "IM000001", "1.2.840.113619.2.7"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("ABCDEFGHIJKLMN"[:n] for n in range(1, 15)),
+        "1.2.840.7",
+        "1.2.840.113619",
+        "a.IMA",
+        "a.001",
+    ],
+)
 def test_dicom_without_an_extension(model, tmp_path, name):
     shutil.copy(get_testdata_file("OBXXXX1A.dcm"), tmp_path / name)
     assert model.open(tmp_path / name, plugin="napari-usseg")[0].name == name
@@ -49,11 +64,50 @@ def test_other_files_are_left_to_other_readers(tmp_path):
     assert get_reader(str(tmp_path)) is None
 
 
+@pytest.mark.parametrize(
+    "suffix", [".h5", ".hdf5", ".nd2", ".jp2", ".parquet", ".geojson", ".h264", ".mp3", ".zarr"]
+)
+def test_other_formats_are_not_claimed(tmp_path, suffix):
+    path = tmp_path / f"experiment_0001{suffix}"
+    path.mkdir() if suffix == ".zarr" else path.touch()
+    readers = npe2.PluginManager.instance().iter_compatible_readers(str(path))
+    assert "napari-usseg" not in {reader.plugin_name for reader in readers}
+
+
+def test_the_file_menu_opens_a_folder(user, tmp_path, monkeypatch):
+    for index in range(3):
+        write_mask(tmp_path / f"{index}.png", np.arange(200).reshape(10, 20))
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda **_: str(tmp_path))
+    npe2.PluginManager.instance().commands.execute("napari-usseg.open_folder")
+    assert user.viewer.layers[-1].data.shape == (3, 10, 20)
+
+
+def test_a_line_calibrates_pixels_that_are_not_square(model, tmp_path):
+    source = pydicom.dcmread(get_testdata_file("examples_rgb_color.dcm"))
+    source.PixelAspectRatio = [4, 3]
+    source.save_as(tmp_path / "a.dcm")
+    view = view_of(model.open(tmp_path / "a.dcm", plugin="napari-usseg")[0])
+    assert view.spacing is None
+    assert outline_row(np.ones((30, 40), bool), view.scale_at())["area_px2"] == pytest.approx(1600)
+    calibrate(view, spacing_from_line([(0, 5), (100, 5)], 40, view.scale), None)
+    assert view.scale_at() == pytest.approx((0.4, 0.3))
+
+
+def test_uneven_times_hold_until_a_rate_is_set(model, tmp_path):
+    source = pydicom.dcmread(get_testdata_file("examples_ybr_color.dcm"))
+    source.FrameIncrementPointer, source.FrameTimeVector = 0x00181065, [0, *[20] * 28, 500]
+    source.save_as(tmp_path / "a.dcm")
+    view = view_of(model.open(tmp_path / "a.dcm", plugin="napari-usseg")[0])
+    assert times_of(view.frame_time, 30)[[5, 29]] == pytest.approx([0.1, 1.06])
+    calibrate(view, None, 0.02)
+    assert times_of(view.frame_time, 30)[29] == pytest.approx(0.58)
+
+
 def test_a_folder_or_a_stack_of_files_is_a_cine(model, tmp_path):
     frames = np.random.default_rng(0).integers(0, 256, (11, 20, 30))
     for index, frame in enumerate(frames):
         write_mask(tmp_path / f"{index}.png", frame)
-    model.open(tmp_path, plugin="napari-usseg")
+    open_folder(tmp_path)
     model.open(sorted(tmp_path.iterdir()), stack=True, plugin="napari-usseg")
     np.testing.assert_array_equal([np.asarray(layer.data) for layer in model.layers], [frames] * 2)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import napari
 import numpy as np
-from napari.layers import Image
+from napari.layers import Image, Layer
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.files import PathLike
@@ -39,6 +39,18 @@ def read_layers(path: PathLike | list[PathLike]) -> list[LayerData]:
         scan, options = _fitted(scan)
         return [(as_labels(scan.pixels), {"name": name, **options}, "labels")]
     return [image_layer_data(scan, name)]
+
+
+def open_folder(folder: PathLike | None = None) -> None:
+    """Add a folder of frames to the current viewer as one cine. Without `folder`, ask for one."""
+    from qtpy.QtWidgets import QFileDialog
+
+    viewer = napari.current_viewer()
+    if viewer is None:
+        raise InputError("Open a napari viewer first.")
+    if folder := folder or QFileDialog.getExistingDirectory(caption="Open a folder of frames"):
+        for layer in read_layers(folder):
+            viewer.add_layer(Layer.create(*layer))
 
 
 def image_layer_data(scan: Scan, name: str) -> LayerData:
