@@ -102,6 +102,8 @@ def test_a_trace_over_a_pane(dicom, speckle, spatial_format, flags, hidden):
 def test_a_pane_inside_a_spectrum_stays(dicom, speckle):
     scan = us.read(dicom(speckle(2, 60, 80), [(3, 3, 0, 0, 59, 79, 4, 0.1, 0.1), PANE]))
     assert scan.data[1].count() == 60 * 60
+    assert scan.data[:].count() == 2 * 60 * 60
+    np.testing.assert_array_equal(np.asarray(scan.data), speckle(2, 60, 80))
 
 
 def item(**tags):

@@ -13,8 +13,8 @@ from napari_usseg.base.types import Array
 class Frames(NDArrayOperatorsMixin):
     """A read-only stack of `count` frames, each shaped and typed like `sample`.
 
-    Indexing decodes the frames that it selects. `np.asarray`, arithmetic and array methods such
-    as `max` decode them all.
+    Indexing decodes the frames that it selects, and keeps their masks. `np.asarray`, arithmetic and
+    array methods such as `max` decode them all.
     """
 
     def __init__(self, decode: Callable[[int], Array], count: int, sample: Array) -> None:
@@ -41,7 +41,10 @@ class Frames(NDArrayOperatorsMixin):
             return frame[tuple(rest)] if rest else frame
         stack = np.empty((len(chosen), *self.shape[1:]), self.dtype)
         for place, index in enumerate(chosen):
-            stack[place] = self._decode(int(index))
+            frame = self._decode(int(index))
+            if np.ma.isMaskedArray(frame) and not np.ma.isMaskedArray(stack):
+                stack = np.ma.MaskedArray(stack, fill_value=0)
+            stack[place] = frame
         return stack[(slice(None) if isinstance(first, slice) else np.arange(len(chosen)), *rest)]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

@@ -9,7 +9,7 @@ from napari_usseg.speckle import phantoms
 
 
 def speckle_phantom() -> list[LayerData]:
-    """A three-lobed pool in Rayleigh speckle, and its true label."""
+    """A dark three-lobed region in Rayleigh speckle, and its true label."""
     image, mask = phantoms.three_lobes()
     return _with_truth(Scan(image), mask, "phantom")
 
