@@ -83,7 +83,7 @@ class Frame:
         """The frame with rows and columns swapped, on the same pixels."""
         return Frame(
             self.pixels.swapaxes(0, 1),
-            type(self.scale)(self.scale[::-1]),
+            self.spacing[::-1] if self.spacing else PixelAspect(self.scale[::-1]),
             None if self.valid is None else self.valid.T,
             transposed(self.sector) if "sector" in vars(self) else None,
         )
