@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import napari_usseg as us
+from napari_usseg.geometry.bending import is_among
 from napari_usseg.geometry.contours import first_crossing, signed_area
 from napari_usseg.geometry.masks import rasterise
 from napari_usseg.speckle import phantoms
@@ -239,7 +240,10 @@ def track_case(random, method, prior):
         assert ((tracked.confidence >= 0) & (tracked.confidence <= 1)).all()
         for contour in tracked.contours:
             assert_outline(contour)
-        assert_outline(tracked.contours[-1], pins if "pins" in given else ())
+        for path in tracked.outlines[-1].paths:
+        assert_outline(path, ())
+    if "pins" in given:
+        assert is_among(np.reshape(pins, (-1, 2)), tracked.outlines[-1].vertices).all()
     return tracked
 
 

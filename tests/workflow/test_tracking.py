@@ -310,3 +310,31 @@ def test_every_method_takes_any_prior(heart, prior, method):
     for each in (prior, us.ventricle_prior()):
         tracked = us.track(heart.image[:5], heart.mask[0], prior=each, method=method)
         assert overlaps(tracked.masks, heart.mask[:5]).min() > 0.9
+
+
+def test_it_does_not_matter_which_keyframe_is_the_start(heart):
+    keys = {2: heart.mask[2], 9: bulged(heart.contour[9], 5), 16: heart.contour[16, ::2]}
+    pins = {index: bulged(heart.contour[index], 4)[[15]] for index in (0, 5, 12)}
+    first, *others = (
+        us.track(heart.image, keys[start], start, keyframes=keys, pins=pins) for start in keys
+    )
+    for other in others:
+        assert other.outlines == first.outlines
+        np.testing.assert_array_equal(other.points, first.points)
+        np.testing.assert_array_equal(other.confidence, first.confidence)
+
+
+@pytest.mark.parametrize("noise", [0, 0.5])
+@pytest.mark.parametrize("start", [0, 5])
+def test_the_frames_of_a_freeze_are_lost(heart, noise, start):
+    frames = heart.image[np.minimum(np.arange(16), 7)]
+    frames = frames + np.random.default_rng(0).normal(0, noise, frames.shape) * (frames > 0)
+    frames[:, -4:, :16] = 255 * np.eye(16)[:, None]  # the ECG trace runs on
+    tracked = us.track(frames, heart.mask[start], start)
+    assert np.flatnonzero(tracked.lost).tolist() == list(range(8, 16))
+
+
+@pytest.mark.parametrize("repeats", [(1, 1, 1, 2), (2,), (2, 3), (4,)])
+def test_frames_repeated_by_a_change_of_frame_rate_are_not_lost(heart, repeats):
+    frames = np.repeat(heart.image[:8], np.resize(repeats, 8), axis=0)
+    assert not us.track(frames, heart.mask[0]).lost.any()

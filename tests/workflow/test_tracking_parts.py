@@ -6,10 +6,13 @@ from scipy import ndimage
 from skimage.feature import match_template
 
 from napari_usseg.geometry.contours import ellipse_in, nearest_on, resample
+from napari_usseg.geometry.outline import Outline
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
+from napari_usseg.workflow.tracking.blending import Found, blended
 from napari_usseg.workflow.tracking.cine import Cine
-from napari_usseg.workflow.tracking.keyframes import Keyframe, correspond
+from napari_usseg.workflow.tracking.correspondence import correspond
+from napari_usseg.workflow.tracking.keyframes import Keyframe, trackable
 from napari_usseg.workflow.tracking.matching import SPECKLE, Matches, Texture
 from napari_usseg.workflow.tracking.passes import Passes
 from napari_usseg.workflow.tracking.wall import Wall
@@ -66,7 +69,7 @@ def test_correspondence_does_not_depend_on_the_first_vertex(count):
 
 def test_few_vertices_keep_the_corners():
     corners = np.array([[10, 10], [41, 10], [41, 120], [10, 120]], dtype=float)
-    vertices = Keyframe(corners).vertices(np.ones(2))
+    vertices = trackable(Outline.region(corners), np.ones(2)).contour
     assert len(vertices) == 48
     assert nearest_on(vertices, corners)[0].max() <= 1
 
@@ -77,6 +80,16 @@ def test_smoothing_over_time_calms_jitter_and_keeps_the_peak():
     shifts = iter((true + 0.5 * (-1.0) ** time)[1:])
     tracker = SimpleNamespace(advance=lambda frame: (OVAL + next(shifts), 1.0))
     cine = Cine(np.ones((21, 128, 128)), 0, None, None)
-    passes = Passes(cine, {0: Keyframe(OVAL)}, {}, lambda frame, outline: tracker)
-    found = np.array([(each.outline - OVAL).mean() for each in passes.run()])
+    passes = Passes(cine, {0: Keyframe(Outline.region(OVAL))}, {}, lambda *start: tracker)
+    found = np.array([(each.outline.contour - OVAL).mean() for each in passes.run()])
     assert np.abs(found - true)[3:-2].max() == pytest.approx(0.5 * 13 / 35)
+
+
+def test_the_blend_does_not_jump_where_one_pass_is_lost():
+    def one_pass(shift, lost):
+        outline = Outline.region(OVAL + shift)
+        return [Found(index, outline, (0,), 0.2 if index in lost else 0.9) for index in range(11)]
+
+    frames = blended(one_pass(0, lost=[3]), one_pass(10, lost=[6, 7]))
+    shifts = [(each.outline.contour - OVAL).mean() for each in frames]
+    np.testing.assert_allclose(shifts, np.arange(1, 10))

@@ -18,7 +18,7 @@ ImageLike: TypeAlias = ArrayLike
 """One frame: (rows, cols) grey, or (rows, cols, 3 or 4) colour."""
 MaskLike: TypeAlias = ArrayLike
 """(rows, cols), set where it is not zero."""
-PointLike: TypeAlias = Sequence[float] | Array
+PointLike: TypeAlias = ArrayLike
 """(row, column) in pixels."""
 PointsLike: TypeAlias = ArrayLike
 """(n, 2) rows and columns in pixels."""

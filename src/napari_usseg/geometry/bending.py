@@ -52,8 +52,40 @@ def bend(contour: Array, pins: Array, reach: float, sources: Array | None = None
     return _simple(np.vstack((pins, points))[merged], pins)
 
 
+def bend_curve(curve: Array, pins: Array, reach: float, sources: Array) -> Array:
+    """As `bend`, for an open curve. A pin beyond an end moves that end."""
+    distinct = np.unique(pins, axis=0, return_index=True)[1]
+    pins, sources = pins[distinct], sources[distinct]
+    arc = arc_positions(curve)[0]
+    positions = contours.nearest_on(curve, sources, closed=False)[1]
+    anchors = np.interp(positions, np.arange(len(curve)), arc)
+    moves = pins - points_at(curve, positions)
+    distances = np.hypot(*moves.T)
+    # Pins beyond an end all project onto it, and extend it in the order of their distances.
+    order = np.lexsort((np.where(positions > 0, distances, -distances), anchors))
+    pins, anchors, moves = pins[order], anchors[order], moves[order]
+    reaches = np.maximum(reach, _REACH_PER_MOVE * distances[order]) * (reach > 0)
+
+    free = np.abs(arc[:, None] - anchors).min(axis=1) > 1e-3 * arc[-1]
+    at, points = arc[free], curve[free]
+    gaps = np.diff(anchors, prepend=-np.inf, append=np.inf)
+    offsets = at[:, None] - anchors
+    spans = np.minimum(reaches, np.where(offsets < 0, gaps[:-1], gaps[1:]))
+    points = points + bell(np.abs(offsets) / np.maximum(spans, _LEAST_MOVE)) @ moves
+    return np.vstack((pins, points))[np.argsort(np.concatenate((anchors, at)), kind="stable")]
+
+
 def thin_out(contour: Array, keep: Array, count: int) -> Array:
-    """About `count` vertices that enclose the same area, with those of the mask `keep` unmoved.
+    """About `count` vertices that enclose the same area, with those of the mask `keep` unmoved."""
+    left = main_vertices(contour, keep, count)
+    thinned = contour[left]
+    lost = contours.signed_area(contour) - contours.signed_area(thinned)
+    outward = lost / contours.perimeter(thinned) * contours.normals(thinned)
+    return _simple(thinned + outward * ~keep[left, None], contour[keep])
+
+
+def main_vertices(contour: Array, keep: Array, count: int) -> Array:
+    """A mask of about `count` vertices that give a contour its shape, with those of `keep`.
 
     The vertex that cuts off the least area goes first (Visvalingam's rule), so corners stay.
     """
@@ -80,10 +112,7 @@ def thin_out(contour: Array, keep: Array, count: int) -> Array:
                 heapq.heappush(heap, (losses[neighbour], neighbour))
     left = keep.copy()
     left[list(losses)] = True
-    thinned = contour[left]
-    lost = contours.signed_area(contour) - contours.signed_area(thinned)
-    outward = lost / contours.perimeter(thinned) * contours.normals(thinned)
-    return _simple(thinned + outward * ~keep[left, None], contour[keep])
+    return left
 
 
 def is_among(points: Array, others: Array) -> Array:

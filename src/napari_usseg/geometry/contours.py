@@ -3,6 +3,8 @@
 A position on a contour is an edge's index plus a fraction.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from napari_usseg.base.jit import kernel
@@ -17,6 +19,21 @@ def following(values: Array) -> Array:
 def preceding(values: Array) -> Array:
     """Each vertex's predecessor."""
     return np.concatenate((values[-1:], values[:-1]))
+
+
+def edges_of(paths: Sequence[Array]) -> Array:
+    """The (n, 4) start and end of every edge of some contours."""
+    return _plain(np.concatenate([np.hstack((path, following(path))) for path in paths]))
+
+
+def closed_path(contour: Array) -> Array:
+    """The contour as an open path that ends at its first vertex."""
+    return np.concatenate((contour, contour[:1]))
+
+
+def path_length(path: Array) -> float:
+    """The length of an open path."""
+    return float(edge_lengths(path)[:-1].sum())
 
 
 def signed_area(contour: Array) -> float:
@@ -112,7 +129,7 @@ def along(path: Array, fractions: Array) -> Array:
 
 def resample(contour: Array, count: int) -> Array:
     """`count` points at equal distances along the contour, from its first vertex."""
-    return along(np.concatenate((contour, contour[:1])), np.arange(count) / count)
+    return along(closed_path(contour), np.arange(count) / count)
 
 
 def ellipse_in(corners: Array, count: int = 64) -> Array:

@@ -8,17 +8,17 @@ from napari_usseg.base.checks import check_mask
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array, MaskLike, Shape
-from napari_usseg.geometry.contours import anticlockwise, following, signed_area
+from napari_usseg.geometry.contours import anticlockwise, edges_of, signed_area
 
+_LONGEST_LINE = 2**16  # pixels
 _NUDGE = 1e-9  # decides centres that lie on the contour, by one rule for rows and columns
 
 
 def rasterise(contour: Array | Sequence[Array], shape: Shape) -> Array:
     """The mask of the pixels inside one contour or several, by the even-odd rule."""
     paths = contour if len(contour) and np.ndim(contour[0]) == 2 else [np.asarray(contour)]
-    edges = np.vstack([np.hstack((path, following(path))) for path in paths])
     mask = np.zeros(shape, dtype=bool)
-    _fill(np.subtract(edges, _NUDGE, dtype=np.float64, order="C"), mask)
+    _fill(edges_of(list(paths)) - _NUDGE, mask)
     return mask
 
 
@@ -26,7 +26,7 @@ def draw_path(path: Array, shape: Shape, joined: bool = True) -> Array:
     """The mask of the pixels at a path's vertices and, if `joined`, on the lines between them."""
     points = [path]
     if joined:
-        steps = np.ceil(np.abs(np.diff(path, axis=0)).max(axis=1)).clip(1, 8 * max(shape))
+        steps = np.ceil(np.abs(np.diff(path, axis=0)).max(axis=1)).clip(1, _LONGEST_LINE)
         points += map(np.linspace, path[:-1], path[1:], steps.astype(int) + 1)
     pixels = np.floor(np.vstack(points) + 0.5).astype(int)
     mask = np.zeros(shape, dtype=bool)

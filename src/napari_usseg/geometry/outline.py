@@ -55,10 +55,14 @@ class Outline:
         """
         _check_count(len(paths))
         polygons = [clean_polygon(path, "outline") for path in paths]
-        if len(polygons) == 1:
-            return cls("region", tuple(polygons))
-        if topology.crossing_paths(polygons) is not None:
+        if len(polygons) > 1 and topology.first_crossing(polygons) is not None:
             raise InputError("Two borders of the outline cross each other.")
+        return cls.nested(polygons)
+
+    @classmethod
+    def nested(cls, paths: Iterable[Array]) -> "Outline":
+        """As `region`, for paths that are known to be simple, anticlockwise and not to cross."""
+        polygons = list(paths)
         holes = _holes(topology.parents(polygons))
         if holes[0]:
             main = int(np.argmax([contours.signed_area(each) for each in polygons]))
@@ -74,7 +78,7 @@ class Outline:
     @classmethod
     def pair(cls, first: PointLike, second: PointLike) -> "Outline":
         """Two points, such as the ends of a caliper."""
-        return cls("pair", (clean_curve([first, second], "pair of points"),))
+        return cls("pair", (clean_curve(as_numbers([first, second], "pair"), "pair"),))
 
     @classmethod
     def from_mask(cls, mask: MaskLike) -> "Outline":
@@ -161,22 +165,25 @@ class Outline:
         paths[index] = path
         return self._checked(self.kind, paths)
 
+    def with_paths(self, paths: Iterable[Array]) -> "Outline":
+        """With `paths` in place of its own, one for one. Nothing is checked."""
+        return replace(self, paths=tuple(paths))
+
     def with_vertices(self, vertices: Array) -> "Outline":
         """With `vertices` in place of its own, one for one. Nothing is checked."""
         ends = np.cumsum([len(path) for path in self.paths])
-        return replace(self, paths=tuple(np.split(vertices, ends[:-1])))
+        return self.with_paths(np.split(vertices, ends[:-1]))
 
     def transformed(self, scale: ArrayLike = 1.0, offset: ArrayLike = 0.0) -> "Outline":
         """With each vertex at `vertex * scale + offset`. A negative scale mirrors an axis."""
         factors = np.broadcast_to(np.asarray(scale, dtype=float), 2)
         way = -1 if self.closed and factors.prod() < 0 else 1
-        paths = (path[::way] * factors + np.asarray(offset) for path in self.paths)
-        return replace(self, paths=tuple(paths))
+        return self.with_paths(path[::way] * factors + np.asarray(offset) for path in self.paths)
 
     def transposed(self) -> "Outline":
         """The outline in the transposed image."""
         way = -1 if self.closed else 1
-        return replace(self, paths=tuple(path[::way, ::-1] for path in self.paths))
+        return self.with_paths(path[::way, ::-1] for path in self.paths)
 
     def nearest_path(self, points: PointsLike) -> tuple[Array, Array]:
         """For each of (n, 2) points: the number of the nearest path, and the distance to it."""

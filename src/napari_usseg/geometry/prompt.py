@@ -61,7 +61,7 @@ def make_prompt(
         prompt = Prompt("landmarks", _apex_first(landmarks, aspect))
     else:
         return Prompt("none", np.empty((0, 2)))
-    _check_on_image(prompt, shape)
+    check_on_image(prompt.points, shape, f"{prompt.kind} prompt")
     return prompt
 
 
@@ -131,11 +131,12 @@ def _apex_first(landmarks: PointsLike, aspect: Array) -> Array:
     return np.roll(points, 1 - first_hinge, axis=0)
 
 
-def _check_on_image(prompt: Prompt, shape: Shape) -> None:
-    low, high = prompt.points.min(axis=0), prompt.points.max(axis=0)
+def check_on_image(points: Array, shape: Shape, name: str) -> None:
+    """Refuse points that all lie beside an image of `shape`, or that reach far beyond it."""
+    low, high = contours.corners_of(points)
     size = np.array(shape)
     image = f"the {shape[0]} x {shape[1]} image"
     if (high < -0.5).any() or (low > size - 0.5).any():
-        raise InputError(f"The {prompt.kind} prompt lies outside {image}.")
+        raise InputError(f"The {name} lies outside {image}.")
     if (low < -_LARGEST_REACH * size).any() or (high > (1 + _LARGEST_REACH) * size).any():
-        raise InputError(f"The {prompt.kind} prompt reaches far outside {image}.")
+        raise InputError(f"The {name} reaches far outside {image}.")

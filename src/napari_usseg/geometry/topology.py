@@ -1,26 +1,34 @@
 """How the closed paths of one region lie to each other: crossings and nesting."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array
-from napari_usseg.geometry.contours import following
+from napari_usseg.geometry.contours import edges_of, following
 
 _VOTES = 5  # edges that decide whether a path lies in another, which it may touch
 
 
-def crossing_paths(paths: Sequence[Array]) -> tuple[int, int] | None:
-    """The numbers of two paths that cross, the same twice if one crosses itself, or None."""
-    edges = np.hstack((np.vstack(paths), np.vstack([following(path) for path in paths])))
-    owners = np.repeat(np.arange(len(paths)), [len(path) for path in paths])
+class Crossing(NamedTuple):
+    """Two edges that cross: the numbers of their paths, which may be one, and their (4, 2) ends."""
+
+    paths: tuple[int, int]
+    ends: Array
+
+
+def first_crossing(paths: Sequence[Array]) -> Crossing | None:
+    """The topmost place where closed paths cross each other or themselves, or None."""
+    edges = edges_of(paths)
     order = np.minimum(edges[:, 0], edges[:, 2]).argsort()
-    first, second = _crossing_edges(np.array(edges[order], dtype=np.float64))
+    first, second = _crossing_edges(edges[order])
     if first < 0:
         return None
-    low, high = sorted(owners[order[[first, second]]].tolist())
-    return low, high
+    pair = order[[first, second]]
+    low, high = np.cumsum([len(path) for path in paths]).searchsorted(pair, "right").tolist()
+    return Crossing((low, high), edges[pair].reshape(4, 2))
 
 
 def contains(path: Array, points: Array) -> Array:

@@ -1,13 +1,12 @@
 """Everything that an engine is given, checked once."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from napari_usseg.base.checks import check_mask, check_points
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.types import Array, Shape
+from napari_usseg.base.types import Array, MaskLike, PointsLike, Shape
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.image.frame import Frame
 from napari_usseg.prior.model import Prior
@@ -23,7 +22,13 @@ class Edits:
     outside: Array | None = None
 
     @classmethod
-    def checked(cls, shape: Shape, pins: Any, inside: Any, outside: Any) -> "Edits":
+    def checked(
+        cls,
+        shape: Shape,
+        pins: PointsLike | None,
+        inside: MaskLike | None,
+        outside: MaskLike | None,
+    ) -> "Edits":
         """Edits from a caller's values, any of which may be None."""
         return cls(
             check_points([] if pins is None else pins, "pins"),
@@ -48,13 +53,13 @@ class Task:
     placement: Placement | None = None
 
 
-def check_optional(value: Any, kind: type, name: str) -> None:
+def check_optional(value: object, kind: type, name: str) -> None:
     """Refuse a `value` that is neither None nor a `kind`."""
     if value is not None and not isinstance(value, kind):
         raise InputError(f"The {name} must be a {kind.__name__}, not {type(value).__name__}.")
 
 
-def check_prior(prior: Any) -> None:
+def check_prior(prior: object) -> None:
     """Refuse what is neither None nor a prior, such as a prior's path."""
     if not isinstance(prior, Prior | None):
         raise InputError("The prior must come from train_prior, load_prior or ventricle_prior.")

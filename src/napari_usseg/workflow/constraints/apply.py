@@ -1,4 +1,4 @@
-"""Make an outline obey the hand edits and the scan's edge, whichever engine finds it."""
+"""Apply hand edits and the scan's edge to one polygon, whichever engine found it."""
 
 from dataclasses import replace
 
@@ -27,7 +27,7 @@ def apply_constraints(
     changes only near the edits and stays a simple polygon. Edits that contradict each other raise
     an `InputError`.
     """
-    _check_pins(edits.pins, frame)
+    check_pins(edits.pins, frame)
     strokes = Strokes.around(contour, edits)
     if strokes is None and is_among(edits.pins, contour).all():
         return contour
@@ -71,7 +71,8 @@ def confined(contour: Array, task: Task) -> Array:
     return contour
 
 
-def _check_pins(pins: Array, frame: Frame) -> None:
+def check_pins(pins: Array, frame: Frame) -> None:
+    """Refuse too many pins, and pins far outside the image."""
     if len(pins) > MAX_PINS:
         raise InputError(f"There are {len(pins)} pinned points; the limit is {MAX_PINS}.")
     size = np.array(frame.shape)

@@ -1,11 +1,12 @@
 """Make an outline take in the strokes painted inside, and leave out those painted outside."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.types import Array
+from napari_usseg.base.types import Array, Shape
 from napari_usseg.geometry.bending import bend
 from napari_usseg.geometry.contours import following, nearest_on, normals, points_at, untangle
 from napari_usseg.geometry.masks import bounds, components, main_component, rasterise, trace
@@ -51,12 +52,19 @@ class Strokes:
                     )
         return cls(low, inside, outside)
 
-    def covered(self, contour: Array) -> Array:
-        """The crop's pixels that lie in a contour."""
-        return rasterise(contour - self.origin, self.inside.shape)
+    def as_edits(self, pins: Array, shape: Shape) -> Edits:
+        """The strokes as masks of the whole image, with `pins`."""
+        after = np.subtract(shape, self.origin) - self.inside.shape
+        widths = np.column_stack((self.origin, after))
+        return Edits(pins, np.pad(self.inside, widths), np.pad(self.outside, widths))
 
-    def broken(self, contour: Array) -> Array:
-        """The (n, 2) painted pixels that lie on the wrong side of a contour."""
+    def covered(self, contour: Array | Sequence[Array]) -> Array:
+        """The crop's pixels that lie in a contour, or in the region that several bound."""
+        paths = [contour] if isinstance(contour, np.ndarray) else contour
+        return rasterise([path - self.origin for path in paths], self.inside.shape)
+
+    def broken(self, contour: Array | Sequence[Array]) -> Array:
+        """The (n, 2) painted pixels that lie on the wrong side of a contour, or of several."""
         covered = self.covered(contour)
         wrong = np.flatnonzero((self.inside & ~covered) | (self.outside & covered))
         return np.stack(np.divmod(wrong, covered.shape[1]), axis=1) + self.origin

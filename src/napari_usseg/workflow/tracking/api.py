@@ -1,41 +1,51 @@
 """Follow one outline through a cine."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Generator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from napari_usseg.base.checks import check_choice
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.steps import Step, Steps, finish
-from napari_usseg.base.types import Array
-from napari_usseg.image.frame import Frame
+from napari_usseg.base.steps import Step, finish
+from napari_usseg.base.types import FramesLike, MaskLike, PointsLike, SpacingLike
+from napari_usseg.geometry.outline import Outline, OutlineLike
 from napari_usseg.prior.model import Prior
 from napari_usseg.snake.options import SnakeOptions
 from napari_usseg.workflow.task import Edits, check_optional, check_prior
 from napari_usseg.workflow.tracking.cine import Cine
 from napari_usseg.workflow.tracking.keyframes import Keyframe
-from napari_usseg.workflow.tracking.passes import Passes, Tracker
+from napari_usseg.workflow.tracking.passes import Passes
 from napari_usseg.workflow.tracking.snake import SnakeTracker
 from napari_usseg.workflow.tracking.speckle import SpeckleTracker
+from napari_usseg.workflow.tracking.structure import TrackerFactory
 from napari_usseg.workflow.tracking.tracked import Tracked
 
 METHODS = ("auto", "multiscale", "naive")
 
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class TrackStep(Step):
+    """A step of tracking. One that finishes a frame has its `outline`, as well as its `contour`."""
+
+    outline: Outline | None = None
+
 
 def track(
-    frames: Any,
-    mask: Any,
+    frames: FramesLike,
+    mask: OutlineLike,
     frame: int = 0,
-    spacing: Any = None,
+    spacing: SpacingLike = None,
     prior: Prior | None = None,
     *,
-    keyframes: Mapping[int, Any] | None = None,
-    pins: Mapping[int, Any] | None = None,
+    keyframes: Mapping[int, OutlineLike] | None = None,
+    pins: Mapping[int, PointsLike] | None = None,
     method: str = "auto",
-    valid: Any = None,
+    valid: MaskLike | None = None,
     snake: SnakeOptions | None = None,
 ) -> Tracked:
     """Follow an outline forward and backward through a cine.
@@ -44,14 +54,14 @@ def track(
     ----------
     frames : (frames, rows, cols) or (frames, rows, cols, 3 or 4) array, or a sequence of frames
         It may be lazy, such as a dask array: one frame is read at a time.
-    mask : (rows, cols) mask or (n, 2) contour
-        The structure in the frame `frame`. Of a mask in pieces, the largest is followed.
+    mask : (rows, cols) mask, (n, 2) contour or Outline
+        The structure in the frame `frame`, with all its pieces and holes; or a curve, or a pair.
     frame : int
-        The frame to start from.
+        The frame that `mask` belongs to. It counts as one keyframe among the others.
     spacing : (row_mm, col_mm) or one number, optional
     prior : Prior, optional
-        With "auto", a prior that was trained with images corrects the motion in every frame.
-    keyframes : mapping of frame to mask or contour, optional
+        With "auto", a prior that was trained with images corrects a single polygon in every frame.
+    keyframes : mapping of frame to mask, contour or Outline, optional
         Corrected outlines. They come back unchanged, and the frames between them follow both.
     pins : mapping of frame to (n, 2) points, optional
         Points that become vertices of that frame's outline. The frames around it follow.
@@ -67,24 +77,25 @@ def track(
     Returns
     -------
     Tracked
-        `.masks`, `.contours`, `.confidence` and `.lost`, each with one entry per frame.
+        `.outlines`, `.contours`, `.masks`, `.points`, `.confidence` and `.lost`, each with one
+        entry per frame.
     """
     return finish(track_steps(**locals()))
 
 
 def track_steps(
-    frames: Any,
-    mask: Any,
+    frames: FramesLike,
+    mask: OutlineLike,
     frame: int = 0,
-    spacing: Any = None,
+    spacing: SpacingLike = None,
     prior: Prior | None = None,
     *,
-    keyframes: Mapping[int, Any] | None = None,
-    pins: Mapping[int, Any] | None = None,
+    keyframes: Mapping[int, OutlineLike] | None = None,
+    pins: Mapping[int, PointsLike] | None = None,
     method: str = "auto",
-    valid: Any = None,
+    valid: MaskLike | None = None,
     snake: SnakeOptions | None = None,
-) -> Steps[Tracked]:
+) -> Generator[TrackStep, None, Tracked]:
     """`track` as a generator of steps.
 
     Each frame comes once, with its final contour. Steps without a contour only report progress.
@@ -98,6 +109,9 @@ def track_steps(
     # A correction of the start frame is newer than the outline that it corrects.
     if cine.start not in keys:
         keys[cine.start] = Keyframe.checked(mask, cine.first, "mask")
+    _check_kinds(keys, method)
+    if cine.start != min(keys):  # the frames share the scan sector of the start
+        cine = Cine(frames, min(keys), spacing, valid)
     edits = {
         index: Edits.checked(cine.first.shape, points, None, None)
         for index, points in _by_frame(pins, cine, "pins").items()
@@ -108,21 +122,31 @@ def track_steps(
 
     passes = Passes(cine, keys, edits, begin)
     length = passes.length()
-    contours: dict[int, Array] = {}
-    confidence = np.zeros(cine.count)
-    for done, found in enumerate(passes.run(), start=1):
-        if found is None:
-            yield Step("Tracking to the next keyframe", done / length)
+    found = {}
+    for done, each in enumerate(passes.run(), start=1):
+        if each is None:
+            yield TrackStep("Tracking between keyframes", done / length)
             continue
-        contours[found.index], confidence[found.index] = found.outline, found.confidence
-        yield Step(f"Frame {found.index}", done / length, found.outline, found.index)
-    in_order = tuple(contours[index] for index in range(cine.count))
-    return Tracked(in_order, confidence, cine.first.shape, keys)
+        outline = passes.outline_of(each)
+        found[each.index] = each, outline
+        yield TrackStep(f"Frame {each.index}", done / length, outline.contour, each.index, outline)
+    tracked, outlines = zip(*(found[index] for index in range(cine.count)), strict=True)
+    points = np.array([each.points_like(passes.first) for each in tracked])
+    confidence = np.array([each.confidence for each in tracked])
+    confidence[passes.changes.frozen(cine.count)] = 0
+    confidence[list(keys)] = 1
+    return Tracked(outlines, points, confidence, cine.first.shape, keys)
 
 
-def _tracker(
-    method: str, prior: Prior | None, snake: SnakeOptions | None
-) -> Callable[[Frame, Array], Tracker]:
+def _check_kinds(keys: dict[int, Keyframe], method: str) -> None:
+    kinds = sorted({key.outline.kind for key in keys.values()})
+    if len(kinds) > 1:
+        raise InputError(f"The keyframes must be of one kind, not a {' and a '.join(kinds)}.")
+    if method != "auto" and kinds != ["region"]:
+        raise InputError(f'The snake needs a region. Track a {kinds[0]} with the method "auto".')
+
+
+def _tracker(method: str, prior: Prior | None, snake: SnakeOptions | None) -> TrackerFactory:
     check_choice(method, METHODS, "method")
     check_prior(prior)
     check_optional(snake, SnakeOptions, "snake setting")
@@ -134,7 +158,7 @@ def _tracker(
     return partial(SnakeTracker, prior=prior, options=options)
 
 
-def _by_frame(values: Mapping[int, Any] | None, cine: Cine, name: str) -> dict[int, Any]:
+def _by_frame(values: Mapping[int, Value] | None, cine: Cine, name: str) -> dict[int, Value]:
     if values is None:
         return {}
     if not isinstance(values, Mapping):

@@ -1,7 +1,6 @@
 """Outlines that the user gave, and the vertices that stand for them in the other frames."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -9,80 +8,88 @@ from napari_usseg.base.checks import as_numbers, check_mask
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.bending import thin_out
-from napari_usseg.geometry.contours import (
-    along,
-    arc_positions,
-    centroid,
-    nearest_on,
-    resample,
-    untangle,
-)
-from napari_usseg.geometry.masks import bounds, trace
-from napari_usseg.geometry.prompt import make_prompt
+from napari_usseg.geometry.contours import along, centroid, path_length, resample, untangle
+from napari_usseg.geometry.masks import bounds
+from napari_usseg.geometry.outline import Outline, OutlineLike, is_contour
+from napari_usseg.geometry.prompt import check_on_image
+from napari_usseg.geometry.validity import simplified
 from napari_usseg.image.frame import Frame
-from napari_usseg.workflow.constraints.apply import apply_constraints
+from napari_usseg.workflow.constraints.outlines import constrained_outline
 from napari_usseg.workflow.task import Edits
 
 VERTICES = 48
 
-_FEWEST_VERTICES, _MOST_VERTICES = 16, 128  # of a contour that is tracked as it was given
-_DENSE = 8 * VERTICES
-_STARTS = 4  # tried per vertex when two contours are lined up
+_FEWEST_VERTICES, _MOST_VERTICES = 16, 128  # of a path that is tracked as it was given
+_DENSE = 8  # samples for each vertex that is kept
 
 
 @dataclass(frozen=True)
 class Keyframe:
     """A given outline. One that came as a mask also keeps that mask's `pixels` within `bounds`."""
 
-    contour: Array
+    outline: Outline
     bounds: tuple[slice, slice] | None = None
     pixels: Array | None = None
 
     @classmethod
-    def checked(cls, value: Any, frame: Frame, name: str) -> "Keyframe":
-        """From a mask of the frame's shape, or from (n, 2) vertices."""
-        array = as_numbers(value, name)
-        if array.shape != frame.shape and array.shape[1:] == (2,):
+    def checked(cls, value: OutlineLike, frame: Frame, name: str) -> "Keyframe":
+        """From an `Outline`, (n, 2) vertices, or a mask of the frame's shape."""
+        if isinstance(value, Outline) or is_contour(as_numbers(value, name), frame.shape):
             try:
-                return cls(make_prompt(frame.shape, frame.aspect, contour=array).points)
+                outline = Outline.of(value, name="contour")
+                check_on_image(outline.vertices, frame.shape, "outline")
             except InputError as error:
                 raise InputError(f"Cannot use the {name}. {error}") from None
-        mask = check_mask(array, frame.shape, name)
+            return cls(outline)
+        mask = check_mask(value, frame.shape, name)
         if not mask.any():
             raise InputError(f"The {name} is empty: there is nothing to track.")
-        box = bounds(mask)
-        return cls(_few_vertices(trace(mask), frame.aspect), box, mask[box].copy())
+        box, traced = bounds(mask), Outline.from_mask(mask)
+
+        def thinned(index: int, detail: int) -> Array:
+            path = traced.paths[index]
+            if index and len(path) <= VERTICES:
+                return path
+            return _thinned(path, frame.aspect, detail * VERTICES)
+
+        return cls(simplified(traced, thinned), box, mask[box].copy())
 
     def through(self, edits: Edits, frame: Frame) -> "Keyframe":
         """With the pins as vertices. A mask stays as it is unless a pin lies off its border."""
-        contour = apply_constraints(self.contour, edits, frame)
-        on_border = nearest_on(self.contour, edits.pins)[0].max() <= 1
-        return replace(self, contour=contour) if on_border else Keyframe(contour)
-
-    def vertices(self, aspect: Array) -> Array:
-        """The outline with enough vertices to bend, and few enough to edit."""
-        if _FEWEST_VERTICES <= len(self.contour) <= _MOST_VERTICES:
-            return self.contour
-        return _few_vertices(self.contour, aspect)
+        outline = constrained_outline(self.outline, edits, frame)
+        on_border = self.outline.nearest_path(edits.pins)[1].max() <= 1
+        return replace(self, outline=outline) if on_border else Keyframe(outline)
 
 
-def correspond(reference: Array, contour: Array, aspect: Array) -> Array:
-    """The point of `contour` that answers to each vertex of `reference`; both anticlockwise."""
-    count = len(reference)
-    if len(contour) == count:  # as after a vertex was dragged
-        choices = contour[(np.arange(count)[:, None] + np.arange(count)) % count]
-    else:
-        arc, perimeter = arc_positions(reference * aspect)
-        starts = np.arange(_STARTS * count)[:, None] / (_STARTS * count)
-        fractions = (starts + arc / perimeter) % 1
-        path = np.concatenate((contour, contour[:1])) * aspect
-        choices = along(path, fractions.ravel()).reshape(-1, count, 2) / aspect
-    return choices[(((choices - reference) * aspect) ** 2).sum(axis=(1, 2)).argmin()]
+def trackable(outline: Outline, aspect: Array) -> Outline:
+    """The outline with enough vertices to bend, and few enough to edit."""
+    if outline.kind == "pair":
+        return outline
+
+    def resampled(index: int, detail: int) -> Array:
+        path = outline.paths[index]
+        is_speck = index > 0 and np.ptp(path, axis=0).max() < _FEWEST_VERTICES
+        if len(path) <= _MOST_VERTICES and (is_speck or len(path) >= _FEWEST_VERTICES):
+            return path
+        return (_thinned if outline.closed else _curve_vertices)(path, aspect, detail * VERTICES)
+
+    return simplified(outline, resampled)
 
 
-def _few_vertices(contour: Array, aspect: Array) -> Array:
-    """`VERTICES` vertices with the shape and corners of a contour that has any number."""
+def _thinned(contour: Array, aspect: Array, count: int) -> Array:
+    """`count` vertices with the shape and corners of a contour that has any number."""
     contour = contour * aspect
     tip = np.hypot(*(contour - centroid(contour)).T).argmax()  # the same in a transposed image
-    dense = untangle(resample(np.roll(contour, -tip, axis=0), _DENSE))
-    return thin_out(dense, np.zeros(len(dense), dtype=bool), VERTICES) / aspect
+    dense = untangle(resample(np.roll(contour, -tip, axis=0), _DENSE * count))
+    return thin_out(dense, np.zeros(len(dense), dtype=bool), count) / aspect
+
+
+def _curve_vertices(curve: Array, aspect: Array, count: int) -> Array:
+    """`count` evenly spaced points of an open curve. A coarse curve's corners are among them."""
+    curve = curve * aspect
+    fractions = np.linspace(0, 1, count)
+    if len(curve) < count:
+        corners = np.array([path_length(curve[:end]) for end in range(2, len(curve))])
+        corners /= path_length(curve)
+        fractions[np.rint(corners * (count - 1)).astype(int).clip(1, count - 2)] = corners
+    return along(curve, fractions) / aspect

@@ -5,6 +5,7 @@ from functools import partial
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import finish
 from napari_usseg.base.types import Array
+from napari_usseg.geometry.outline import Outline
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.image.frame import Frame
 from napari_usseg.prior.model import Prior
@@ -12,7 +13,7 @@ from napari_usseg.snake.options import SnakeOptions
 from napari_usseg.workflow.segmenters.snake import snake_steps
 from napari_usseg.workflow.segmenters.symmetry import symmetrically
 from napari_usseg.workflow.task import Task
-from napari_usseg.workflow.tracking.keyframes import correspond
+from napari_usseg.workflow.tracking.correspondence import by_length
 from napari_usseg.workflow.tracking.reference import LOST_BELOW, KeyframeReference, confidence_of
 from napari_usseg.workflow.tracking.wall import Wall
 
@@ -21,9 +22,15 @@ class SnakeTracker:
     """The snake projects its start to the coarsest of `options.levels`, and solves from there."""
 
     def __init__(
-        self, frame: Frame, outline: Array, prior: Prior | None, options: SnakeOptions
+        self,
+        frame: Frame,
+        structure: Outline,
+        index: int,
+        prior: Prior | None,
+        options: SnakeOptions,
     ) -> None:
-        self._outline, self._prior = outline, prior
+        self._outline = outline = structure.paths[index].copy()
+        self._prior = prior if structure.is_polygon else None
         self._snake = partial(snake_steps, options=options)
         self._wall = Wall(frame, outline)
         self._reference = KeyframeReference(self._wall, frame, outline)
@@ -37,7 +44,7 @@ class SnakeTracker:
             contour = finish(symmetrically(self._snake, task)).contour
         except InputError:  # a frame without echoes
             return self._outline, 0.0
-        outline = correspond(self._outline, contour, frame.aspect)
+        outline = by_length(self._outline, contour, frame.aspect)
         confidence = confidence_of(self._reference.find(frame, outline).score)
         if confidence >= LOST_BELOW:
             self._outline = outline

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_usseg.base.types import Array
-from napari_usseg.geometry.contours import edge_lengths, normals, signed_area
+from napari_usseg.geometry.contours import edge_lengths, normals, path_length, signed_area
+from napari_usseg.geometry.outline import Outline
 from napari_usseg.image.frame import Frame
 from napari_usseg.prior.model import Prior
 from napari_usseg.workflow.tracking.matching import SPECKLE, Band, Matches, Texture
@@ -24,7 +25,7 @@ _SEARCH = Band(scale=3, blur=0.5, background=9, half=3, reach=12)
 
 @dataclass(frozen=True)
 class _Observation:
-    """The wall in one frame, and its correlation with the last sighting and with the keyframe."""
+    """The wall in one frame, and its correlation with the last good frame and with the keyframe."""
 
     frame: Frame
     speckle: Texture
@@ -39,14 +40,22 @@ class _Observation:
 
 
 class SpeckleTracker:
-    """Carries an outline along with the speckle, and draws it towards the keyframe's anatomy."""
+    """Carries one path along with the speckle, and draws it towards the keyframe's anatomy."""
 
-    def __init__(self, frame: Frame, outline: Array, prior: Prior | None) -> None:
-        self._wall = Wall(frame, outline)
+    def __init__(self, frame: Frame, structure: Outline, index: int, prior: Prior | None) -> None:
+        if structure.kind == "pair":
+            outline = structure.contour[[index]]
+            radius = path_length(structure.contour * frame.aspect) / 2
+            self._wall = Wall(frame, outline, closed=False, radius=radius)
+        else:
+            outline = structure.paths[index].copy()
+            self._wall = Wall(frame, outline, structure.closed)
+        # Only a cavity's border has a wall behind it that thickens; a ring's outside has none.
+        self._is_cavity = structure.closed and structure.is_hole[index] == any(structure.is_hole)
         self._reference = KeyframeReference(self._wall, frame, outline)
-        self._correction = (
-            PriorCorrection(prior, frame, outline) if prior and prior.has_appearance else None
-        )
+        self._correction = None
+        if prior is not None and prior.has_appearance and structure.is_polygon:
+            self._correction = PriorCorrection(prior, frame, outline)
         speckle = self._wall.texture(frame, outline, SPECKLE)
         self._last = _Observation(frame, speckle, outline, np.zeros_like(outline))
         self._outline = outline
@@ -56,9 +65,9 @@ class SpeckleTracker:
 
         Where the wall is not seen, the outline waits where it last was.
         """
-        seen, ceiling = self._look(frame, np.zeros(2)), 1.0
+        seen, ceiling = self._observe(frame, np.zeros(2)), 1.0
         if confidence_of(seen.like_last) < 1 and (jump := self._jump(frame)) is not None:
-            elsewhere = self._look(frame, jump)
+            elsewhere = self._observe(frame, jump)
             if elsewhere.score > seen.score and confidence_of(elsewhere.score) >= LOST_BELOW:
                 seen, ceiling = elsewhere, _AFTER_JUMP
         if confidence_of(seen.score) >= _UNSEEN:
@@ -69,7 +78,7 @@ class SpeckleTracker:
         score = min(seen.score, seen.like_key + _OTHER_PHASE)
         return self._outline, min(confidence_of(score), ceiling)
 
-    def _look(self, frame: Frame, jump: Array) -> _Observation:
+    def _observe(self, frame: Frame, jump: Array) -> _Observation:
         wall, last = self._wall, self._last
         start = last.outline + jump
         guess = start + _MOMENTUM * last.velocity
@@ -85,6 +94,8 @@ class SpeckleTracker:
 
     def _thickening(self, outline: Array, velocity: Array) -> Array:
         """How much further the border moves than the wall behind it, which keeps its area."""
+        if not self._is_cavity:
+            return np.zeros_like(outline)
         step = self._wall.step
         outward, lengths = normals(outline / step), edge_lengths(outline / step)
         swelling = lengths @ (velocity / step * outward).sum(axis=1) / lengths.sum()
@@ -95,7 +106,7 @@ class SpeckleTracker:
         """How far the whole scene moved, if that is beyond the reach of the speckle."""
         wall, last = self._wall, self._last
         before, after = (wall.texture(each, last.outline, _SEARCH) for each in (last.frame, frame))
-        sites = (wall.to_sites @ last.outline)[::2]
+        sites = wall.sites(last.outline)[::2]
         jump = Matches(before, sites, after, sites).common()
         return jump if np.abs(jump / wall.step).max() > SPECKLE.reach - 1 else None
 

@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from napari_usseg.base.types import Array, Shape
-from napari_usseg.geometry.masks import bounds_of_contour, rasterise
+from napari_usseg.geometry.masks import bounds_of_contour
+from napari_usseg.geometry.outline import Outline
 from napari_usseg.workflow.tracking.keyframes import Keyframe
 from napari_usseg.workflow.tracking.reference import LOST_BELOW
 
@@ -21,18 +22,27 @@ class Tracked:
 
     Attributes
     ----------
-    contours : tuple of (n, 2) arrays
-        A simple polygon of (row, column) pixels for each frame. Vertex i follows one piece of
-        wall; keyframes and frames with pins keep their own vertices.
+    outlines : tuple of Outline
+        The structure in each frame. Keyframes and frames with pins keep their own vertices.
+    points : (frames, n, 2) array
+        Material points: point i is the same piece of tissue in every frame, keyframes included.
+        They are the tracked vertices of the earliest keyframe, one path after another. A piece or
+        hole that a later keyframe lacks is NaN from there on.
     confidence : (frames,) array
         From 0 to 1, and 1 on keyframes.
     shape : (rows, cols)
     """
 
-    contours: tuple[Array, ...] = field(repr=False)
+    outlines: tuple[Outline, ...] = field(repr=False)
+    points: Array = field(repr=False)
     confidence: Array
     shape: Shape
     _keyframes: dict[int, Keyframe] = field(repr=False)
+
+    @cached_property
+    def contours(self) -> tuple[Array, ...]:
+        """Each frame's (n, 2) `Outline.contour`: the whole outline, if it is one polygon."""
+        return tuple(outline.contour for outline in self.outlines)
 
     @property
     def keyframes(self) -> tuple[int, ...]:
@@ -41,13 +51,13 @@ class Tracked:
 
     @property
     def lost(self) -> Array:
-        """(frames,) bool: where the wall was not seen or the view jumped. Check these by eye."""
+        """(frames,) bool: where the wall was not seen, or the view jumped or froze."""
         return self.confidence < LOST_BELOW
 
     @cached_property
     def masks(self) -> Array:
         """(frames, rows, cols) bool, built on first use; beyond 256 MB, in a temporary file."""
-        shape = (len(self.contours), *self.shape)
+        shape = (len(self.outlines), *self.shape)
         if math.prod(shape) <= _MOST_BYTES_IN_MEMORY:
             masks = np.zeros(shape, dtype=bool)
         else:
@@ -60,7 +70,7 @@ class Tracked:
     def mask(self, index: int) -> Array:
         """The (rows, cols) bool mask of one frame."""
         mask = np.zeros(self.shape, dtype=bool)
-        self._paint(range(len(self.contours))[index], mask)
+        self._paint(range(len(self.outlines))[index], mask)
         return mask
 
     def _paint(self, index: int, mask: Array) -> None:
@@ -69,7 +79,7 @@ class Tracked:
         if key is not None and key.pixels is not None:
             mask[key.bounds] = key.pixels
             return
-        contour = self.contours[index]
-        rows, cols = bounds_of_contour(contour)
+        outline = self.outlines[index]
+        rows, cols = bounds_of_contour(np.vstack((outline.vertices, outline.vertices + 0.5)))
         box = mask[rows, cols]
-        box[...] = rasterise(contour - (rows.start, cols.start), box.shape)
+        box[...] = outline.transformed(offset=(-rows.start, -cols.start)).to_mask(box.shape)

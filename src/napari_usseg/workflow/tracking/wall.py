@@ -1,11 +1,18 @@
-"""The wall as a smooth body: one motion of the whole outline from noisy matches at its sites."""
+"""Fit one smooth motion of a whole path to the noisy matches at its sites."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from napari_usseg.base.types import Array
-from napari_usseg.geometry.contours import apart, nearest_on, radius_of, resample
+from napari_usseg.geometry.contours import (
+    along,
+    apart,
+    nearest_on,
+    path_length,
+    radius_of,
+    resample,
+)
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
 from napari_usseg.workflow.tracking.matching import Band, Matches, Texture
@@ -14,6 +21,7 @@ SITES = 48
 _RADIUS_CELLS = 30
 
 _MOST_CELLS = 200  # along a thin object
+_AROUND_POINT = 4.0 * np.mgrid[-1:2, -1:2].reshape(2, -1).T  # the sites of one point, in cells
 _LOCAL_MOTION = 0.25  # beside affine motion of size 1
 _LOCAL_WIDTH = 0.8  # radii
 _PRECISION = 5.0  # of a perfect match, per square cell
@@ -36,25 +44,41 @@ class Wall:
     Matches that disagree with the rest, such as a valve's, lose their weight.
     """
 
-    def __init__(self, frame: Frame, outline: Array) -> None:
+    def __init__(
+        self, frame: Frame, outline: Array, closed: bool = True, radius: float | None = None
+    ) -> None:
+        """`outline` is a contour, an open curve, or one point of a structure of `radius` pixels."""
         shape = outline * frame.aspect
-        radius = radius_of(shape)
+        if radius is None:
+            radius = radius_of(shape) if closed else path_length(shape) / (2 * np.pi)
         cell = max(1.0, radius / _RADIUS_CELLS, np.ptp(shape, axis=0).max() / _MOST_CELLS)
         self.step: Array = cell / frame.aspect
         """A cell's size in image pixels."""
-        sites = resample(shape, SITES)
-        self.to_sites = weights_on(shape, sites)
+        self._offsets = np.zeros(2)
+        if len(outline) == 1:
+            self._offsets = _AROUND_POINT * self.step
+            sites = np.repeat(shape, len(_AROUND_POINT), axis=0)
+            self.to_sites = np.ones((len(sites), 1))
+        else:
+            sites = resample(shape, SITES) if closed else along(shape, np.linspace(0, 1, SITES))
+            self.to_sites = weights_on(shape, sites, closed)
         # Whitening makes any outline about a unit circle, so a vessel's walls move apart freely.
-        centre = sites.mean(axis=0)
-        whiten = np.linalg.cholesky(np.linalg.inv(2 * np.cov(sites.T) + np.eye(2)))
+        # A nearly straight curve has no width, so it is given one.
+        spread = 2 * np.cov(sites.T) + np.eye(2) * (1 if closed else 1 + radius**2 / 4)
+        centre, whiten = sites.mean(axis=0), np.linalg.cholesky(np.linalg.inv(spread))
         at_sites, at_vertices = (sites - centre) @ whiten, (shape - centre) @ whiten
         self._among_sites = _covariance(at_sites, at_sites)
         self._with_vertices = _covariance(at_vertices, at_sites)
+
+    def sites(self, outline: Array) -> Array:
+        """The centres of the patches that are matched, when the vertices are at `outline`."""
+        return self.to_sites @ outline + self._offsets
 
     def texture(self, frame: Frame, outline: Array, band: Band) -> Texture:
         """The `band` of the frame around `outline`, with cells on one lattice for all frames."""
         step = self.step * band.scale
         margin = (band.half + band.reach) * step
+        margin += np.abs(self._offsets).max()
         low = np.floor(np.clip(outline.min(axis=0) - margin, 0, frame.shape) / step)
         high = np.ceil(np.clip(outline.max(axis=0) + margin, 0, frame.shape) / step)
         rows, cols = (high - low + 1).astype(int).tolist()
@@ -62,8 +86,8 @@ class Wall:
 
     def match(self, source: Texture, outline: Array, target: Texture, guess: Array) -> Match:
         """Find the `outline` of `source` in `target`, near the outline `guess`."""
-        sites = self.to_sites @ outline
-        shifts = expected = self.to_sites @ guess - sites
+        sites = self.sites(outline)
+        shifts = expected = self.sites(guess) - sites
         step = source.window.step
         matches = Matches(source, sites, target, sites + expected)
         for turn, pull in enumerate(_PULLS):
@@ -74,7 +98,7 @@ class Wall:
             precision = sharpness * weights[:, None, None]
             system = precision[:, :, None, :] * self._among_sites[:, None, :, None]
             forces = np.linalg.solve(
-                system.reshape(2 * SITES, -1) + np.eye(2 * SITES),
+                system.reshape(sites.size, -1) + np.eye(sites.size),
                 (precision @ ((found - expected) / step)[:, :, None]).ravel(),
             )
             forces = forces.reshape(-1, 2) * step
@@ -83,10 +107,10 @@ class Wall:
         return Match(guess + self._with_vertices @ forces, float(score))
 
 
-def weights_on(outline: Array, points: Array) -> Array:
+def weights_on(outline: Array, points: Array, closed: bool = True) -> Array:
     """The matrix that takes an outline's vertices to its points nearest to `points`."""
     count = len(outline)
-    _, position = nearest_on(outline, points)
+    _, position = nearest_on(outline, points, closed)
     return np.maximum(1 - apart(position, np.arange(count), count), 0)
 
 
