@@ -12,6 +12,7 @@ import napari_usseg as us
 from napari_usseg.geometry.bending import is_among
 from napari_usseg.geometry.contours import first_crossing, signed_area
 from napari_usseg.geometry.masks import rasterise
+from napari_usseg.geometry.validity import is_valid
 from napari_usseg.speckle import phantoms
 from napari_usseg.workflow.segmentation import segment_steps
 from napari_usseg.workflow.tracking import METHODS as TRACKERS
@@ -238,12 +239,11 @@ def track_case(random, method, prior):
     if tracked is not None:
         assert tracked.masks.shape == (count, *shape)
         assert ((tracked.confidence >= 0) & (tracked.confidence <= 1)).all()
-        for contour in tracked.contours:
-            assert_outline(contour)
-        for path in tracked.outlines[-1].paths:
-        assert_outline(path, ())
-    if "pins" in given:
-        assert is_among(np.reshape(pins, (-1, 2)), tracked.outlines[-1].vertices).all()
+        for outline in tracked.outlines:
+            assert is_valid(outline)
+            assert_outline(outline.contour)
+        if "pins" in given:
+            assert is_among(np.reshape(pins, (-1, 2)), tracked.outlines[-1].vertices).all()
     return tracked
 
 
