@@ -12,6 +12,7 @@ from napari_usseg.image.frame import Frame
 from napari_usseg.workflow.tracking.blending import Found, blended
 from napari_usseg.workflow.tracking.cine import Cine
 from napari_usseg.workflow.tracking.correspondence import correspond
+from napari_usseg.workflow.tracking.freezes import frozen_frames
 from napari_usseg.workflow.tracking.keyframes import Keyframe, trackable
 from napari_usseg.workflow.tracking.matching import SPECKLE, Matches, Texture
 from napari_usseg.workflow.tracking.passes import Passes
@@ -93,3 +94,10 @@ def test_the_blend_does_not_jump_where_one_pass_is_lost():
     frames = blended(one_pass(0, lost=[3]), one_pass(10, lost=[6, 7]))
     shifts = [(each.outline.contour - OVAL).mean() for each in frames]
     np.testing.assert_allclose(shifts, np.arange(1, 10))
+
+
+def test_a_quiet_spell_is_no_freeze_unless_it_begins_at_once():
+    fading = np.append(np.nan, np.maximum(0.3 * 0.7 ** np.arange(30), 0.005))
+    assert not frozen_frames(fading).any()
+    sudden = np.array([np.nan, 0.3, 0.2, 0.3, 0.3, 0.01, 0.005, 0.005, 0.08, 0.005, 0.005])
+    assert np.flatnonzero(frozen_frames(sudden)).tolist() == [5, 6, 7, 8, 9, 10]

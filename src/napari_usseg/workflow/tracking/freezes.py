@@ -1,23 +1,28 @@
 """Find the frames in which the picture stands still, because the scanner was frozen."""
 
 import numpy as np
+from scipy import ndimage
 
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
 
-_SAMPLES = 32  # along the longer side of the structure's surroundings
-_IDENTICAL = 0.004  # a change, in standard deviations of the grey levels, that is only rounding
-_STILL = 0.12  # of the clip's usual change: compression noise on a picture that stands still
+_MARGIN = 0.2  # of the image's shorter side
+_SAMPLES = 48  # along the longer side of the structure's surroundings
+_IDENTICAL = 1e-4  # a change, in standard deviations of the grey levels, that is only rounding
+_STILL = 0.12  # of the change while the picture moves: compression noise on one that stands still
+_REFRESH = 0.5  # likewise, for the single frames in which a codec sends the picture anew
 _LONGEST_HOLD = 2  # times as long as the clip's other pictures are shown
 
 
 class FrameChanges:
     """How much the picture around a structure changes from each frame to the next."""
 
-    def __init__(self, points: Array, aspect: Array) -> None:
-        size = max(np.ptp(points * aspect, axis=0).max(), _SAMPLES)
-        self._window = Window.around(points, aspect, 1.4 * size / _SAMPLES, 0.2 * size)
+    def __init__(self, frame: Frame, points: Array) -> None:
+        # The margin takes in tissue: a video's black lumen may not change for many frames.
+        margin = _MARGIN * (frame.shape * frame.aspect).min()
+        size = np.ptp(points * frame.aspect, axis=0).max() + 2 * margin
+        self._window = Window.around(points, frame.aspect, max(size / _SAMPLES, 1), margin)
         self._last: tuple[int, Array] | None = None
         self._changes: dict[int, float] = {}
 
@@ -42,10 +47,26 @@ def frozen_frames(changes: Array) -> Array:
 
     A change of frame rate repeats frames too, now and then or all of them alike. That is no freeze.
     """
-    moving = changes[changes > _IDENTICAL]
-    usual = np.quantile(moving, 0.9) if len(moving) else 0.0
-    repeats = changes <= max(_IDENTICAL, _STILL * usual)
+    repeats = _repeats(changes)
     picture = np.cumsum(~repeats) - 1
     holds = np.bincount(picture)
     others = np.sort(holds)[:-1]
     return repeats & (holds[picture] > _LONGEST_HOLD * (np.median(others) if len(others) else 1))
+
+
+def _repeats(changes: Array) -> Array:
+    """Which frames show the picture of the frame before, exactly or but for compression."""
+    repeats = changes <= _IDENTICAL
+    if not (changes > _IDENTICAL).any():
+        return repeats
+    usual = np.quantile(changes[changes > _IDENTICAL], 0.9)
+    quiet = changes <= _STILL * usual
+    moving = np.flatnonzero(changes > _STILL * usual)
+    # A vessel at rest is quiet too, but it slows down gradually. A freeze begins or ends at once.
+    for (run,) in ndimage.find_objects(ndimage.label(quiet)[0]):
+        split = moving.searchsorted(run.start)
+        sides = (moving[:split][-3:], moving[split:][:3])
+        around = max(np.median(changes[side]) for side in sides if len(side))
+        repeats[run] |= np.median(changes[run]) <= _STILL * around
+    before_a_hold = np.append(repeats[1:-1] & repeats[2:], (False, False))
+    return repeats | (before_a_hold & (changes < _REFRESH * usual))

@@ -43,7 +43,7 @@ class Passes:
         self.first = Found(min(keyframes), outline, tuple(range(len(outline.paths))))
         """The earliest keyframe."""
         self._new_ids = count(len(outline.paths))
-        self.changes = FrameChanges(outline.vertices, self._aspect)
+        self.changes = FrameChanges(cine.first, outline.vertices)
 
     def run(self) -> Iterator[Found | None]:
         """Each frame's final vertices, and None for each step of the passes through a gap."""
