@@ -9,9 +9,9 @@ import tifffile
 from PIL import Image
 
 import napari_usseg as us
-from napari_usseg.io import volumes
 from napari_usseg.io.frames import Frames
 from napari_usseg.io.scan import spacing_from_line
+from napari_usseg.io.volumes import pixel_data
 
 VOLUMES = [".nii", ".nii.gz", ".mha", ".mhd", ".nrrd"]
 
@@ -77,7 +77,7 @@ def test_frames_compute_like_an_array(speckle):
 @pytest.mark.parametrize("shape", [(20, 30), (1, 20, 30), (3, 20, 30), (7, 1, 20, 30)])
 @pytest.mark.parametrize("block", [1200, 1 << 20])
 def test_volumes(tmp_path, speckle, monkeypatch, suffix, shape, block):
-    monkeypatch.setattr(volumes, "_BLOCK_BYTES", block)
+    monkeypatch.setattr(pixel_data, "_KEPT_BYTES", block)
     pixels = speckle(*shape)
     path = write_volume(tmp_path / f"a{suffix}", pixels, (0.25, 0.5, 0.7, 0.02)[: len(shape)])
     scan = us.read(path)
@@ -191,7 +191,13 @@ def test_exif_orientation(tmp_path, suffix):
 
 @pytest.mark.parametrize("count", [3, 5])
 @pytest.mark.parametrize(
-    "options", [{}, {"compression": "zlib"}, {"byteorder": ">"}, {"imagej": True, "truncate": True}]
+    "options",
+    [
+        {},
+        {"compression": "zlib"},
+        {"byteorder": ">"},
+        {"imagej": True, "truncate": True, "metadata": {"axes": "TYX"}},
+    ],
 )
 def test_tiff_stacks(tmp_path, speckle, count, options):
     pixels = speckle(count, 20, 30).astype(np.uint16)
@@ -286,14 +292,14 @@ def test_truncated_files_are_refused_by_name(tmp_path, speckle, name, share):
 
 @pytest.mark.parametrize("suffix", [*VOLUMES, ".nhdr"])
 @pytest.mark.parametrize("compress", [False, True])
-def test_a_long_volume_opens_undecoded_but_not_if_truncated(
+def test_a_long_volume_is_read_in_parts_but_not_if_truncated(
     tmp_path, speckle, monkeypatch, suffix, compress
 ):
     path = write_volume(tmp_path / f"a{suffix}", speckle(9, 60, 60), compress=compress)
-    monkeypatch.setattr(volumes, "_BLOCK_BYTES", 8000)
-    with monkeypatch.context() as patch:
-        patch.setattr(sitk.ImageFileReader, "Execute", None)
-        assert us.read(path).data.shape == (9, 60, 60)
+    monkeypatch.setattr(pixel_data, "_KEPT_BYTES", 8000)
+    monkeypatch.setattr(pixel_data, "_BOOKMARK_BYTES", 5000)
+    order = [8, 0, 4, 3, 7]
+    np.testing.assert_array_equal(us.read(path).data[order], speckle(9, 60, 60)[order])
     pixels = max(tmp_path.iterdir(), key=lambda file: file.stat().st_size)
     pixels.write_bytes(pixels.read_bytes()[:-30])
     with pytest.raises(us.InputError, match=path.name):

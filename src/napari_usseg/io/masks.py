@@ -1,21 +1,25 @@
 """Label images that overlay their source exactly in other tools."""
 
+import io
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from napari_usseg.base.checks import as_numbers, check_spacing
+from napari_usseg.base.checks import as_numbers, check_points, check_spacing, pixel_size
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.files import PathLike, atomic_path
-from napari_usseg.base.types import Array, Spacing
-from napari_usseg.io import names
+from napari_usseg.base.files import PathLike, write_bytes
+from napari_usseg.base.timing import UnevenFrameTime, frame_time_of, times_of
+from napari_usseg.base.types import Array, PixelAspect, Spacing, SpacingLike
+from napari_usseg.geometry.outline import Outline
+from napari_usseg.io import limits, names
 from napari_usseg.io.frames import Frames
 from napari_usseg.io.scan import Grid, Scan
 
-Outlines: TypeAlias = Mapping[int, Mapping[int, Array]]
-"""Contours by frame (0 for a still) and then by label."""
+Outlines: TypeAlias = Mapping[int, Mapping[int, Outline | Array]]
+"""Outlines or (n, 2) closed contours, by frame (0 for a still) and then by label."""
 
 MASK_SUFFIXES = (".nii.gz", ".nii", ".mha", ".nrrd", ".tif", ".tiff", ".png")
 _LARGEST_LABEL = 65535
@@ -23,27 +27,32 @@ _LARGEST_LABEL = 65535
 
 def paint(outlines: Outlines, shape: tuple[int, ...]) -> Array | Frames:
     """The label image of `outlines`, lazy for a cine. A label inside another stays visible."""
-    from napari_usseg.geometry.contours import signed_area
-    from napari_usseg.geometry.masks import rasterise
-
     largest = max((label for frame in outlines.values() for label in frame), default=1)
     blank = np.zeros(shape[-2:], np.min_scalar_type(largest))
 
     def frame(index: int) -> Array:
-        labels, contours = blank.copy(), outlines.get(index, {})
-        for label in sorted(contours, key=lambda label: -abs(signed_area(contours[label]))):
-            labels[rasterise(contours[label], (shape[-2], shape[-1]))] = label
+        labels = blank.copy()
+        drawn = {label: as_outline(each) for label, each in outlines.get(index, {}).items()}
+        for label in sorted(drawn, key=lambda label: -abs(drawn[label].area())):
+            labels[drawn[label].to_mask((shape[-2], shape[-1]))] = label
         return labels
 
     return frame(0) if len(shape) == 2 else Frames(frame, shape[0], blank)
 
 
+def as_outline(drawn: Outline | ArrayLike) -> Outline:
+    """An outline as it is, or a closed contour as an outline with exactly the same vertices."""
+    if isinstance(drawn, Outline):
+        return drawn
+    return Outline("region", (check_points(drawn, "outline"),))
+
+
 def write_mask(
     path: PathLike,
-    labels: Any,
+    labels: ArrayLike,
     like: Scan | None = None,
     *,
-    spacing: Any = None,
+    spacing: SpacingLike | None = None,
     frame_time: float | None = None,
 ) -> None:
     """Write a mask or label image as NIfTI, MetaImage, NRRD, TIFF or PNG, by the extension.
@@ -51,40 +60,41 @@ def write_mask(
     Parameters
     ----------
     path : str or path
+        A name that ends in `.seq.nrrd` gives a 3D Slicer sequence.
     labels : (rows, cols) or (frames, rows, cols) array of whole numbers from 0 to 65,535
     like : Scan, optional
-        The source. Its origin, direction and spacing are copied, and nothing else.
+        The source. Its place in space, its units and its frames' times are copied, and no more.
     spacing, frame_time : optional
         The calibration, where the source has none or the user has set another.
+
+    Raises
+    ------
+    InputError
+        If the mask is unusable or the write fails. An older file at `path` is then unchanged.
     """
     path = Path(path)
     suffix = names.suffix_of(path)
     if suffix not in MASK_SUFFIXES:
         raise InputError(f"Cannot write {path.name}: masks are {', '.join(MASK_SUFFIXES)} files.")
-    labels = as_labels(labels)
-    spacing = check_spacing(spacing)
+    array = as_labels(labels)
+    scale = spacing if isinstance(spacing, PixelAspect) else check_spacing(spacing)
     if like is not None:
-        if labels.shape != like.shape:
-            raise InputError(f"The mask has shape {labels.shape}, but its scan has {like.shape}.")
-        spacing, frame_time = spacing or like.spacing, frame_time or like.frame_time
-    if suffix == ".png" and labels.ndim == 3:
-        raise InputError(f"Cannot write {path.name}: PNG holds one frame; use TIFF or NIfTI.")
-    with atomic_path(path) as partial:
-        if suffix == ".png":
-            from PIL import Image
-
-            Image.fromarray(labels).save(partial, compress_level=1)
-        elif suffix in names.TIFF_SUFFIXES:
-            _write_tiff(partial, labels, spacing, frame_time)
-        else:
-            from napari_usseg.io.volumes import write_volume
-
-            # The source's grid is kept even over a new calibration: else the two would not overlay.
-            own = None if like is None else like.grid
-            write_volume(partial, labels, own or _grid(labels.shape, spacing))
+        if array.shape != like.shape:
+            raise InputError(f"The mask has shape {array.shape}, but its scan has {like.shape}.")
+        scale = check_spacing(scale) or like.spacing or scale or like.aspect
+        frame_time = frame_time or like.frame_time
+    is_cine = array.ndim == 3 and len(array) > 1
+    times = times_of(frame_time, len(array)) if frame_time and is_cine else None
+    if suffix == ".png":
+        content = _encode_png(path, array)
+    elif suffix in names.TIFF_SUFFIXES:
+        content = _encode_tiff(array, scale, times)
+    else:
+        content = _encode_volume(path, array, like, scale, times)
+    write_bytes(path, content)
 
 
-def as_labels(labels: Any) -> Array:
+def as_labels(labels: ArrayLike) -> Array:
     """A label image in the smallest unsigned type that holds it."""
     array = as_numbers(labels, "mask")
     if array.ndim not in (2, 3) or array.size == 0:
@@ -95,23 +105,44 @@ def as_labels(labels: Any) -> Array:
     return np.ascontiguousarray(array, np.min_scalar_type(int(array.max())))
 
 
-def _grid(shape: tuple[int, ...], spacing: Spacing | None) -> Grid:
-    rank = len(shape)
-    steps = (*(spacing or (1.0, 1.0))[::-1], 1.0)[:rank]
-    return Grid(shape[::-1], steps, (0.0,) * rank, tuple(np.eye(rank).ravel()))
+def _encode_png(path: Path, labels: Array) -> bytes:
+    from PIL import Image
+
+    if labels.ndim == 3:
+        raise InputError(f"Cannot write {path.name}: PNG holds one frame; use TIFF or NIfTI.")
+    content = io.BytesIO()
+    Image.fromarray(labels).save(content, "PNG", compress_level=1)
+    return content.getvalue()
 
 
-def _write_tiff(
-    path: Path, labels: Array, spacing: Spacing | None, frame_time: float | None
-) -> None:
+def _encode_tiff(labels: Array, scale: Spacing | None, times: Array | None) -> bytes:
     import tifffile
 
     metadata: dict[str, Any] = {"axes": "TYX"[-labels.ndim :]}
-    if spacing is not None:
+    if check_spacing(scale):
         metadata["unit"] = "mm"
-    if frame_time is not None:
-        metadata["finterval"] = frame_time
-    resolution = None if spacing is None else (1 / spacing[1], 1 / spacing[0])
+    # ImageJ has one interval for all frames, which would be wrong for uneven ones.
+    if times is not None and not isinstance(step := frame_time_of(times), UnevenFrameTime):
+        metadata["finterval"] = float(f"{step:.12g}")
+    resolution = None if scale is None else (1 / scale[1], 1 / scale[0])
+    content = io.BytesIO()
     tifffile.imwrite(
-        path, labels, imagej=True, resolution=resolution, metadata=metadata, compression="zlib"
+        content, labels, imagej=True, resolution=resolution, metadata=metadata, compression="zlib"
     )
+    return content.getvalue()
+
+
+def _encode_volume(
+    path: Path, labels: Array, like: Scan | None, scale: Spacing | None, times: Array | None
+) -> bytes:
+    from napari_usseg.io.volumes import MaskGeometry, encode_volume
+
+    if like is not None and like.grid is not None:
+        # The source's grid is kept even over a new calibration: else the two would not overlay.
+        grid, scale = like.grid, like.spacing
+    else:
+        rank = labels.ndim
+        steps = (*pixel_size(scale)[::-1].tolist(), 1.0)[:rank]
+        grid = Grid(labels.shape[::-1], steps, (0.0,) * rank, tuple(np.eye(rank).ravel()))
+    unitless = not check_spacing(scale) and bool(limits.plausible_spacing(*grid.spacing[:2]))
+    return encode_volume(path, labels, MaskGeometry(grid, unitless, times))
