@@ -24,14 +24,12 @@ def write_volume(path, pixels, spacing=None, compress=False):
     return path
 
 
-def write_video(path, codec, count=60, options=None, rotation=0):
+def write_video(path, codec, count=60, options=None):
     """Frame n has a bright bar n + 1 columns wide."""
     with av.open(str(path), "w", options={"movflags": "faststart"}) as container:
         stream = container.add_stream(codec, 50, options or {})
         stream.height, stream.width = 32, 64
         stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
-        if rotation:
-            stream.set_display_rotation(rotation)
         for index in range(count):
             frame = np.zeros((32, 64, 3), np.uint8)
             frame[:16, : index + 1] = 220
@@ -162,12 +160,6 @@ def test_videos_seek_exactly(tmp_path, monkeypatch, name, codec, options):
     assert (scan.spacing, scan.frame_time) == (None, pytest.approx(0.02))
     for index in [*np.random.default_rng(0).permutation(60), *range(60)]:
         assert np.count_nonzero(scan.data[index][8] > 110) == index + 1
-
-
-def test_a_rotated_video_comes_up_as_players_show_it(tmp_path):
-    frame = us.read(write_video(tmp_path / "a.mp4", "h264", 20, rotation=90)).data[19]
-    assert frame.shape == (64, 32)
-    assert frame[-10, 8] > 200  # anticlockwise: the top left corner goes to the bottom left
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif"])

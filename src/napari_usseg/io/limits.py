@@ -18,6 +18,21 @@ _SQUARE = 1e-3  # sides that differ by less were rounded
 FEW_VALUES = 16
 """A picture with no more values holds class numbers, whatever colours it is shown in."""
 
+_SECONDS = {
+    **dict.fromkeys(("us", "µs", "μs", "usec", "microsecond", "microseconds"), 1e-6),
+    **dict.fromkeys(("ms", "msec", "millisecond", "milliseconds"), 1e-3),
+    **dict.fromkeys(("s", "sec", "second", "seconds"), 1.0),
+    **dict.fromkeys(("min", "minute", "minutes"), 60.0),
+}
+_MILLIMETRES = {
+    "nm": 1e-6,
+    **dict.fromkeys(("um", "µm", "μm", "\\u00b5m", "micron", "microns"), 1e-3),
+    **dict.fromkeys(("micrometer", "micrometers"), 1e-3),
+    **dict.fromkeys(("mm", "millimeter", "millimeters"), 1.0),
+    **dict.fromkeys(("cm", "centimeter", "centimeters"), 10.0),
+    **dict.fromkeys(("m", "meter", "meters"), 1e3),
+}
+
 
 def check_size(name: str, frames: int, rows: int, cols: int) -> None:
     """Refuse what the header of the file `name` claims, if it is empty or past a limit."""
@@ -77,10 +92,9 @@ def plausible_frame_time(seconds: float) -> float | None:
 
 def seconds_per(unit: str) -> float:
     """The duration of a unit as files name it; NaN for one that is no time."""
-    return {"s": 1.0, "sec": 1.0, "ms": 1e-3, "msec": 1e-3}.get(unit.lower(), math.nan)
+    return _SECONDS.get(unit.strip().lower(), math.nan)
 
 
 def millimetres_per(unit: str) -> float:
     """The length of a unit as files name it; NaN for one that is no length."""
-    micrometres = dict.fromkeys(("um", "µm", "μm", "\\u00b5m", "micron", "microns"), 1e-3)
-    return {"mm": 1.0, "cm": 10.0, "m": 1e3, **micrometres}.get(unit.lower(), math.nan)
+    return _MILLIMETRES.get(unit.strip().lower().replace("metre", "meter"), math.nan)
