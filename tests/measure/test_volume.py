@@ -128,4 +128,4 @@ def test_any_mask_has_a_finite_volume():
     for _ in range(200):
         mask = random.random(random.integers(1, 14, 2)) < random.uniform(0.2, 1)
         mask[0, 0] = True
-        assert 0 < us.lv_volume(mask, spacing=(1, 2)) < np.inf
+        assert 0 < find_discs(mask, (1, 2)).volume() < np.inf

@@ -1,42 +1,58 @@
-"""What is measured: a contour or a mask, brought into real units."""
+"""What is measured: an `Outline`, a contour or a mask, brought into real units."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from napari_usseg.base.checks import as_numbers, check_mask
-from napari_usseg.base.checks import pixel_size as pixel_size
+from napari_usseg.base.checks import as_numbers, check_mask, pixel_size
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.types import Array
+from napari_usseg.base.types import Array, SpacingLike
 from napari_usseg.geometry.contours import following
-from napari_usseg.geometry.masks import trace
-from napari_usseg.geometry.prompt import clean_polygon
+from napari_usseg.geometry.outline import Outline, OutlineLike, is_contour
 
 _STAIR_LENGTH = 3.0  # vertices of a traced contour: the width of the Gaussian that smooths them
 
 
-def checked_outline(outline: Any) -> Array:
-    """A boolean mask, or a clean float polygon if `outline` is (n, 2) numbers."""
+def checked_outline(outline: OutlineLike) -> Outline | Array:
+    """An `Outline`, unless it is a mask: that stays one, as a boolean array."""
+    if isinstance(outline, Outline):
+        return outline
     array = as_numbers(outline, "outline")
-    if array.ndim == 2 and array.shape[1] == 2 and array.dtype != bool:
-        return clean_polygon(array, "outline")
+    if is_contour(array):
+        return Outline.of(array)
     mask = check_mask(array)
     if array.dtype != bool and mask.any() and np.ptp(array[mask].astype(float)) > 0:
         raise InputError("The mask holds several labels; choose one, as in `labels == 1`.")
     return mask
 
 
-def is_absent(outline: Any) -> bool:
+def is_absent(outline: OutlineLike | None) -> bool:
     """Whether a frame has no outline: None, no vertices or an empty mask."""
+    if isinstance(outline, Outline):
+        return False
     return outline is None or not (np.abs(as_numbers(outline, "outline")) > 0).any()
 
 
-def real_contour(outline: Any, spacing: Any) -> Array:
-    """The anticlockwise contour in real units. A mask gives its largest piece, without stairs."""
-    outline = checked_outline(outline)
-    if outline.dtype == bool:
-        outline = _without_stairs(trace(outline))
-    return outline * pixel_size(spacing)
+def real_outline(outline: OutlineLike, spacing: SpacingLike) -> Outline:
+    """The outline in real units. A mask gives every piece and hole, without the pixel stairs."""
+    checked = checked_outline(outline)
+    if not isinstance(checked, Outline):
+        traced = Outline.of(checked, name="mask")
+        checked = replace(traced, paths=tuple(map(_without_stairs, traced.paths)))
+    return checked.transformed(pixel_size(spacing))
+
+
+def real_region(outline: OutlineLike, spacing: SpacingLike) -> Outline:
+    """`real_outline` for a measurement that a curve or a pair does not have."""
+    real = real_outline(outline, spacing)
+    if not real.closed:
+        raise InputError(f"This measurement needs a closed outline, not a {real.kind}.")
+    return real
+
+
+def real_contour(outline: OutlineLike, spacing: SpacingLike) -> Array:
+    """The anticlockwise outer border of a region's main piece, in real units."""
+    return real_region(outline, spacing).contour
 
 
 def chords(contour: Array, origin: Array, direction: Array, depths: Array) -> Array:

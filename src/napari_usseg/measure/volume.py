@@ -1,13 +1,13 @@
 """Left-ventricular volume by the method of discs (ASE/EACVI 2015)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from napari_usseg.base.checks import check_points, check_spacings
+from napari_usseg.base.checks import check_points, check_spacings, pixel_size
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.types import Array
+from napari_usseg.base.types import Array, PointsLike, SpacingLike
 from napari_usseg.geometry.base_line import apex_direction, base_corners
 from napari_usseg.geometry.contours import (
     arc_positions,
@@ -16,7 +16,9 @@ from napari_usseg.geometry.contours import (
     perimeter,
     points_at,
 )
-from napari_usseg.measure.outlines import chords, pixel_size, real_contour, widths
+from napari_usseg.geometry.outline import OutlineLike
+from napari_usseg.measure.outlines import chords, real_contour, real_outline, widths
+from napari_usseg.measure.plausibility import cavity_problem
 
 DISCS = 20
 MM3_PER_ML = 1000.0
@@ -58,12 +60,14 @@ class Discs:
         return float(np.pi / 4 * height * (self.diameters @ other.diameters))
 
 
-def find_discs(outline: Any, spacing: Any = None, hinges: Any = None) -> Discs:
+def find_discs(
+    outline: OutlineLike, spacing: SpacingLike = None, hinges: PointsLike | None = None
+) -> Discs:
     """Find the mitral line and the apex of a cavity at any tilt, and cut it into discs.
 
     Parameters
     ----------
-    outline : (n, 2) contour or 2D mask
+    outline : `Outline`, (n, 2) contour or 2D mask
     spacing : (row_mm, col_mm), one number, or None
     hinges : (2, 2) array, optional
         The mitral hinges in pixels. The line between them then closes the cavity. By default they
@@ -96,18 +100,27 @@ def find_discs(outline: Any, spacing: Any = None, hinges: Any = None) -> Discs:
 
 
 def lv_volume(
-    four_chamber: Any, two_chamber: Any = None, spacing: Any = None, *, hinges: Any = None
+    four_chamber: OutlineLike,
+    two_chamber: OutlineLike | None = None,
+    spacing: SpacingLike | Sequence[SpacingLike] = None,
+    *,
+    hinges: PointsLike | Sequence[PointsLike | None] | None = None,
 ) -> float:
     """The left ventricle's volume in millilitres, from one apical view or two.
 
     Parameters
     ----------
-    four_chamber, two_chamber : 2D mask or (n, 2) contour
+    four_chamber, two_chamber : `Outline`, 2D mask or (n, 2) contour
         The cavity in the same phase. One view alone gives the single-plane volume.
     spacing : (row_mm, col_mm) or one number, or a list with one for each view
         Two bare numbers always mean (row_mm, col_mm).
     hinges : (2, 2) points, or one such pair for each view, optional
         See `find_discs`.
+
+    Raises
+    ------
+    InputError
+        If an outline is no cavity: a horseshoe, a ring, several pieces or a curve.
     """
     outlines = [four_chamber] if two_chamber is None else [four_chamber, two_chamber]
     spacings = check_spacings(spacing, len(outlines))
@@ -116,6 +129,9 @@ def lv_volume(
     marked = [hinges] * len(outlines) if hinges is None or two_chamber is None else hinges
     if len(marked) != len(outlines):
         raise InputError("Give one pair of hinges for each view.")
+    for outline, scale in zip(outlines, spacings, strict=True):
+        if problem := cavity_problem(real_outline(outline, scale), may_be_round=True):
+            raise InputError(problem)
     views = [find_discs(*view) for view in zip(outlines, spacings, marked, strict=True)]
     return views[0].volume(views[-1]) / MM3_PER_ML
 
