@@ -8,6 +8,7 @@ import pydicom
 import pytest
 
 import napari_usseg as us
+from napari_usseg.base.checks import check_scales, check_spacings
 from napari_usseg.io import names
 from napari_usseg.measure.tables import frame_rows, outline_row
 
@@ -39,6 +40,8 @@ def test_a_shape_without_a_size_is_measured_in_square_pixels(dicom, speckle):
     row = outline_row(circle, scan.scale_at(circle))
     assert [row["long_axis_px"], row["short_axis_px"]] == pytest.approx([60, 60], rel=1e-3)
     assert not any("mm" in column for column in row)
+    assert check_scales([scan.aspect, 0.3], 2) == [(2, 1), (0.3, 0.3)]
+    assert check_spacings([scan.aspect, 0.3], 2) == [None, (0.3, 0.3)]
 
 
 def test_one_number_does_not_describe_oblong_pixels(dicom, speckle):

@@ -80,18 +80,22 @@ def pixel_size(spacing: Any) -> Array:
     return np.array(check_spacing(spacing) or (1.0, 1.0))
 
 
-def check_spacings(spacing: Any, count: int) -> list[Spacing | None]:
-    """Return a spacing for each of `count` images, from one for all or one each.
+def check_scales(spacing: Any, count: int) -> list[Spacing | None]:
+    """Return a spacing or `PixelAspect` for each of `count` images, from one for all or one each.
 
     Two bare numbers always mean (row_mm, col_mm), also when there are two images.
     """
-    if spacing is None or np.isscalar(spacing) or getattr(spacing, "ndim", 1) == 0:
-        return [check_spacing(spacing)] * count
-    if len(spacing) == 2 and all(np.isscalar(value) for value in spacing):
-        return [check_spacing(spacing)] * count
+    single = spacing is None or np.isscalar(spacing) or getattr(spacing, "ndim", 1) == 0
+    if single or (len(spacing) == 2 and all(np.isscalar(value) for value in spacing)):
+        spacing = [spacing] * count
     if len(spacing) != count:
         raise InputError(f"There are {len(spacing)} spacings for {count} images.")
-    return [check_spacing(each) for each in spacing]
+    return [each if isinstance(each, PixelAspect) else check_spacing(each) for each in spacing]
+
+
+def check_spacings(spacing: Any, count: int) -> list[Spacing | None]:
+    """`check_scales`, with None for each image that has no size in millimetres."""
+    return [check_spacing(each) for each in check_scales(spacing, count)]
 
 
 def check_choice(value: Any, choices: Collection[str], name: str) -> None:

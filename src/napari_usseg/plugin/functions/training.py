@@ -88,6 +88,7 @@ def _collect(
 ) -> Steps[TrainingSet]:
     """Gather masks on the frames of `view`. The unpainted frames of a stack are passed over."""
     frames, scan, spacing, source = view.frames, view.scan, view.spacing, view.layer.unique_id
+    aspect = view.aspect
 
     def steps() -> Steps[TrainingSet]:
         found = TrainingSet(images=[] if with_images else None)
@@ -98,7 +99,7 @@ def _collect(
             corners = np.array([[s.start, s.stop] for s in bounds(mask)]).T if mask.any() else ()
             found.masks.append(mask)
             found.names.append(name)
-            found.spacings.append(spacing_near(corners, scan, spacing))
+            found.spacings.append(spacing_near(corners, scan, spacing) or aspect)
             found.groups.append(f"{source} {frame}" if separate_frames else str(source))
             if found.images is not None:
                 found.images.append(np.array(frames[frame]))
