@@ -4,6 +4,7 @@ import SimpleITK as sitk
 from PIL import Image
 
 import napari_usseg as us
+from napari_usseg.io.grouping import patient_of, sequence_of
 from napari_usseg.io.labelled import holds_labels, read_pair, read_training_set, select_label
 from napari_usseg.io.pairing import find_pairs
 
@@ -124,3 +125,62 @@ def test_reoriented_labels_fit_their_image(tmp_path, speckle, count, orientation
     sitk.WriteImage(image, files[0])
     sitk.WriteImage(labels, files[1])
     np.testing.assert_array_equal(read_pair(*files)[1].data, stack.squeeze())
+
+
+def test_structures_keep_whole_label_images(tmp_path, speckle):
+    stack = np.stack([LABELS, 0 * LABELS, LABELS * (LABELS == 1) + 7 * (LABELS == 2).view("u1")])
+    files = {"patient1_4CH_ED": LABELS, "patient1_4CH_ES": LABELS, "patient1_2CH_ED": LABELS % 2}
+    for name, labels in (files | {"loop": stack, "other": 9 * LABELS}).items():
+        save(tmp_path / f"{name}_gt.nii.gz", labels.astype(np.float32))
+        save(tmp_path / f"{name}.nii.gz", speckle(*labels.shape))
+    found = read_training_set(tmp_path, structures={"cavity": 1, "wall": 2})
+    np.testing.assert_array_equal(found.masks, [stack[0], stack[2], LABELS % 2, LABELS, LABELS])
+    assert {mask.dtype.name for mask in found.masks} == {"uint8"}
+    assert found.groups == ["loop"] * 2 + ["patient1"] * 3
+    assert found.sequences == ["loop", "loop", "patient1_2CH", "patient1_4CH", "patient1_4CH"]
+    assert found.problems == ["other_gt.nii.gz was left out. It holds none of the labels 1, 2."]
+
+
+@pytest.mark.parametrize(
+    "options", [{"structures": {}}, {"structures": {"a": 0}}, {"structures": {"a": 1}, "label": 1}]
+)
+def test_unusable_structures_are_refused(tmp_path, options):
+    with pytest.raises(us.InputError, match="structures"):
+        read_training_set(tmp_path, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "patient", "sequence"),
+    [
+        ("labels/P07_A4C_ED.png", "p07", "P07_A4C"),
+        ("smith/2CH/ES_mask.png", "smith", "smith/2CH"),
+        ("0x1A-a4c-frame12.png", "0x1A", "0x1A-a4c"),
+        ("sub-01/ses-2/plax_seg.nrrd", "sub-01", "sub-01/ses-2/plax"),
+        ("benign/loop12.png", "benign/loop12", "benign/loop12"),
+        ("edge_tested.png", "edge_tested", "edge_tested"),
+    ],
+)
+def test_a_path_tells_the_patient_and_the_view(name, patient, sequence):
+    assert (patient_of(name), sequence_of(name)) == (patient, sequence)
+
+
+def test_a_damaged_label_file_is_left_out(tmp_path):
+    save(tmp_path / "a.nii.gz", LABELS)
+    content = bytearray(save(tmp_path / "b.nii.gz", LABELS).read_bytes())
+    content[-6] ^= 1  # the checksum
+    (tmp_path / "b.nii.gz").write_bytes(content)
+    found = read_training_set(tmp_path)
+    assert found.names == ["a.nii.gz"]
+    assert "damaged" in found.problems[0]
+
+
+def test_mirrored_labels_over_time_fit_their_image(tmp_path, speckle):
+    stack = speckle(3, 1, 40, 60) // 100
+    files = tmp_path / "a.nii", tmp_path / "a_seg.nii"
+    image = sitk.GetImageFromArray(stack, isVector=False)
+    labels = sitk.GetImageFromArray(stack[..., ::-1], isVector=False)
+    labels.SetDirection(np.diag([-1.0, 1, 1, 1]).ravel())
+    labels.SetOrigin((59, 0, 0, 0))
+    sitk.WriteImage(image, files[0])
+    sitk.WriteImage(labels, files[1])
+    np.testing.assert_array_equal(read_pair(*files)[1].data, stack[:, 0])

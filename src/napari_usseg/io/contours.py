@@ -1,35 +1,38 @@
 """Outlines as CSV and as ImageJ ROIs."""
 
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from napari_usseg.base.checks import check_points, check_spacing
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.files import PathLike, atomic_path
-from napari_usseg.base.types import Array
-from napari_usseg.io import limits
-from napari_usseg.io.masks import Outlines
+from napari_usseg.base.files import PathLike
+from napari_usseg.base.types import Array, SpacingLike
+from napari_usseg.geometry.outline import KINDS, Outline
+from napari_usseg.io.masks import Outlines, as_outline
 from napari_usseg.io.scan import Scan
 from napari_usseg.io.tables import read_table, write_table
 
 CONTOUR_SUFFIXES = (".csv", ".zip", ".roi")
 _COLUMNS = ("frame", "label", "vertex", "row", "col", "row_mm", "col_mm")
-_PIXEL_CENTRE = 0.5  # ImageJ counts from a pixel's corner
+_SHAPE_COLUMNS = ("kind", "path", "hole")
+
+_Spacings: TypeAlias = SpacingLike | Mapping[tuple[int, int], SpacingLike | None] | None
+_Paths: TypeAlias = dict[tuple[int, int], tuple[str, list[Any]]]
+"""The kind and the paths of each outline, by frame and label."""
 
 
 def write_contours(
-    path: PathLike, outlines: Outlines, like: Scan | None = None, *, spacing: Any = None
+    path: PathLike, outlines: Outlines, like: Scan | None = None, *, spacing: _Spacings = None
 ) -> None:
     """Write outlines as CSV, as an ImageJ ROI set (`.zip`), or one as an ImageJ `.roi`.
 
     Parameters
     ----------
     path : str or path
-    outlines : {frame: {label: (n, 2) contour}}
+    outlines : {frame: {label: Outline or (n, 2) closed contour}}
     like : Scan, optional
         The source, whose panes give each outline's millimetres in the CSV.
     spacing : optional
@@ -39,67 +42,77 @@ def write_contours(
     suffix = path.suffix.lower()
     if suffix not in CONTOUR_SUFFIXES:
         raise InputError(f"Cannot write {path.name}: outlines are {', '.join(CONTOUR_SUFFIXES)}.")
-    listed = [
-        (frame, label, check_points(contour, "outline"))
+    listed = {
+        (frame, label): as_outline(outlines[frame][label])
         for frame in sorted(outlines)
-        for label, contour in sorted(outlines[frame].items())
-    ]
+        for label in sorted(outlines[frame])
+    }
     if not listed:
         raise InputError(f"Cannot write {path.name}: there are no outlines.")
     if suffix == ".csv":
-        write_table(path, _vertices(listed, like, spacing), _COLUMNS)
-        return
-    if suffix == ".roi" and len(listed) > 1:
-        raise InputError(f"Cannot write {path.name}: it holds one outline; use .zip for several.")
-    import roifile
-
-    rois = [_roi(*outline) for outline in listed]
-    with atomic_path(path) as partial:
-        roifile.roiwrite(partial, rois[0] if suffix == ".roi" else rois)
-
-
-def read_contours(path: PathLike) -> dict[int, dict[int, Array]]:
-    """Read what `write_contours` wrote: {frame: {label: (n, 2) contour}}."""
-    path = Path(path)
-    points: dict[tuple[int, int], Any] = {}
-    if path.suffix.lower() == ".csv":
-        for row in read_table(path, {"row", "col"}.issubset, "the columns row and col"):
-            key = row.whole_number("frame", 0), row.whole_number("label", 1)
-            points.setdefault(key, []).append((row.number("row"), row.number("col")))
+        plain = all(outline.is_polygon for outline in listed.values())
+        columns = _COLUMNS if plain else _COLUMNS + _SHAPE_COLUMNS
+        write_table(path, _vertices(listed, like, spacing), columns)
     else:
-        import roifile
+        from napari_usseg.io.rois import write_rois
 
-        with limits.decoding(path):
-            rois = roifile.roiread(path)
-            for roi in rois if isinstance(rois, list) else [rois]:
-                if roi.roitype.name not in ("POLYGON", "FREEHAND", "TRACED"):
-                    raise InputError(f"{path.name} holds a {roi.roitype.name} ROI, not a polygon.")
-                frame = max(roi.t_position or roi.position, 1) - 1
-                named = re.search(r"label-(\d+)$", roi.name)
-                label = int(named[1]) if named else 1
-                while (frame, label) in points:
-                    label += 1
-                points[frame, label] = np.asarray(roi.coordinates())[:, ::-1] - _PIXEL_CENTRE
-    outlines: dict[int, dict[int, Array]] = {}
-    for (frame, label), vertices in points.items():
-        outlines.setdefault(frame, {})[label] = check_points(vertices, f"outline in {path.name}")
+        write_rois(path, listed)
+
+
+def read_contours(path: PathLike) -> dict[int, dict[int, Outline | Array]]:
+    """Read a CSV of outlines, or ImageJ ROIs, as {frame: {label: outline}}.
+
+    A single polygon comes as its (n, 2) contour. A region with holes or several pieces, an open
+    curve and a pair of points come as an `Outline`.
+    """
+    path = Path(path)
+    if path.suffix.lower() == ".csv":
+        found = _read_csv(path)
+    else:
+        from napari_usseg.io.rois import read_rois
+
+        found = read_rois(path)
+    outlines: dict[int, dict[int, Outline | Array]] = {}
+    for (frame, label), (kind, paths) in found.items():
+        checked = [check_points(points, f"outline in {path.name}") for points in paths]
+        plain = kind == "region" and len(checked) == 1
+        try:
+            outline = checked[0] if plain else Outline.from_dict({"kind": kind, "paths": checked})
+        except InputError as error:
+            raise InputError(f"{path.name}, frame {frame}, label {label}: {error}") from error
+        outlines.setdefault(frame, {})[label] = outline
     return outlines
 
 
 def _vertices(
-    listed: list[tuple[int, int, Array]], like: Scan | None, spacing: Any
+    listed: dict[tuple[int, int], Outline], like: Scan | None, spacing: _Spacings
 ) -> Iterator[dict[str, Any]]:
-    for frame, label, contour in listed:
-        own = spacing.get((frame, label)) if isinstance(spacing, Mapping) else spacing
-        scale = check_spacing(own) or (like and like.spacing_at(contour)) or np.nan
-        for vertex, values in enumerate(np.hstack([contour, contour * scale]).tolist()):
-            yield dict(zip(_COLUMNS, (frame, label, vertex, *values), strict=True))
+    for key, outline in listed.items():
+        own = spacing.get(key) if isinstance(spacing, Mapping) else spacing
+        scale = check_spacing(own) or (like and like.spacing_at(outline.vertices)) or np.nan
+        for number, (points, hole) in enumerate(zip(outline.paths, outline.is_hole, strict=True)):
+            for vertex, values in enumerate(np.hstack([points, points * scale]).tolist()):
+                cells = (*key, vertex, *values, outline.kind, number, int(hole))
+                yield dict(zip(_COLUMNS + _SHAPE_COLUMNS, cells, strict=True))
 
 
-def _roi(frame: int, label: int, contour: Array) -> Any:
-    import roifile
+def _read_csv(path: Path) -> _Paths:
+    kinds: dict[tuple[int, int], str] = {}
+    points: dict[tuple[int, int], dict[int, list[Any]]] = {}
+    for row in read_table(path, {"row", "col"}.issubset, "the columns row and col"):
+        key = row.whole_number("frame", 0), row.whole_number("label", 1)
+        kind = row.text("kind").lower() or "region"
+        if kind not in KINDS or kinds.setdefault(key, kind) != kind:
+            raise InputError(f"{row.place}: an outline has one kind, from {', '.join(KINDS)}.")
+        vertices = points.setdefault(key, {}).setdefault(row.whole_number("path", 0), [])
+        place = row.whole_number("vertex", len(vertices))  # a spreadsheet may have sorted the rows
+        vertices.append((place, row.number("row"), row.number("col")))
 
-    xy = (contour[:, ::-1] + _PIXEL_CENTRE).astype(np.float32)
-    roi = roifile.ImagejRoi.frompoints(xy, name=f"frame-{frame:04d}-label-{label}", position=frame)
-    roi.roitype = roifile.ROI_TYPE.POLYGON
-    return roi
+    def in_order(vertices: list[Any]) -> list[Any]:
+        numbered = len({vertex[0] for vertex in vertices}) == len(vertices)
+        return [vertex[1:] for vertex in (sorted(vertices) if numbered else vertices)]
+
+    return {
+        key: (kinds[key], [in_order(paths[number]) for number in sorted(paths)])
+        for key, paths in points.items()
+    }

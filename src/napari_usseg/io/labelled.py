@@ -1,8 +1,9 @@
 """Label files, the images that they belong to, and folders of both."""
 
-import re
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from pathlib import Path
 
 import numpy as np
@@ -12,18 +13,38 @@ from napari_usseg.base.files import PathLike
 from napari_usseg.base.steps import Step, Steps, finish
 from napari_usseg.base.types import Array, Spacing
 from napari_usseg.io import limits, names
+from napari_usseg.io.grouping import patient_of, sequence_of
+from napari_usseg.io.masks import as_labels
 from napari_usseg.io.pairing import Pair, find_pairs
 from napari_usseg.io.reading import read
 from napari_usseg.io.scan import Scan
 
 _MOST_LABELS = 64
 _MOST_BORDER = 0.15  # the share of pixels that differ from their neighbour
+_IN_COLOUR = "Its labels are in colour; save them as whole numbers."
 _LOSSY_SUFFIXES = (".jpg", ".jpeg", *names.VIDEO_SUFFIXES)
 
 
 @dataclass
 class TrainingSet:
-    """What `train_prior` takes: one entry for each labelled frame. `images` may be None."""
+    """What `train_prior` takes. Each list but `problems` has one entry for each labelled frame.
+
+    Attributes
+    ----------
+    masks : list of (rows, cols) arrays
+        Boolean masks, or whole label images if `structures` were asked for.
+    images : list of arrays, or None where there are only masks
+    spacings : list of (row_mm, col_mm) or None
+    names : list of str
+    groups : list of str
+        The patient, so that validation keeps all of a patient's views on one side.
+    files : list of Path
+        The image file, or the label file where there are no images.
+    problems : list of str
+        A sentence for each file that was left out.
+    sequences : list of str
+        A key shared by the frames of one cine, and by stills of one view such as its ED and ES.
+    """
 
     masks: list[Array] = field(default_factory=list)
     images: list[Array] | None = None
@@ -31,9 +52,8 @@ class TrainingSet:
     names: list[str] = field(default_factory=list)
     groups: list[str] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
-    """The image file of each entry, or its label file where there are no images."""
     problems: list[str] = field(default_factory=list)
-    """A sentence for each file that was left out."""
+    sequences: list[str] = field(default_factory=list)
 
 
 def holds_labels(scan: Scan) -> bool:
@@ -42,7 +62,7 @@ def holds_labels(scan: Scan) -> bool:
     if scan.rgb or scan.panes or names.suffix_of(path) in _LOSSY_SUFFIXES:
         return False
     last, frames = scan.frame_count - 1, []
-    for index in dict.fromkeys((0, last // 2, last)):  # an image gives itself away at once
+    for index in dict.fromkeys((0, last // 2, last)):  # an image fails on its first frame
         frames.append(scan.frame(index))
         sample = np.stack(frames)
         values = np.unique(sample[:, ::2, ::2])
@@ -60,7 +80,7 @@ def holds_labels(scan: Scan) -> bool:
 def select_label(labels: Array, label: int | None) -> Array:
     """The mask of one label. By default that is 1, or 255 where masks are black and white."""
     if labels.ndim == 3:
-        raise InputError("Its labels are in colour; save them as whole numbers.")
+        raise InputError(_IN_COLOUR)
     if label is not None or labels.max() != 255:
         return labels == (1 if label is None else label)
     values = np.unique(labels[labels > 0])
@@ -85,23 +105,44 @@ def labelled_frames(labels: Scan, label: int | None) -> Iterator[tuple[int, Arra
 
 
 def read_training_set(
-    folder: PathLike, labels: PathLike | None = None, *, label: int | None = None
+    folder: PathLike,
+    labels: PathLike | None = None,
+    *,
+    label: int | None = None,
+    structures: Mapping[str, int] | None = None,
 ) -> TrainingSet:
-    """Load image and label pairs, a CAMUS download, or masks alone. See `find_pairs`."""
-    return finish(training_set_steps(folder, labels, label=label))
+    """Load image and label pairs, a CAMUS download, or masks alone.
+
+    Parameters
+    ----------
+    folder : str or path
+        The images, and the labels too unless `labels` is given. See `find_pairs`.
+    labels : str or path, optional
+        A folder of label files.
+    label : int, optional
+        The value to take as the mask. By default 1, or 255 where masks are black and white.
+    structures : {name: value}, optional
+        In place of `label`: keep whole label images, from the frames that hold any of these values.
+    """
+    return finish(training_set_steps(folder, labels, label=label, structures=structures))
 
 
 def training_set_steps(
-    folder: PathLike, labels: PathLike | None = None, *, label: int | None = None
+    folder: PathLike,
+    labels: PathLike | None = None,
+    *,
+    label: int | None = None,
+    structures: Mapping[str, int] | None = None,
 ) -> Steps[TrainingSet]:
     """`read_training_set` as a generator of steps."""
+    values = None if structures is None else _structure_values(structures, label)
     pairs = find_pairs(folder, labels)
     with_images = labels is not None or any(pair.image for pair in pairs)
     found = TrainingSet(images=[] if with_images else None)
     for done, pair in enumerate(pairs):
         yield Step("Reading labels", done / len(pairs))
         try:
-            entries = list(_entries(pair, label, with_images))
+            entries = list(_entries(pair, label, values, with_images))
         except InputError as error:
             found.problems.append(f"{pair.name} was left out. {error}")
             continue
@@ -109,7 +150,8 @@ def training_set_steps(
             found.names.append(name)
             found.masks.append(mask)
             found.spacings.append(spacing)
-            found.groups.append(_group(pair))
+            found.groups.append(patient_of(pair.name))
+            found.sequences.append(sequence_of(pair.name))
             found.files.append(pair.image or pair.labels)
             if found.images is not None and image is not None:
                 found.images.append(image)
@@ -138,7 +180,7 @@ def aligned(labels: Scan, image: Scan) -> Scan:
     Tools that reorient a volume on loading save its labels flipped or transposed, and say so only
     in the header. Labels that lie anywhere else have no true geometry, and go pixel by pixel.
     """
-    if not (labels.grid and image.grid) or max(len(labels.grid.size), len(image.grid.size)) > 3:
+    if not (labels.grid and image.grid):
         return labels
     size, own_size = (np.array((*grid.size, 1)[:3]) for grid in (image.grid, labels.grid))
     onto = np.linalg.solve(image.grid.affine, labels.grid.affine)[:3]
@@ -146,28 +188,56 @@ def aligned(labels: Scan, image: Scan) -> Scan:
     flipped = turn.sum(axis=1) < 0
     if (
         labels.rgb
+        or math.prod(labels.shape) != math.prod(image.shape)
         or np.array_equal(turn, np.eye(3))
         or not np.array_equal(turn @ turn.T, np.eye(3))
         or not np.array_equal(abs(turn) @ own_size, size)
         or not np.allclose(onto, np.column_stack([turn, flipped * (size - 1)]), atol=0.1)
     ):
         return labels
-    xyz = np.reshape(np.asarray(labels.pixels), own_size[::-1]).T.transpose(abs(turn).argmax(1))
-    pixels = np.flip(xyz, tuple(np.flatnonzero(flipped))).T.reshape(image.shape)
-    return replace(labels, pixels=pixels, spacing=image.spacing, grid=image.grid)
+    xyzt = np.reshape(np.asarray(labels.pixels), (-1, *own_size[::-1])).T
+    turned = xyzt.transpose(*abs(turn).argmax(1), 3)
+    pixels = np.flip(turned, tuple(np.flatnonzero(flipped))).T.reshape(image.shape)
+    return replace(
+        labels, pixels=pixels, spacing=image.spacing, aspect=image.aspect, grid=image.grid
+    )
+
+
+def _structure_values(structures: Mapping[str, int], label: int | None) -> list[int]:
+    if label is not None:
+        raise InputError("Give either one label or the structures, not both.")
+    values = list(structures.values()) if isinstance(structures, Mapping) else []
+    if not values or not all(isinstance(value, Integral) and value > 0 for value in values):
+        raise InputError(f"The structures must map names to labels from 1, not {structures!r}.")
+    return values
+
+
+def _label_images(labels: Scan, values: list[int]) -> Iterator[tuple[int, Array]]:
+    """The number and the whole label image of each frame that holds any of `values`."""
+    if labels.rgb:
+        raise InputError(_IN_COLOUR)
+    found = False
+    for index in range(labels.frame_count):
+        image = as_labels(labels.frame(index))
+        if np.isin(image, values).any():
+            found = True
+            yield index, image
+    if not found:
+        raise InputError(f"It holds none of the labels {', '.join(map(str, values))}.")
 
 
 def _entries(
-    pair: Pair, label: int | None, with_images: bool
+    pair: Pair, label: int | None, values: list[int] | None, with_images: bool
 ) -> Iterator[tuple[str, Array, Array | None, Spacing | None]]:
     scan, labels = read_pair(pair.image, pair.labels) if with_images else (read(pair.labels),) * 2
     if not with_images and not holds_labels(labels) and labels.frame().any():
         raise InputError("It looks like an image, not a mask.")
-    for index, mask in labelled_frames(labels, label):
+    frames = labelled_frames(labels, label) if values is None else _label_images(labels, values)
+    for index, mask in frames:
         name = f"{pair.name}, frame {index}" if labels.is_cine else pair.name
         spacing = scan.spacing_at(np.argwhere(mask)) if scan.panes else scan.spacing
         image = _compact(scan.frame(index)) if with_images else None
-        yield name, mask, image, spacing or labels.spacing
+        yield name, mask, image, spacing or labels.spacing or scan.aspect
 
 
 def _compact(image: Array) -> Array:
@@ -175,9 +245,3 @@ def _compact(image: Array) -> Array:
     with np.errstate(invalid="ignore"):
         small = image.astype(np.uint8, copy=False)
     return small if small is image or np.array_equal(small, image) else image
-
-
-def _group(pair: Pair) -> str:
-    """The patient where the name tells it, as in CAMUS; otherwise the source file."""
-    patient = re.search(r"(?:patient|subject|sub|case)[-_ ]?\d+", pair.name, re.IGNORECASE)
-    return patient[0] if patient else pair.name

@@ -15,6 +15,8 @@ MAX_VOLUME_BYTES = 4 << 30
 SPACING_RANGE_MM = (0.001, 5.0)
 FRAME_TIME_RANGE_S = (5e-5, 2.0)
 _SQUARE = 1e-3  # sides that differ by less were rounded
+MOST_CHANNELS = 4
+"""More channels than this are the frames of a stack that was saved without its axes."""
 FEW_VALUES = 16
 """A picture with no more values holds class numbers, whatever colours it is shown in."""
 

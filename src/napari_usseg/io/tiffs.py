@@ -17,7 +17,6 @@ from napari_usseg.io.frames import still_or_cine
 from napari_usseg.io.pictures import decode_picture
 from napari_usseg.io.scan import Scan
 
-_MOST_CHANNELS = 4
 _TRANSPOSED = (5, 6, 7, 8)  # the values of Orientation whose stored rows are shown as columns
 
 
@@ -81,7 +80,7 @@ def _planes(path: Path, tiff: tifffile.TiffFile) -> Array:
     # Told nothing, tifffile calls the first axis of an ImageJ or OME stack its channels.
     composite = (tiff.imagej_metadata or {}).get("mode") in ("composite", "color")
     doubtful = axes == "C" and not composite and " Color=" not in (tiff.ome_metadata or "")
-    if doubtful and shape[0] > _MOST_CHANNELS:
+    if doubtful and shape[0] > limits.MOST_CHANNELS:
         axes = "T"
     channels = shape[axes.index("C")] if "C" in axes else 1
     if channels > 1 and (channels != 3 or doubtful or page.samplesperpixel > 1):
@@ -125,7 +124,7 @@ def _plane_reader(path: Path, tiff: tifffile.TiffFile) -> Callable[[int], Array]
     if tiff.is_ome and not _is_page_by_page(tiff):  # OME may store its planes in any order
         if any(each is None or each.parent is not tiff for each in series.pages):
             raise InputError(f"{path.name} does not hold all of its planes; save it as one file.")
-        keys = [each.index for each in series.pages]
+        keys = [each.index for each in series.pages if each is not None]
 
     def plane(number: int) -> Array:
         key = keys[number] if keys and not samples else number

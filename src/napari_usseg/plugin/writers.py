@@ -7,8 +7,9 @@ from napari.layers import Image, Labels, Shapes
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
+from napari_usseg.geometry.outline import Outline
 from napari_usseg.io.contours import write_contours
-from napari_usseg.io.masks import write_mask
+from napari_usseg.io.masks import as_outline, write_mask
 from napari_usseg.io.scan import Scan
 from napari_usseg.plugin.layers.prompts import polygon_of, shapes_by_frame
 from napari_usseg.plugin.layers.style import RESULT
@@ -26,26 +27,50 @@ def write_labels(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
 
 
 def write_shapes(path: str, data: list[Array], attributes: dict[str, Any]) -> list[str]:
-    """Write a Shapes layer's closed shapes as CSV or ImageJ ROIs, in pixels of their image.
+    """Write a Shapes layer as CSV or ImageJ ROIs, in pixels of their image.
 
-    Labels come from a `label` feature; without one, the shapes of each frame count from 1.
+    Polygons that share a value of the `label` feature are the pieces and holes of one region.
+    Without that feature, the shapes of each frame count from 1.
     """
     kinds = attributes.get("shape_type", "polygon")
     shapes = Shapes(data, shape_type=kinds, **_placement(attributes))
     view = _image_under(shapes, attributes)
     features = attributes.get("features", {})
-    outlines: dict[int, dict[int, Array]] = {}
-    for frame, found in shapes_by_frame(shapes, view).items():
-        closed = {index: shape for index, shape in found.items() if shape[0] != "line"}
-        labels = [int(features["label"][i]) for i in closed] if "label" in features else []
-        if len(set(labels)) < len(closed):
-            labels = list(range(1, len(closed) + 1))
-        outlines[frame] = {
-            label: polygon_of(*shape) for label, shape in zip(labels, closed.values(), strict=True)
-        }
+    labels = np.asarray(features["label"]) if "label" in features else None
+    outlines = {
+        frame: _outlines(found, labels) for frame, found in shapes_by_frame(shapes, view).items()
+    }
     scan = view.layer.metadata.get(SCAN) or attributes.get("metadata", {}).get(SCAN)
     write_contours(path, outlines, scan, spacing=view.spacing)
     return [path]
+
+
+def _outlines(shapes: dict[int, tuple[str, Array]], labels: Array | None) -> dict[int, Outline]:
+    """One frame's outlines by label. Shapes that cannot be one structure are numbered afresh."""
+    each = {index: _outline_of(*shape) for index, shape in shapes.items()}
+    numbered = dict(enumerate(each.values(), 1))
+    if labels is None:
+        return numbered
+    outlines = {}
+    for label in np.unique(labels[list(each)]):
+        parts = [outline for index, outline in each.items() if labels[index] == label]
+        if len(parts) > 1 and not all(part.closed for part in parts):
+            return numbered
+        try:
+            whole = Outline.region(*(part.contour for part in parts)) if parts[1:] else parts[0]
+        except InputError:  # they cross
+            return numbered
+        outlines[int(label)] = whole
+    return outlines
+
+
+def _outline_of(kind: str, vertices: Array) -> Outline:
+    """A line is a pair of points, and a path an open curve unless it ends where it began."""
+    if kind == "line":
+        return Outline.pair(*vertices)
+    if kind == "path" and (len(vertices) < 4 or np.hypot(*(vertices[0] - vertices[-1])) >= 1):
+        return Outline.curve(vertices)
+    return as_outline(polygon_of(kind, vertices))
 
 
 def _placement(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -53,7 +78,7 @@ def _placement(attributes: dict[str, Any]) -> dict[str, Any]:
 
 
 def _stand_in(attributes: dict[str, Any], shape: tuple[int, ...]) -> View:
-    """A blank layer placed like the one being saved, of which napari hands over only the values."""
+    """A blank layer with the saved layer's placement. napari gives a writer no layer object."""
     blank = np.broadcast_to(np.uint8(0), (*shape[:-2], 1, 1))
     return last_plane(Labels(blank, **_placement(attributes)))
 

@@ -214,7 +214,7 @@ def _storage(path: Path, fields: Fields, offset: int) -> Storage:
         with files[0].open("rb") as file:
             file.seek(start)
             start += sum(len(line) for _, line in zip(range(lines), file, strict=False))
-    return Storage(files, encoding, start, fields.get("byte skip", fields.get("byteskip", 0)))
+    return Storage(files, encoding, start, fields.get("byte skip") or fields.get("byteskip") or 0)
 
 
 def _mask_fields(fields: Fields, axes: str, along: int | None) -> Fields:
