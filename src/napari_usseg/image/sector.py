@@ -1,14 +1,17 @@
 """Find the part of a frame that the probe scanned.
 
-Scanners paint the surround in flat values, and what they write on it is thin. The scan is what is
-left: large and solid. Its convex hull takes cavities and shadows back in, however black they are.
+Scanners paint the surround in flat values, and what they write on it is thin. The echoes are what
+is left. Their convex hull takes cavities and shadows back in, however black they are.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import (
+    beyond,
     centroid,
     edge_lengths,
     following,
@@ -17,22 +20,24 @@ from napari_usseg.geometry.contours import (
     signed_area,
     whole_image,
 )
-from napari_usseg.geometry.masks import components
+from napari_usseg.geometry.masks import bounds, components, rasterise
+from napari_usseg.image.screen import FAINT, Screen, count_around, from_each_side
 
-_SAMPLES = 96  # along each axis; even, so that the grid can be symmetric
-_FEWEST_SAMPLES = 16
-_FEWEST_LEVELS = 8  # a picture with fewer is a drawing
-_LEAST_SURROUND = 0.004  # of the image
-_NEAR_BLACK = 0.1  # of the range of grey levels
-_NEAR_WHITE = 0.85
-_FAINT = 0.025  # of the range of grey levels
+# Set by hand, on generated screens and scanners' sample files. Levels are shares of the grey range.
 _FADED = 0.55  # of the rim
 _RAGGED = 0.18  # of the scan lies on its rim; a fan has half as much
 _RUNS_OFF = 0.15  # of one side of the image
-_BAND_SPAN = 0.7  # of one side of the image
 _SOLID = 21  # lit samples among 5 x 5
 _SMALLEST_PANE = 0.2  # of the largest piece
 _THICK = 5  # samples from the middle of a pane to its edge
+_DIM = 0.35  # text is brighter, and the sparse speckle of a low gain is dimmer
+_SPARSE = 5  # dim samples among 5 x 5
+_DENSE = 36  # lit samples among 11 x 11
+_SMALLEST_PATCH = 24  # samples
+_SMOOTH = 0.05  # roughness over level; paint and grey bars have less
+_ROUGH = 0.4, 0.65  # of a patch must be rougher than that: in the middle, and in the margins
+_NOTABLE = 0.08  # of the sector's area
+_EDGE_ERROR = 0.015  # of the image's longer side
 _SAME_DIRECTION = np.cos(np.radians(5))
 _SHORTEST_FLANK = 0.07  # of the perimeter
 
@@ -52,17 +57,69 @@ def find_sector(pixels: Array, valid: Array | None = None) -> Array:
     (n, 2) array
         A convex anticlockwise polygon in pixels: the whole image if that has no surround.
     """
-    grey = pixels if pixels.ndim == 2 else pixels[..., 1]
-    sector = _hull_of_scan(grey, valid)
-    if (np.ptp(sector, axis=0) < 0.4 * np.array(grey.shape)).all():
-        # A small scan got few samples: look again from closer.
-        margin = 0.25 * np.ptp(sector, axis=0)
-        low = np.maximum(np.floor(sector.min(axis=0) - margin), 0).astype(int)
-        high = np.ceil(sector.max(axis=0) + margin).astype(int) + 1
+    return shared_sector([pixels], valid)
+
+
+def shared_sector(frames: Sequence[Array], valid: Array | None = None) -> Array:
+    """`find_sector` for a few frames of one cine. What moves is scan, and still text is not."""
+    greys = [_grey(pixels) for pixels in frames]
+    shape = greys[0].shape
+
+    def within(low: Array, high: Array) -> tuple[Array, bool]:
         crop = np.s_[low[0] : high[0], low[1] : high[1]]
-        sector = low + _hull_of_scan(grey[crop], None if valid is None else valid[crop])
-    is_object = signed_area(sector) < 0.5 * grey.size and _is_ellipse(sector)
-    return whole_image(grey.shape) if is_object else sector
+        screen = Screen.of([grey[crop] for grey in greys], None if valid is None else valid[crop])
+        return low + _outline(screen, greys[0][crop].shape), bool(screen and screen.is_black)
+
+    screen = Screen.of(greys, valid)
+    sector = _outline(screen, shape)
+    low, high, size = sector.min(axis=0), sector.max(axis=0), np.ptp(sector, axis=0)
+    if (size < 0.4 * np.array(shape)).all():
+        # A small scan got few samples: look again from closer.
+        low = np.maximum(np.floor(low - size / 4), 0).astype(int)
+        sector = within(low, np.ceil(high + size / 4).astype(int) + 1)[0]
+    elif screen and not screen.is_black and signed_area(sector) > 0.95 * size.prod():
+        # A rectangle on white or grey is a linear scan, or a black screen with a scan on it.
+        inner, is_black = within(*np.rint([low + size / 100, high - size / 100]).astype(int))
+        margins = np.r_[inner.min(axis=0) - low, high - inner.max(axis=0)] / np.tile(size, 2)
+        if is_black and ((margins > 0.04).all() or probe_side(inner, np.ones(2)) is not None):
+            sector = inner
+    is_object = signed_area(sector) < 0.5 * np.prod(shape) and _is_ellipse(sector)
+    return whole_image(shape) if is_object else sector
+
+
+def extend_sector(sector: Array, marks: Array, pixels: Array, valid: Array | None = None) -> Array:
+    """The sector, grown to take in the echoes that the user marked outside it.
+
+    `marks` are (n, 2) points: a click, or points along an outline or a stroke. Marks on the bare
+    surround change nothing, so an outline may cross the scan's edge.
+    """
+    if len(marks) == 0:
+        return sector
+    points = np.vstack([marks, marks.mean(axis=0)])
+    is_stray = beyond(sector, points)
+    error = _EDGE_ERROR * max(pixels.shape[:2])
+    is_stray[is_stray] = nearest_on(sector, points[is_stray])[0] > error
+    if not is_stray.any() or (screen := Screen.of([_grey(pixels)], valid)) is None:
+        return sector
+    corners, at = (np.rint(screen.to_grid(each)).astype(int) for each in (sector, points))
+    scan, strays = rasterise(corners, screen.levels.shape), np.zeros_like(screen.blank)
+    scan[*corners.T] = strays[*at[is_stray].T] = True
+    lit = screen.lit()[0] & (count_around(scan, 1) == 0)
+    labels, sizes = components(count_around(lit, 1) > 1)
+    marked = np.bincount(labels[count_around(strays, 1) > 0], minlength=len(sizes)) > 0
+    marked[0] = False
+    if is_stray[-1]:
+        # The middle of a black lumen touches no echo, but lies between its walls.
+        for label in np.flatnonzero(sizes >= _SMALLEST_PATCH):
+            wall = lit & (labels == label)
+            if not _is_ink(screen.levels[wall]):
+                marked[label] |= not beyond(_convex_hull(scan | wall), at[-1:])[0]
+    else:
+        marked &= sizes >= _SMALLEST_PATCH
+    if not marked.any():
+        return sector
+    echoes = count_around(lit & marked.take(labels), 1) > 0
+    return screen.to_pixels(_convex_hull(scan | echoes | (strays & is_stray[-1])))
 
 
 def probe_side(sector: Array, aspect: Array) -> Array | None:
@@ -96,108 +153,109 @@ def _is_ellipse(polygon: Array) -> bool:
     return bool(signed_area(polygon) > 0.992 * ellipse_area)
 
 
-def _hull_of_scan(grey: Array, valid: Array | None) -> Array:
-    height, width = grey.shape
-    whole = whole_image(grey.shape)
-    if min(height, width) < _FEWEST_SAMPLES:
-        return whole
-    rows, cols = _sample_positions(height), _sample_positions(width)
-    with np.errstate(over="ignore"):
-        samples = grey[rows[:, None], cols].astype(np.float64, order="C")
-    known = np.isfinite(samples)
-    if valid is not None:
-        known &= valid[rows[:, None], cols]
-    levels = _levels_above_surround(samples, known)
-    scan = None if levels is None else _scan(levels)
+def _grey(pixels: Array) -> Array:
+    return pixels if pixels.ndim == 2 else pixels[..., 1]
+
+
+def _outline(screen: Screen | None, shape: tuple[int, ...]) -> Array:
+    """The hull of the echoes, or else all of the image but its banners."""
+    if screen is None or not screen.blank.any():
+        return whole_image(shape)
+    scan = _scan(screen)
     if scan is None:
-        return whole
-    corners = _convex_hull(scan)
-    # The outermost samples stand for the whole of their pixel.
-    rows, cols = (np.concatenate(([-0.5], at[1:-1], [at[-1] + 0.5])) for at in (rows, cols))
-    return np.stack([rows[corners[:, 0]], cols[corners[:, 1]]], axis=1)
+        scan = np.zeros_like(screen.bands)
+        free = ~screen.bands
+        scan[bounds(free) if free.mean() > 0.5 else ...] = True
+    return screen.to_pixels(_convex_hull(scan))
 
 
-def _sample_positions(size: int) -> Array:
-    """Indices from the first to the last, the same seen from either end."""
-    if size <= _SAMPLES:
-        return np.arange(size)
-    half = (np.arange(_SAMPLES // 2) * ((size - 1) / (_SAMPLES - 1)) + 0.5).astype(int)
-    return np.concatenate((half, size - 1 - half[::-1]))
-
-
-def _from_each_side(grid: Array) -> tuple[Array, Array, Array, Array]:
-    """Views whose first line is the top, bottom, left and right border."""
-    return grid, grid[::-1], grid.T, grid.T[::-1]
-
-
-def _levels_above_surround(samples: Array, known: Array) -> Array | None:
-    """The samples from 0, at the end of the grey scale that the border is nearer to, to 1."""
-    ordered = np.sort(samples[known])
-    if np.count_nonzero(ordered[1:] != ordered[:-1]) < _FEWEST_LEVELS:
-        return None
-    low, high = ordered[0] / 2, ordered[-1] / 2  # halves cannot overflow
-    levels = np.where(known, (samples / 2 - low) / (high - low), np.nan)
-    border = np.concatenate([lines[0] for lines in _from_each_side(levels)])
-    is_white = np.count_nonzero(border > 0.5) > np.count_nonzero(border < 0.5)
-    return 1 - levels if is_white else levels
-
-
-def _scan(levels: Array) -> Array | None:
+def _scan(screen: Screen) -> Array | None:
     """The samples that show echoes, or None where all of the image counts."""
-    black = _surround_level(levels)
-    blank = (levels <= black) | _bands(levels, black)
-    if (unknown := np.isnan(levels)).any():
-        blank |= unknown & (_count_around(unknown, 2) >= 10)
-    if not blank.any():
+    scan = _solid(~screen.blank)
+    if scan is None or _is_drawing(scan, screen):
         return None
-    labels, sizes = components(_count_around(~blank, 2) >= _SOLID)
+    if _fades_out(scan, screen.levels - max(screen.floor, 0)):
+        return None
+    patches = _patches(screen, scan)
+    if screen.still is not None:
+        # A still area as thick as a pane is a frozen scan.
+        still = screen.still & ~screen.blank
+        frozen = count_around(count_around(still, _THICK) > 100, 2 * _THICK) > 0
+        live = _solid(~screen.blank & (frozen | (count_around(still, 1) < 5)))
+        if live is not None and _area(live) * (1 + _NOTABLE) < _area(scan) < 2 * _area(live):
+            scan, patches = live, patches & ~still
+    # Stray dots beside a clear edge would only blur it.
+    if _area(scan | patches) < (1 + _NOTABLE) * _area(scan):
+        return scan
+    scan |= patches
+    return None if _fades_out(scan, screen.levels - max(screen.floor, 0)) else scan
+
+
+def _solid(lit: Array) -> Array | None:
+    """The largest solid piece, and others that are large too and thicker than a banner."""
+    labels, sizes = components(count_around(lit, 2) >= _SOLID)
     if sizes.max() < _SOLID:
         return None
-    scan = ~blank & (_count_around(_panes(labels, sizes), 2) > 0)
-    # Speckle is never evenly bright: this would be a drawn object on a dark ground.
-    if np.count_nonzero(scan & (levels > _NEAR_WHITE)) > 0.6 * np.count_nonzero(scan):
-        return None
-    return None if _fades_out(scan, levels - max(black, 0)) else scan
-
-
-def _panes(labels: Array, sizes: Array) -> Array:
-    """The largest piece, and others that are large too and thicker than a header."""
     chosen = sizes >= _SMALLEST_PANE * sizes.max()
     if np.count_nonzero(chosen) > 1:
         middle = np.s_[_THICK:-_THICK, _THICK:-_THICK]
-        thick = _count_around(labels > 0, _THICK)[middle] == (2 * _THICK + 1) ** 2
+        thick = count_around(labels > 0, _THICK)[middle] == (2 * _THICK + 1) ** 2
         chosen &= np.bincount(labels[middle][thick], minlength=len(sizes)) > 0
     chosen[sizes.argmax()] = True
-    return chosen.take(labels)
+    return lit & (count_around(chosen.take(labels), 2) > 0)
 
 
-def _surround_level(levels: Array) -> float:
-    """The level up to which a sample is surround; negative when there is none."""
-    least = int(_LEAST_SURROUND * levels.size)
-    flat = np.sort(levels[_flat(levels)])
-    if len(flat) > least and flat[least] < _NEAR_BLACK:
-        return flat[least]
-    # Digitised video has a noisy surround, which shows in the corners.
-    corners = [levels[::down, ::right][:4, :4].max() for down in (1, -1) for right in (1, -1)]
-    second_darkest = np.sort(corners)[1]
-    return 1.25 * second_darkest if second_darkest < 2 * _FAINT else -1.0
+def _patches(screen: Screen, scan: Array) -> Array:
+    """Echoes that black tissue cuts off from the rest: walls, and sparse speckle."""
+    lit, peak = screen.lit()
+    lit &= ~scan
+    walls = count_around(lit, 1) == 9
+    dim = lit & (count_around(peak > _DIM, 1) == 0)
+    sparse = dim & (count_around(dim, 2) >= _SPARSE)
+    # Bright sparse speckle looks like a block of text, but text keeps to the margins.
+    middle = tuple(slice(size // 7, -(size // 7)) for size in lit.shape)
+    sparse[middle] |= (lit & (count_around(lit, _THICK) >= _DENSE))[middle]
+    cores = walls | sparse
+    labels, sizes = components(count_around(cores, 1) > 0)
+    is_rough = _roughness(screen.levels) > _SMOOTH * screen.levels + FAINT / 5
+    count, solid, rough = (
+        np.bincount(labels[which], minlength=len(sizes))
+        for which in (cores, walls, cores & is_rough)
+    )
+    large = count >= _SMALLEST_PATCH
+    # A fan's tip is small, but lies on the scan's axis.
+    row, col = ((part.start + part.stop) // 2 for part in bounds(scan))
+    on_axis = np.r_[labels[row], labels[:, col]]
+    large[on_axis] |= solid[on_axis] >= 2
+    is_inner = np.bincount(labels[middle].ravel(), minlength=len(sizes)) > 0
+    return lit & (large & (rough > np.where(is_inner, *_ROUGH) * count)).take(labels)
 
 
-def _bands(levels: Array, black: float) -> Array:
-    """Headers and frames: areas of one value that run along a side, with the text on them."""
-    bands = np.zeros(levels.shape, dtype=bool)
-    for lines, marks in zip(_from_each_side(levels), _from_each_side(bands), strict=True):
-        paint = np.sort(lines[0])[lines.shape[1] // 2]
-        painted = lines[0] == paint
-        if paint <= black or np.count_nonzero(painted) < _BAND_SPAN * len(painted):
-            continue
-        if not marks[0, painted].all():
-            labels, sizes = components(lines == paint)
-            on_side = np.bincount(labels[0, painted], minlength=len(sizes)) > 0
-            marks |= on_side.take(labels)
-        shares = (lines[: len(lines) // 8] == paint).mean(axis=1)
-        marks[: np.flatnonzero(shares > 0.4)[-1] + 1] = True
-    return bands
+def _roughness(levels: Array) -> Array:
+    """The size of the second difference, along the axis where it is smaller."""
+    padded = np.pad(np.nan_to_num(levels), 1, "edge")
+    down, across = padded[:, 1:-1], padded[1:-1]
+    return np.minimum(np.abs(np.diff(down, 2, axis=0)), np.abs(np.diff(across, 2, axis=1)))
+
+
+def _is_ink(levels: Array) -> bool:
+    """Whether these samples share one bright level, as those of text and traces do."""
+    return bool(levels.size == 0 or np.mean(levels > max(0.9 * levels.max(), _DIM)) > 0.3)
+
+
+def _is_drawing(scan: Array, screen: Screen) -> bool:
+    """Whether the piece is a drawn object: far from the ground's level, and no rougher."""
+    levels = screen.levels
+    if np.count_nonzero(scan & (levels > 0.7)) < 0.6 * np.count_nonzero(scan):
+        return False
+    around, rough = count_around(scan, 2), _roughness(levels)
+    inside, outside = rough[around == 25], rough[around == 0]
+    noise = 3 * outside.mean() if outside.size and np.median(outside) > 0 else 0
+    return bool(inside.size == 0 or inside.mean() < noise + 0.002)
+
+
+def _area(samples: Array) -> float:
+    return signed_area(_convex_hull(samples))
 
 
 def _fades_out(scan: Array, levels: Array) -> bool:
@@ -206,56 +264,23 @@ def _fades_out(scan: Array, levels: Array) -> bool:
     Such a scan dies away into the black. It crosses the image, or runs off one side and is ragged.
     """
     top, bottom, left, right = shares = [
-        np.count_nonzero(lines[0]) / lines.shape[1] for lines in _from_each_side(scan)
+        np.count_nonzero(lines[0]) / lines.shape[1] for lines in from_each_side(scan)
     ]
     if max(shares) < _RUNS_OFF:
         return False
-    rim = levels[scan & (_count_around(~scan, 1) > 0)]
+    rim = levels[scan & (count_around(~scan, 1) > 0)]
     crosses = max(min(top, bottom), min(left, right)) >= _RUNS_OFF
     is_ragged = len(rim) > _RAGGED * np.count_nonzero(scan)
-    faint = np.count_nonzero(rim < _FAINT) / max(len(rim), 1)
+    faint = np.count_nonzero(rim < FAINT) / max(len(rim), 1)
     return bool((crosses and faint > _FADED) or (is_ragged and faint > _FADED / 2))
 
 
 @kernel
-def _flat(levels: Array) -> Array:
-    """The samples that equal all eight neighbours."""
-    flat = np.zeros(levels.shape, dtype=np.bool_)
-    for row in range(1, levels.shape[0] - 1):
-        for col in range(1, levels.shape[1] - 1):
-            same = True
-            for r in range(row - 1, row + 2):
-                for c in range(col - 1, col + 2):
-                    same &= levels[r, c] == levels[row, col]
-            flat[row, col] = same
-    return flat
-
-
-@kernel
-def _count_around(mask: Array, reach: int) -> Array:
-    """How many samples are set in the square around each, with the border repeated outward."""
-    rows, cols = mask.shape
-    counts = np.zeros((rows, cols), dtype=np.uint8)
-    line = np.zeros(cols + 2 * reach, dtype=np.uint8)
-    for row in range(rows):
-        for col in range(len(line)):
-            line[col] = 0
-        for r in range(row - reach, row + reach + 1):
-            source, middle = mask[min(max(r, 0), rows - 1)], line[reach:]
-            for col in range(cols):
-                middle[col] += source[col]
-        for col in range(reach):
-            line[col], line[cols + reach + col] = line[reach], line[cols + reach - 1]
-        for shift in range(2 * reach + 1):
-            shifted = line[shift:]
-            for col in range(cols):
-                counts[row, col] += shifted[col]
-    return counts
-
-
-@kernel
 def _convex_hull(mask: Array) -> Array:
-    """The hull's corners, down the left of the mask and up its right (a monotone chain)."""
+    """The hull's corners, down the left of the mask and up its right (a monotone chain).
+
+    It takes 20 microseconds. SciPy's `ConvexHull` takes 2 ms, and 0.3 s to import.
+    """
     rows, cols = mask.shape
     hull = np.empty((2 * rows + 1, 2), dtype=np.int64)
     count = 0

@@ -1,0 +1,263 @@
+"""A scanner's screen on a coarse grid: which samples are surround, paint or lit.
+
+Paint is what the scanner or an anonymiser filled with one value: banners, frames and boxes.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_usseg.base.jit import kernel
+from napari_usseg.base.types import Array
+from napari_usseg.geometry.masks import bounds, components
+
+_SAMPLES = 96  # along each axis; even, so that the grid can be symmetric
+_FEWEST_SAMPLES = 16
+_FEWEST_LEVELS = 8  # a picture with fewer is a drawing
+
+# Set by hand, on generated screens and scanners' sample files. Levels are shares of the grey range.
+FAINT = 0.025
+_NEAR_BLACK = 0.1
+_PAINT_NOISE = 0.012  # by which compression varies a painted area
+_LEAST_SURROUND = 0.004  # of the image
+_PLAIN_BORDER = 0.6  # of the border has the surround's level
+_NOISY_BORDER = 0.2  # of the dark border lies above the darkest flat level
+_BAND_SPAN = 0.7  # of one side of the image
+_BOX_LENGTH, _BOX_FILL = 8, 0.85  # samples, and the share of its bounding box
+_RINGING = 0.12  # of the brightest neighbour
+_STILL = 0.15  # of a sample's level: the most by which it changes in a cine
+
+
+@dataclass(frozen=True)
+class Screen:
+    """The samples of a frame or a cine.
+
+    Attributes
+    ----------
+    rows, cols : arrays
+        The pixels that are sampled.
+    levels : array
+        From 0, at the surround's grey level, to 1. NaN where there is no evidence.
+    floor : float
+        The level up to which a sample is surround; negative when there is none.
+    is_black : bool
+        Whether the surround is at the dark end of the grey scale, as echo-free tissue is.
+    bands : bool array
+        Banners and frames along the sides, with the text on them.
+    blank : bool array
+        Surround, paint, and large areas without evidence.
+    still : bool array or None
+        The samples that stay the same through a cine.
+    """
+
+    rows: Array
+    cols: Array
+    levels: Array
+    floor: float
+    is_black: bool
+    bands: Array
+    blank: Array
+    still: Array | None
+
+    @classmethod
+    def of(cls, frames: Sequence[Array], valid: Array | None) -> "Screen | None":
+        """The screen that grey `frames` share. None for a tiny image or a drawing."""
+        if min(frames[0].shape) < _FEWEST_SAMPLES:
+            return None
+        rows, cols = map(_sample_positions, frames[0].shape)
+        with np.errstate(over="ignore"):
+            samples = np.array([grey[rows][:, cols] for grey in frames], np.float64, order="C")
+        known = np.isfinite(samples)
+        if valid is not None:
+            known &= valid[rows][:, cols]
+        ordered = np.sort(samples[known])
+        if np.count_nonzero(ordered[1:] != ordered[:-1]) < _FEWEST_LEVELS:
+            return None
+        low, high = ordered[0] / 2, ordered[-1] / 2  # halves cannot overflow
+        stack = np.where(known, (samples / 2 - low) / (high - low), np.nan)
+        if ground := _ground(stack):
+            stack = np.abs(stack - ground) / max(ground, 1 - ground)
+        levels, still = (stack[0], None) if len(stack) == 1 else _over_time(stack)
+        floor = _surround_level(levels)
+        bands = _bands(levels, floor)
+        blank = (levels <= floor) | bands | _boxes(levels, floor)
+        if (unknown := np.isnan(levels)).any():
+            blank |= unknown & (count_around(unknown, 2) >= 10)
+        return cls(rows, cols, levels, floor, ground == 0, bands, blank, still)
+
+    def lit(self) -> tuple[Array, Array]:
+        """The samples that show something, and the brightest level next to each sample.
+
+        The halo that compression and blur leave around text does not count.
+        """
+        peak = _peak_around(self.levels)
+        return ~self.blank & (self.levels > _RINGING * peak), peak
+
+    def to_pixels(self, samples: Array) -> Array:
+        """Grid positions as pixels. The outermost samples stand for the whole of their pixel."""
+        rows, cols = (np.r_[-0.5, at[1:-1], at[-1] + 0.5] for at in (self.rows, self.cols))
+        return np.stack([rows[samples[:, 0]], cols[samples[:, 1]]], axis=1)
+
+    def to_grid(self, points: Array) -> Array:
+        """Pixels as positions on the grid, clipped to it."""
+        axes = zip(points.T, (self.rows, self.cols), strict=True)
+        return np.stack([np.interp(at, to, np.arange(len(to))) for at, to in axes], axis=1)
+
+
+def _sample_positions(size: int) -> Array:
+    """Indices from the first to the last, the same seen from either end."""
+    if size <= _SAMPLES:
+        return np.arange(size)
+    half = (np.arange(_SAMPLES // 2) * ((size - 1) / (_SAMPLES - 1)) + 0.5).astype(int)
+    return np.concatenate((half, size - 1 - half[::-1]))
+
+
+def from_each_side(grid: Array) -> tuple[Array, Array, Array, Array]:
+    """Views whose first line is the top, bottom, left and right border."""
+    return grid, grid[::-1], grid.T, grid.T[::-1]
+
+
+def _border(levels: Array) -> Array:
+    return np.concatenate([lines[0] for lines in from_each_side(levels)])
+
+
+def _ground(stack: Array) -> float:
+    """The surround's level: a plain border's, or else the end of the scale that it is nearer to."""
+    unknown = np.isnan(stack)
+    levels = stack[unknown.sum(axis=(1, 2)).argmin()]
+    border = np.sort(_border(levels[bounds(~np.isnan(levels))]))
+    border = border[~np.isnan(border)]
+    middle = float(border[len(border) // 2])
+    is_plain = np.mean(np.abs(border - middle) < FAINT) > _PLAIN_BORDER
+    # Noise and ringing reach a little beyond a surround that is black or white.
+    if is_plain and np.mean(levels < middle - 2 * FAINT) > 5 * _LEAST_SURROUND:
+        return middle
+    border = _border(levels)
+    return float(np.count_nonzero(border > 0.5) > np.count_nonzero(border < 0.5))
+
+
+def _over_time(stack: Array) -> tuple[Array, Array]:
+    """The level that each sample reaches in a quarter of the frames, and whether it is still.
+
+    The maximum would smear a scrolling ECG into a solid band.
+    """
+    ordered = np.sort(np.nan_to_num(stack, nan=-1), axis=0)
+    high, low = ordered[-1 - len(stack) // 4], ordered[len(stack) // 4]
+    return np.where(high < 0, np.nan, high), high - low < _STILL * high
+
+
+def _surround_level(levels: Array) -> float:
+    """The level up to which a sample is surround; negative when there is none."""
+    least = int(_LEAST_SURROUND * levels.size)
+    flat = np.sort(levels[_even(levels, 0.0)])
+    if len(flat) > least and flat[least] < _NEAR_BLACK:
+        floor = flat[least]
+    else:
+        # Digitised video has a noisy surround, which shows in the corners.
+        corners = [levels[::down, ::right][:4, :4].max() for down in (1, -1) for right in (1, -1)]
+        second_darkest = np.sort(corners)[1]
+        floor = 1.25 * second_darkest if second_darkest < 2 * FAINT else -1.0
+    # Compression can flatten part of a noisy surround, and text can fill its corners.
+    border = _border(levels)
+    dark = np.sort(border[border < 2 * FAINT])
+    if len(dark) > _PLAIN_BORDER * len(border) and np.mean(dark > floor) > _NOISY_BORDER:
+        is_noisy = np.unique(dark, return_counts=True)[1].max() < len(dark) / 2
+        return 1.25 * dark[len(dark) * 19 // 20] if is_noisy else floor
+    return floor
+
+
+def _bands(levels: Array, floor: float) -> Array:
+    """Banners and frames: areas of one value that run along a side, with the text on them."""
+    bands = np.zeros(levels.shape, dtype=bool)
+    for lines, marks in zip(from_each_side(levels), from_each_side(bands), strict=True):
+        paint = np.sort(lines[0])[lines.shape[1] // 2]
+        if not paint > floor:
+            continue
+        # Dim tissue, and one line of the near field, can be as even as noisy paint.
+        is_deep = np.mean(np.abs(lines[:3] - paint) <= _PAINT_NOISE) > _BAND_SPAN
+        noise = _PAINT_NOISE if is_deep and paint > _NEAR_BLACK else 0
+        painted = np.abs(lines[0] - paint) <= noise
+        if np.count_nonzero(painted) < _BAND_SPAN * len(painted):
+            continue
+        same = np.abs(lines - paint) <= noise
+        if not marks[0, painted].all():
+            labels, sizes = components(same)
+            on_side = np.bincount(labels[0, painted], minlength=len(sizes)) > 0
+            marks |= on_side.take(labels)
+        shares = same[: len(lines) // 8].mean(axis=1)
+        marks[: np.flatnonzero(shares > 0.4)[-1] + 1] = True
+    return bands
+
+
+def _boxes(levels: Array, floor: float) -> Array:
+    """Filled rectangles, such as an anonymiser draws over a name."""
+    boxes = np.zeros(levels.shape, dtype=bool)
+    even = _even(levels, _PAINT_NOISE) & (levels > max(floor, 0) + FAINT)
+    labels, sizes = components(even)
+    for label in np.flatnonzero(sizes >= 2 * _BOX_LENGTH):
+        rows, cols = box = bounds(labels == label)
+        filled = sizes[label] >= _BOX_FILL * labels[box].size
+        # A pane is as even where its tissue is black and the surround is not.
+        if filled and min(labels[box].shape) < min(levels.shape) // 6:
+            wider = np.s_[
+                max(rows.start - 1, 0) : rows.stop + 1, max(cols.start - 1, 0) : cols.stop + 1
+            ]
+            paint = levels[box][even[box]][0]
+            # So is a lumen, which has echoes along both sides.
+            near = levels[
+                max(rows.start - 3, 0) : rows.stop + 3, max(cols.start - 3, 0) : cols.stop + 3
+            ]
+            walls = [np.mean(lines[0] > floor + FAINT) for lines in from_each_side(near)]
+            if max(min(walls[:2]), min(walls[2:])) < 0.5:
+                boxes[wider] |= np.abs(levels[wider] - paint) < 4 * _PAINT_NOISE
+    return boxes
+
+
+@kernel
+def _peak_around(levels: Array) -> Array:
+    """The highest level among each sample and its eight neighbours."""
+    rows, cols = levels.shape
+    peak = np.zeros((rows, cols))
+    for row in range(rows):
+        for col in range(cols):
+            for r in range(max(row - 1, 0), min(row + 2, rows)):
+                for c in range(max(col - 1, 0), min(col + 2, cols)):
+                    peak[row, col] = max(peak[row, col], levels[r, c])
+    return peak
+
+
+@kernel
+def _even(levels: Array, noise: float) -> Array:
+    """The samples that all eight neighbours equal, to within `noise`."""
+    flat = np.zeros(levels.shape, dtype=np.bool_)
+    for row in range(1, levels.shape[0] - 1):
+        for col in range(1, levels.shape[1] - 1):
+            same = True
+            for r in range(row - 1, row + 2):
+                for c in range(col - 1, col + 2):
+                    same &= abs(levels[r, c] - levels[row, col]) <= noise
+            flat[row, col] = same
+    return flat
+
+
+@kernel
+def count_around(mask: Array, reach: int) -> Array:
+    """How many samples are set in the square around each, with the border repeated outward."""
+    rows, cols = mask.shape
+    counts = np.zeros((rows, cols), dtype=np.uint8)
+    line = np.zeros(cols + 2 * reach, dtype=np.uint8)
+    for row in range(rows):
+        for col in range(len(line)):
+            line[col] = 0
+        for r in range(row - reach, row + reach + 1):
+            source, middle = mask[min(max(r, 0), rows - 1)], line[reach:]
+            for col in range(cols):
+                middle[col] += source[col]
+        for col in range(reach):
+            line[col], line[cols + reach + col] = line[reach], line[cols + reach - 1]
+        for shift in range(2 * reach + 1):
+            shifted = line[shift:]
+            for col in range(cols):
+                counts[row, col] += shifted[col]
+    return counts
