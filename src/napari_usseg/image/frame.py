@@ -7,16 +7,19 @@ import numpy as np
 
 from napari_usseg.base.checks import check_image, check_mask, check_spacing, pixel_size
 from napari_usseg.base.types import Array, PixelAspect, Shape, Spacing
-from napari_usseg.geometry.contours import transposed
-from napari_usseg.geometry.masks import rasterise
+from napari_usseg.geometry.contours import ellipse_in, resample, transposed
+from napari_usseg.geometry.masks import bounds, rasterise
+from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.colour import split_colour
 from napari_usseg.image.grey_scale import GreyScale
-from napari_usseg.image.sector import find_sector
+from napari_usseg.image.panes import pane_mask
+from napari_usseg.image.sector import extend_sector, find_sector
 
 _SAMPLES = 32  # along each side, from which the grey scale is judged
 _ORDINARY_SPANS = 1e-4, 1e6
 _ORDINARY_OFFSET = 100  # spans between 0 and black
+_MARK_POINTS = 128
 _WHITE = 255
 _BRIGHTEST = 1e12  # float32 still holds sums of its square
 
@@ -38,6 +41,7 @@ class Frame:
     def __init__(
         self, image: Any, spacing: Any = None, valid: Any = None, sector: Array | None = None
     ) -> None:
+        self._image = image
         self.pixels = check_image(image)
         self.shape: Shape = (self.pixels.shape[0], self.pixels.shape[1])
         self.spacing = check_spacing(spacing)
@@ -59,6 +63,18 @@ class Frame:
     def sector(self) -> Array:
         """The scan's extent: a polygon in image pixels."""
         return find_sector(self.pixels, self.valid)
+
+    def include(self, *marks: Prompt | Array | None) -> None:
+        """Take in what the user marked, before the frame is read.
+
+        The frame keeps to the pane of the first mark, and its sector grows over marked echoes.
+        A mark is a prompt, (n, 2) points or a bool mask; None and empty ones are passed over.
+        """
+        groups = [points for points in map(_points_of, marks) if len(points)]
+        if groups and (pane := pane_mask(self._image, groups[0])) is not None:
+            self.valid = pane if self.valid is None else self.valid & pane
+        for points in groups:
+            self.sector = extend_sector(self.sector, points, self.pixels, self.valid)
 
     @cached_property
     def rescaling(self) -> GreyScale | None:
@@ -117,3 +133,19 @@ class Frame:
             if self.rescaling is not None:
                 cells = (cells / 2 - self.rescaling.black / 2) / self.rescaling.span * 2
         return cells.clip(-_BRIGHTEST, _BRIGHTEST).astype(np.float32)
+
+
+def _points_of(mark: Prompt | Array | None) -> Array:
+    """Points spread over a mark. A box stands for the ellipse in it."""
+    if isinstance(mark, Prompt):
+        if mark.kind == "box":
+            return ellipse_in(mark.points, _MARK_POINTS)
+        return resample(mark.points, _MARK_POINTS) if mark.kind == "contour" else mark.points
+    if mark is None or (mark.dtype == bool and not mark.any()):
+        return np.empty((0, 2))
+    if mark.dtype != bool:
+        return mark
+    box = bounds(mark)
+    pixels = np.flatnonzero(mark[box])
+    spread = pixels[:: len(pixels) // (4 * _MARK_POINTS) + 1]
+    return np.c_[np.unravel_index(spread, mark[box].shape)] + [part.start * 1.0 for part in box]

@@ -118,7 +118,7 @@ def from_each_side(grid: Array) -> tuple[Array, Array, Array, Array]:
     return grid, grid[::-1], grid.T, grid.T[::-1]
 
 
-def _border(levels: Array) -> Array:
+def border_of(levels: Array) -> Array:
     return np.concatenate([lines[0] for lines in from_each_side(levels)])
 
 
@@ -126,14 +126,14 @@ def _ground(stack: Array) -> float:
     """The surround's level: a plain border's, or else the end of the scale that it is nearer to."""
     unknown = np.isnan(stack)
     levels = stack[unknown.sum(axis=(1, 2)).argmin()]
-    border = np.sort(_border(levels[bounds(~np.isnan(levels))]))
+    border = np.sort(border_of(levels[bounds(~np.isnan(levels))]))
     border = border[~np.isnan(border)]
     middle = float(border[len(border) // 2])
     is_plain = np.mean(np.abs(border - middle) < FAINT) > _PLAIN_BORDER
     # Noise and ringing reach a little beyond a surround that is black or white.
     if is_plain and np.mean(levels < middle - 2 * FAINT) > 5 * _LEAST_SURROUND:
         return middle
-    border = _border(levels)
+    border = border_of(levels)
     return float(np.count_nonzero(border > 0.5) > np.count_nonzero(border < 0.5))
 
 
@@ -159,11 +159,12 @@ def _surround_level(levels: Array) -> float:
         second_darkest = np.sort(corners)[1]
         floor = 1.25 * second_darkest if second_darkest < 2 * FAINT else -1.0
     # Compression can flatten part of a noisy surround, and text can fill its corners.
-    border = _border(levels)
+    border = border_of(levels)
+    border = border[~np.isnan(border)]
     dark = np.sort(border[border < 2 * FAINT])
     if len(dark) > _PLAIN_BORDER * len(border) and np.mean(dark > floor) > _NOISY_BORDER:
-        is_noisy = np.unique(dark, return_counts=True)[1].max() < len(dark) / 2
-        return 1.25 * dark[len(dark) * 19 // 20] if is_noisy else floor
+        is_paint = np.mean(dark == dark[len(dark) // 2]) > _PLAIN_BORDER
+        return floor if is_paint else 1.25 * dark[len(dark) * 19 // 20]
     return floor
 
 
@@ -204,12 +205,13 @@ def _boxes(levels: Array, floor: float) -> Array:
                 max(rows.start - 1, 0) : rows.stop + 1, max(cols.start - 1, 0) : cols.stop + 1
             ]
             paint = levels[box][even[box]][0]
-            # So is a lumen, which has echoes along both sides.
+            # So is a lumen, which has echoes along both long sides.
             near = levels[
                 max(rows.start - 3, 0) : rows.stop + 3, max(cols.start - 3, 0) : cols.stop + 3
             ]
             walls = [np.mean(lines[0] > floor + FAINT) for lines in from_each_side(near)]
-            if max(min(walls[:2]), min(walls[2:])) < 0.5:
+            is_level = labels[box].shape[0] < labels[box].shape[1]
+            if min(walls[:2] if is_level else walls[2:]) < 0.5:
                 boxes[wider] |= np.abs(levels[wider] - paint) < 4 * _PAINT_NOISE
     return boxes
 

@@ -21,7 +21,7 @@ from napari_usseg.geometry.contours import (
     whole_image,
 )
 from napari_usseg.geometry.masks import bounds, components, rasterise
-from napari_usseg.image.screen import FAINT, Screen, count_around, from_each_side
+from napari_usseg.image.screen import FAINT, Screen, border_of, count_around, from_each_side
 
 # Set by hand, on generated screens and scanners' sample files. Levels are shares of the grey range.
 _FADED = 0.55  # of the rim
@@ -38,6 +38,8 @@ _SMOOTH = 0.05  # roughness over level; paint and grey bars have less
 _ROUGH = 0.4, 0.65  # of a patch must be rougher than that: in the middle, and in the margins
 _NOTABLE = 0.08  # of the sector's area
 _EDGE_ERROR = 0.015  # of the image's longer side
+_LIVE = 0.7  # of a live scan may be still
+_CINE_FRAMES = 7
 _SAME_DIRECTION = np.cos(np.radians(5))
 _SHORTEST_FLANK = 0.07  # of the perimeter
 
@@ -58,6 +60,11 @@ def find_sector(pixels: Array, valid: Array | None = None) -> Array:
         A convex anticlockwise polygon in pixels: the whole image if that has no surround.
     """
     return shared_sector([pixels], valid)
+
+
+def spread_indices(count: int) -> list[int]:
+    """The frames of a cine from which its sector is found."""
+    return np.linspace(0, count - 1, min(count, _CINE_FRAMES)).round().astype(int).tolist()
 
 
 def shared_sector(frames: Sequence[Array], valid: Array | None = None) -> Array:
@@ -107,18 +114,17 @@ def extend_sector(sector: Array, marks: Array, pixels: Array, valid: Array | Non
     lit = screen.lit()[0] & (count_around(scan, 1) == 0)
     labels, sizes = components(count_around(lit, 1) > 1)
     marked = np.bincount(labels[count_around(strays, 1) > 0], minlength=len(sizes)) > 0
-    marked[0] = False
-    if is_stray[-1]:
+    large = sizes >= _SMALLEST_PATCH
+    candidates = (marked | large) if is_stray[-1] else (marked & large)
+    marked[0] = candidates[0] = False
+    for label in np.flatnonzero(candidates):
+        piece = lit & (labels == label)
         # The middle of a black lumen touches no echo, but lies between its walls.
-        for label in np.flatnonzero(sizes >= _SMALLEST_PATCH):
-            wall = lit & (labels == label)
-            if not _is_ink(screen.levels[wall]):
-                marked[label] |= not beyond(_convex_hull(scan | wall), at[-1:])[0]
-    else:
-        marked &= sizes >= _SMALLEST_PATCH
-    if not marked.any():
+        is_wall = is_stray[-1] and not beyond(_convex_hull(scan | piece), at[-1:])[0]
+        candidates[label] = (marked[label] or is_wall) and not _is_ink(piece, screen.levels)
+    if not candidates.any():
         return sector
-    echoes = count_around(lit & marked.take(labels), 1) > 0
+    echoes = count_around(lit & candidates.take(labels), 1) > 0
     return screen.to_pixels(_convex_hull(scan | echoes | (strays & is_stray[-1])))
 
 
@@ -177,13 +183,15 @@ def _scan(screen: Screen) -> Array | None:
     if _fades_out(scan, screen.levels - max(screen.floor, 0)):
         return None
     patches = _patches(screen, scan)
-    if screen.still is not None:
-        # A still area as thick as a pane is a frozen scan.
+    if screen.still is not None and screen.still[scan].mean() < _LIVE:
+        # A still area as thick as a pane is a frozen scan; any other is text or paint.
         still = screen.still & ~screen.blank
         frozen = count_around(count_around(still, _THICK) > 100, 2 * _THICK) > 0
-        live = _solid(~screen.blank & (frozen | (count_around(still, 1) < 5)))
-        if live is not None and _area(live) * (1 + _NOTABLE) < _area(scan) < 2 * _area(live):
-            scan, patches = live, patches & ~still
+        moving = frozen | (count_around(still, 1) <= count_around(~screen.blank, 1) // 2)
+        patches &= moving
+        live = _solid(screen.lit()[0] & moving)
+        if live is not None and _area(live) * (1 + _NOTABLE) < _area(scan):
+            scan = live
     # Stray dots beside a clear edge would only blur it.
     if _area(scan | patches) < (1 + _NOTABLE) * _area(scan):
         return scan
@@ -227,6 +235,8 @@ def _patches(screen: Screen, scan: Array) -> Array:
     row, col = ((part.start + part.stop) // 2 for part in bounds(scan))
     on_axis = np.r_[labels[row], labels[:, col]]
     large[on_axis] |= solid[on_axis] >= 2
+    if not border_of(scan).any():  # a toolbar reaches the screen's edge, and this scan does not
+        large[border_of(labels)] = False
     is_inner = np.bincount(labels[middle].ravel(), minlength=len(sizes)) > 0
     return lit & (large & (rough > np.where(is_inner, *_ROUGH) * count)).take(labels)
 
@@ -238,9 +248,12 @@ def _roughness(levels: Array) -> Array:
     return np.minimum(np.abs(np.diff(down, 2, axis=0)), np.abs(np.diff(across, 2, axis=1)))
 
 
-def _is_ink(levels: Array) -> bool:
-    """Whether these samples share one bright level, as those of text and traces do."""
-    return bool(levels.size == 0 or np.mean(levels > max(0.9 * levels.max(), _DIM)) > 0.3)
+def _is_ink(piece: Array, levels: Array) -> bool:
+    """Whether the piece is thin and of one bright level, as text and traces are."""
+    if not piece.any():
+        return True
+    is_thin = np.count_nonzero(count_around(piece, 1) >= 6) < 0.2 * np.count_nonzero(piece)
+    return bool(is_thin and np.mean(levels[piece] > max(0.9 * levels[piece].max(), _DIM)) > 0.2)
 
 
 def _is_drawing(scan: Array, screen: Screen) -> bool:

@@ -11,6 +11,7 @@ from napari_usseg.base.checks import check_points, check_spacing, pixel_size
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.timing import frame_time_of
 from napari_usseg.base.types import Array, PixelAspect, Shape, Spacing
+from napari_usseg.image.panes import PanedImage
 from napari_usseg.io import limits
 from napari_usseg.io.frames import Frames
 
@@ -134,7 +135,7 @@ class Scan:
         Colour overlays, traces and all that lies outside the declared panes are masked, so
         `segment` leaves them out. A frame without any is a plain array.
         """
-        if not self.rgb and not self._hidden.any():
+        if not self.rgb and not self._hidden.any() and len(self.panes) < 2:
             return self.pixels
         if not self.is_cine:
             return self._echoes(0)
@@ -231,6 +232,10 @@ class Scan:
             # Flow is painted over blood, so its brightness must not pass for tissue's.
             grey[overlay] = pixels[overlay].min(axis=-1)
             hidden |= overlay
+        if len(self.panes) > 1:
+            image = PanedImage(grey, hidden, fill_value=0)
+            image.panes = [pane.slices for pane in self.panes]
+            return image
         return np.ma.MaskedArray(grey, hidden, fill_value=0) if hidden.any() else grey
 
 

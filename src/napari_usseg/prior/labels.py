@@ -100,7 +100,7 @@ def _traced(mask: Array, name: str, labels: Labels) -> Array | None:
 def _frame(image: Any, mask: Array, spacing: Any, name: str, blank: bool) -> Frame:
     try:
         frame = Frame(image, spacing, sector=whole_image(mask.shape) if blank else None)
-        check_mask(mask, frame.shape, "label")
+        frame.include(check_mask(mask, frame.shape, "label"))
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     return frame

@@ -117,6 +117,7 @@ def segment_steps(
     if method == "auto" and prompt.kind == "none" and prior is None:
         raise InputError("Give a point, box, contour or landmarks, or a prior trained with images.")
     edits = Edits.checked(frame.shape, pins, inside, outside)
+    frame.include(prompt, edits.pins, edits.inside)
     task = Task(frame, prompt, edits, prior, None if prior is None else prior.place(frame, prompt))
     method = _best_method(prior) if method == "auto" else method
     solve = partial(_solve, method=method, options=settings.get(method))

@@ -7,11 +7,15 @@ import numpy as np
 
 from napari_usseg.base.checks import check_mask
 from napari_usseg.base.errors import InputError
+from napari_usseg.base.types import Array, FramesLike, MaskLike
+from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.image.frame import Frame
+from napari_usseg.image.panes import pane_mask
+from napari_usseg.image.sector import shared_sector, spread_indices
 
 
 class Cine:
-    """Frames that share the calibration and the scan sector of the frame `start`."""
+    """Frames that share one calibration and one scan sector, whichever frame `start` is."""
 
     def __init__(self, frames: Any, start: Any, spacing: Any, valid: Any) -> None:
         shape = getattr(frames, "shape", None)
@@ -24,8 +28,21 @@ class Cine:
         if self.count == 0:
             raise InputError("There are no frames to track through.")
         self.start = self.check_index(start, "frame to start from")
-        self.first = Frame(frames[self.start], spacing, valid)
+        self._image = frames[self.start]
+        self.first = Frame(self._image, spacing, valid)
         self._valid = None if valid is None else check_mask(valid)
+        self._is_array = shape is not None
+        if self._is_array:  # a plain sequence may be a stream, which cannot skip ahead cheaply
+            self.first.sector = self.spread_sector()
+
+    def include(self, *marks: Prompt | Array) -> None:
+        """As `Frame.include`, for every frame. The first mark is an outline, or its points."""
+        points = marks[0].points if isinstance(marks[0], Prompt) else marks[0]
+        if (pane := pane_mask(self._image, points)) is not None:
+            self._valid = pane if self._valid is None else self._valid & pane
+            if self._is_array:
+                self.first.sector = self.spread_sector()
+        self.first.include(*marks)
 
     def check_index(self, index: Any, name: str) -> int:
         """A frame's number from 0; negative numbers count from the end."""
@@ -37,12 +54,31 @@ class Cine:
 
     def read(self, index: int) -> Frame:
         """The frame with this number."""
+        return self.first if index == self.start else self._frame(index, self.first.sector)
+
+    def spread_sector(self) -> Array:
+        """The sector that frames from all through the cine give."""
+        frames = [
+            self.first if index == self.start else self._frame(index)
+            for index in spread_indices(self.count)
+        ]
+        # Colour flow comes and goes, so only what every frame hides is left out.
+        masks = [frame.valid for frame in frames if frame.valid is not None]
+        valid = np.any(masks, axis=0) if len(masks) == len(frames) else None
+        if self._valid is not None:
+            valid = self._valid if valid is None else valid & self._valid
+        return shared_sector([frame.pixels for frame in frames], valid)
+
+    def _frame(self, index: int, sector: Array | None = None) -> Frame:
         first = self.first
-        if index == self.start:
-            return first
         pixels = self._frames[index]
         if (shape := np.shape(pixels)[:2]) != first.shape:
             raise InputError(
                 f"Frame {index} has shape {shape}, but frame {self.start} has {first.shape}."
             )
-        return Frame(pixels, first.scale, self._valid, first.sector)
+        return Frame(pixels, first.scale, self._valid, sector)
+
+
+def cine_sector(frames: FramesLike, valid: MaskLike | None = None) -> Array:
+    """A cine's scan sector as `find_sector` gives it, from a few frames spread over its length."""
+    return Cine(frames, 0, None, valid).spread_sector()
