@@ -154,6 +154,13 @@ def test_every_kind_of_mark_brings_its_echoes_in(apart):
     assert dice(us.segment(image, (240, 500)).mask, radius < 56) > 0.9
 
 
+def test_an_outline_on_echoes_apart_from_the_rest_is_tracked(apart):
+    image, radius = apart
+    frames = np.stack([np.roll(image, 2 * step, axis=0) for step in range(4)])
+    moved = us.track(frames, radius < 56).contours[3]
+    assert dice(rasterise(moved, image.shape), np.roll(radius < 56, 6, axis=0)) > 0.96
+
+
 def test_a_click_on_the_bare_surround_or_on_text_is_still_refused():
     made = screen(5, "fan", 0, 1)
     for point in np.multiply([(0.25, 0.2), (0.18, 0.02)], made.image.shape):

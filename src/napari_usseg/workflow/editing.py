@@ -97,6 +97,7 @@ def refit(
     )
     start = Outline.of(check_points(contour, "contour") if as_polygon else contour, name="contour")
     check_on_image(start.vertices, frame.shape, "contour")
+    frame.include(start.vertices, edits.pins, edits.inside)
     sources = edits.pins.copy()
     if dragged_from is not None:
         sources[-1:] = check_points([dragged_from], "dragged point")

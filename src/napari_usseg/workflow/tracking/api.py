@@ -110,13 +110,15 @@ def track_steps(
     if cine.start not in keys:
         keys[cine.start] = Keyframe.checked(mask, cine.first, "mask")
     _check_kinds(keys, method)
-    if cine.start != min(keys):  # the frames share the scan sector of the start
+    if cine.start != min(keys):  # a stream's frames share the scan sector of the start
         cine = Cine(frames, min(keys), spacing, valid)
     edits = {
         index: Edits.checked(cine.first.shape, points, None, None)
         for index, points in _by_frame(pins, cine, "pins").items()
     }
     edits = {index: each for index, each in edits.items() if len(each.pins)}
+    outlines = (keys[index].outline.vertices for index in sorted(keys))
+    cine.include(*outlines, *(each.pins for each in edits.values()))
     for index in keys.keys() & edits.keys():
         keys[index] = keys[index].through(edits[index], cine.first)
 

@@ -8,7 +8,6 @@ import numpy as np
 from napari_usseg.base.checks import check_mask
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, FramesLike, MaskLike
-from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.image.frame import Frame
 from napari_usseg.image.panes import pane_mask
 from napari_usseg.image.sector import shared_sector, spread_indices
@@ -35,10 +34,9 @@ class Cine:
         if self._is_array:  # a plain sequence may be a stream, which cannot skip ahead cheaply
             self.first.sector = self.spread_sector()
 
-    def include(self, *marks: Prompt | Array) -> None:
-        """As `Frame.include`, for every frame. The first mark is an outline, or its points."""
-        points = marks[0].points if isinstance(marks[0], Prompt) else marks[0]
-        if (pane := pane_mask(self._image, points)) is not None:
+    def include(self, *marks: Array) -> None:
+        """As `Frame.include`, for every frame. The marks are (n, 2) points."""
+        if (pane := pane_mask(self._image, marks[0])) is not None:
             self._valid = pane if self._valid is None else self._valid & pane
             if self._is_array:
                 self.first.sector = self.spread_sector()
