@@ -14,9 +14,10 @@ from napari_usseg.base.steps import Step, Steps, finish
 from napari_usseg.base.types import Array, Spacing
 from napari_usseg.geometry.contours import following
 from napari_usseg.geometry.masks import bounds, rasterise
+from napari_usseg.geometry.outline import Outline
 from napari_usseg.image.sector import find_sector
 from napari_usseg.io.burned_in_text import find_lettering
-from napari_usseg.io.masks import Outlines
+from napari_usseg.io.masks import Outlines, as_outline
 from napari_usseg.io.scan import Scan
 
 OVERLAY_SUFFIXES = (".png", ".jpg", ".jpeg", ".mp4")
@@ -46,7 +47,7 @@ class OverlayRenderer:
         self,
         scan: Scan,
         frame: int,
-        contours: Iterable[Array],
+        contours: Iterable[Outline | Array],
         spacing: Spacing | None = None,
         longest: int | None = None,
     ) -> None:
@@ -57,7 +58,7 @@ class OverlayRenderer:
             sector = rasterise(find_sector(pixels, valid), scan.frame_shape)
             shown |= sector if valid is None else sector & valid
         kept = shown.copy() if shown.any() else ~shown
-        for contour in contours:
+        for contour in (as_outline(each).vertices for each in contours):
             kept[*np.clip(np.rint(contour), 0, np.subtract(kept.shape, 1)).astype(int).T] = True
         self._crop = bounds(kept)
         self._range = None
@@ -72,7 +73,7 @@ class OverlayRenderer:
         self._sides = np.maximum(np.rint(sides / 2).astype(int), 1) * 2  # as movies need
 
     def draw(
-        self, pixels: Array, contours: Mapping[int, Array], doubtful: Array | None = None
+        self, pixels: Array, contours: Mapping[int, Outline | Array], doubtful: Array | None = None
     ) -> Image.Image:
         """One frame with its contours; `doubtful` marks vertices of the last one in red."""
         pixels = self._levels(pixels[self._crop])
@@ -81,7 +82,10 @@ class OverlayRenderer:
         picture = Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR).convert("RGB")
         pen, width = ImageDraw.Draw(picture), max(2, max(size) // 400)
         corner = np.array([part.start for part in self._crop])
-        for label, contour in contours.items():
+        paths = (
+            (label, path) for label, each in contours.items() for path in as_outline(each).paths
+        )
+        for label, contour in paths:
             xy = ((contour - corner + 0.5) * self._sides / self._shown.shape)[:, ::-1]
             if label == REFERENCE_LABEL:
                 pen.polygon(xy.ravel().tolist(), outline=_REFERENCE_COLOUR)
