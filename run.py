@@ -2,6 +2,7 @@
 
 python run.py demo    open napari on the sample; with no display, write an overlay picture
 python run.py test    run the tests; further arguments go to pytest
+python run.py lowest  run the tests on the lowest declared versions, in .venv-lowest
 python run.py setup   only set up
 """
 
@@ -15,8 +16,9 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-VENV = ROOT / ".venv"
-PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+VENV, LOWEST_VENV = ROOT / ".venv", ROOT / ".venv-lowest"
+PYTHON_IN_VENV = "Scripts/python.exe" if os.name == "nt" else "bin/python"
+PYTHON, LOWEST_PYTHON = VENV / PYTHON_IN_VENV, LOWEST_VENV / PYTHON_IN_VENV
 LOCK = ROOT / "requirements.txt"
 
 # What Qt and OpenGL load on Linux, and the Debian or Ubuntu package that brings it.
@@ -67,6 +69,27 @@ def prepare_environment():
     stamp.write_text(wanted)
 
 
+def lowest_requirements():
+    """Each run-time dependency at its lower bound, and the development tools at any version."""
+    import tomllib  # only after the check of Python's version
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    pins = [each.replace(">=", "==") for each in project["project"]["dependencies"]]
+    return pins + project["dependency-groups"]["dev"]
+
+
+def prepare_lowest_environment():
+    """Install those and this checkout into an environment of their own."""
+    print(f"Installing the lowest versions into {LOWEST_VENV}.", flush=True)
+    install = (LOWEST_PYTHON, "-m", "pip", "install", "--quiet", "--prefer-binary")
+    if not (
+        (LOWEST_PYTHON.exists() or succeeds(sys.executable, "-m", "venv", LOWEST_VENV))
+        and succeeds(*install, *lowest_requirements())
+        and succeeds(*install, "--no-deps", "--no-build-isolation", "--editable", ROOT)
+    ):
+        sys.exit("The lowest versions do not install together; raise the bounds named above.")
+
+
 def loads(library):
     try:
         ctypes.CDLL(library)
@@ -107,20 +130,24 @@ def main(arguments):
     if sys.version_info < (3, 11):  # noqa: UP036 (any Python may be running this script)
         sys.exit("napari-usseg needs Python 3.11 or newer.")
     command, *rest = arguments or [""]
-    if command not in ("demo", "test", "setup"):
+    if command not in ("demo", "test", "lowest", "setup"):
         sys.exit(__doc__)
     has_display = bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
     needs_window = sys.platform == "linux" and (has_display or command != "demo")
     if needs_window and (missing := missing_packages(virtual_display=command != "demo")):
         install_packages(missing)
-    prepare_environment()
+    if command == "lowest":
+        prepare_lowest_environment()
+    else:
+        prepare_environment()
     if command == "demo":
         return subprocess.call([PYTHON, "-m", "napari_usseg.plugin.demo", *rest])
-    if command == "test":
+    if command in ("test", "lowest"):
         # Only Linux gives each worker a display of its own; elsewhere windows fight for the focus.
         workers = ["-n", "auto", "--maxprocesses=4"] if sys.platform == "linux" else []
         one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-        pytest = [PYTHON, "-m", "pytest", "--dist=loadfile", *workers, *rest]
+        python = LOWEST_PYTHON if command == "lowest" else PYTHON
+        pytest = [python, "-m", "pytest", "--dist=loadfile", *workers, *rest]
         return subprocess.call(pytest, cwd=ROOT, env=one_thread | os.environ)
     return 0
 

@@ -69,6 +69,17 @@ def test_a_user_who_needs_a_password_gets_the_command(run, monkeypatch):
     assert run.commands == [("sudo", "-n", "true")]
 
 
+def test_the_lowest_environment_pins_every_bound_and_leaves_the_usual_one(run):
+    run.prepare_lowest_environment()
+    assert not any(run.VENV in command or run.PYTHON in command for command in run.commands)
+    asked = {str(Requirement(each)) for each in run.lowest_requirements()}
+    assert set(run.lowest_requirements()) <= set(run.commands[1])
+    for declared in tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]:
+        wanted = Requirement(declared)
+        (bound,) = (spec.version for spec in wanted.specifier if spec.operator == ">=")
+        assert any(pin.startswith(wanted.name) and f"=={bound}" in pin for pin in asked)
+
+
 def test_the_lock_pins_every_declared_dependency():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     lines = (ROOT / "requirements.txt").read_text().splitlines()
