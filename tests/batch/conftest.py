@@ -1,11 +1,16 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
+import napari_usseg as us
+from napari_usseg.batch import outlining
 from napari_usseg.batch.cli import app
-from napari_usseg.speckle.phantoms import ventricle
+from napari_usseg.io.masks import write_mask
+from napari_usseg.speckle.phantoms import beating_ventricle, ventricle
 
 
 @pytest.fixture(scope="session")
@@ -41,3 +46,43 @@ def run():
         return result.output
 
     return invoke
+
+
+@pytest.fixture
+def cine(tmp_path, monkeypatch):
+    """Work in a folder whose `cines` holds one beat and its labels; gives the phantom."""
+    monkeypatch.chdir(tmp_path)
+    phantom = beating_ventricle(frames=12, size=128)
+    Path("cines").mkdir()
+    write_mask("cines/a.tif", phantom.image, spacing=phantom.spacing, frame_time=1 / 12)
+    write_mask("cines/a_gt.nii.gz", phantom.mask)
+    return phantom
+
+
+@pytest.fixture
+def results():
+    """Read an output folder's table."""
+    return lambda folder="out": pd.read_csv(f"{folder}/results.csv")
+
+
+@pytest.fixture
+def snapshot():
+    """Read every visible file of an output folder."""
+
+    def read(folder="out"):
+        files = (path for path in Path(folder).rglob("*") if ".napari-usseg" not in path.parts)
+        return {path.relative_to(folder): path.read_bytes() for path in files if path.is_file()}
+
+    return read
+
+
+@pytest.fixture
+def segmented(monkeypatch):
+    """The prompts with which `segment` was called."""
+    calls = []
+    monkeypatch.setattr(
+        outlining,
+        "segment",
+        lambda image, **given: calls.append(given) or us.segment(image, **given),
+    )
+    return calls

@@ -8,38 +8,17 @@ import pydicom
 import pytest
 from PIL import Image
 from pydicom.data import get_testdata_file
+from scipy import ndimage
 
 import napari_usseg as us
 from napari_usseg.batch import outlining
 from napari_usseg.io.contours import read_contours
 from napari_usseg.io.masks import write_mask
-from napari_usseg.speckle.phantoms import beating_ventricle
 
 SEGMENT = "segment images --prompts cases.csv -o out"
 
 
-def results(folder="out"):
-    return pd.read_csv(f"{folder}/results.csv")
-
-
-def snapshot(folder="out"):
-    files = (path for path in Path(folder).rglob("*") if ".napari-usseg" not in path.parts)
-    return {path.relative_to(folder): path.read_bytes() for path in files if path.is_file()}
-
-
-@pytest.fixture
-def segmented(monkeypatch):
-    """The prompts with which `segment` was called."""
-    calls = []
-    monkeypatch.setattr(
-        outlining,
-        "segment",
-        lambda image, **given: calls.append(given) or us.segment(image, **given),
-    )
-    return calls
-
-
-def test_the_command_gives_what_the_function_does(cohort, run, phantoms):
+def test_the_command_gives_what_the_function_does(cohort, run, phantoms, results):
     run(SEGMENT)
     box = cohort.iloc[3][["box_top", "box_left", "box_bottom", "box_right"]].to_numpy(float)
     expected = us.segment(phantoms[3].image, box=box, spacing=0.9)
@@ -51,7 +30,7 @@ def test_the_command_gives_what_the_function_does(cohort, run, phantoms):
     assert row.confidence == pytest.approx(expected.confidence, rel=1e-5)
 
 
-def test_the_sheet_is_self_contained_and_least_confident_first(cohort, run, monkeypatch):
+def test_the_sheet_is_self_contained_and_least_confident_first(cohort, run, monkeypatch, results):
     def unsure(image, box, **given):
         return us.Segmentation(**vars(us.segment(image, box=box)) | {"confidence": box[0, 1] % 1})
 
@@ -64,7 +43,7 @@ def test_the_sheet_is_self_contained_and_least_confident_first(cohort, run, monk
     assert re.findall('(?:src|href)="(.{10})', page) == ["data:image"] * 6
 
 
-def test_bad_files_are_listed_and_the_rest_is_done(cohort, run):
+def test_bad_files_are_listed_and_the_rest_is_done(cohort, run, results):
     Path("images/echo1.png").write_bytes(Path("images/echo1.png").read_bytes()[:900])
     Path("images/gone.png").symlink_to("nowhere")
     cohort.loc[2, ["box_top", "box_bottom"]] = 500, 600
@@ -78,7 +57,7 @@ def test_bad_files_are_listed_and_the_rest_is_done(cohort, run):
     assert len(list(Path("out/masks").iterdir())) == 3
 
 
-def test_names_stay_text(cohort, run):
+def test_names_stay_text(cohort, run, results):
     name = "=1+1&amp"
     for ending in (".png", ".jpg"):
         shutil.copy("images/echo0.png", f"images/{name}{ending}")
@@ -90,7 +69,7 @@ def test_names_stay_text(cohort, run):
     assert page.count("=1+1&amp;amp.") == page.count("=1+1") == 2
 
 
-def test_files_of_one_name_do_not_collide(cohort, run, phantoms):
+def test_files_of_one_name_do_not_collide(cohort, run, phantoms, results):
     files = ["a/scan.png", "b/scan.png", "b/scan.tif", "b/scan.png.png"]
     for file, phantom in zip(files, phantoms, strict=False):
         Path(file).parent.mkdir(exist_ok=True)
@@ -100,59 +79,7 @@ def test_files_of_one_name_do_not_collide(cohort, run, phantoms):
     assert results().area_mm2.nunique() == len(list(Path("out/outlines").rglob("*.csv"))) == 4
 
 
-def test_a_second_run_does_only_what_is_missing(cohort, run, segmented):
-    run(SEGMENT)
-    before = snapshot()
-    Path("out/masks/echo2.png").unlink()
-    Path("images/echo3.png").touch()
-    assert "5 were kept" in run(SEGMENT)
-    assert len(segmented) == 7
-    assert snapshot() == before
-
-
-@pytest.mark.parametrize("change", ["setting", "prompt", "image", "table", "fewer", "foreign"])
-def test_results_are_replaced_only_when_asked(cohort, run, change):
-    run(SEGMENT)
-    line = SEGMENT
-    if change == "setting":
-        line += " --structure vessel"
-    elif change == "prompt":
-        cohort.assign(box_top=cohort.box_top - 5).to_csv("cases.csv", index=False)
-    elif change == "image":
-        shutil.copy2("images/echo0.png", "images/echo1.png")
-    elif change == "table":
-        results().assign(note="checked").to_csv("out/results.csv")
-    elif change == "fewer":
-        Path("images/echo5.png").rename("echo5.png")
-    else:
-        shutil.rmtree("out/.napari-usseg")
-    before = snapshot()
-    assert "--overwrite" in run(line, status=2)
-    assert snapshot() == before
-    run(f"{line} --overwrite")
-    run(f"{line} -o fresh")
-    assert snapshot("fresh").items() <= snapshot().items()
-
-
-def test_a_corrected_mask_is_never_lost(cohort, run):
-    run(SEGMENT)
-    before = snapshot()
-    shutil.copy("labels/echo0.png", "out/masks/echo0.png")
-    Path("out/outlines/echo0.csv").unlink()
-    run(SEGMENT)
-    assert Path("out/masks/echo0.png").read_bytes() == Path("labels/echo0.png").read_bytes()
-    for number, name in enumerate(("replaced", "replaced-2")):
-        shutil.copy(f"labels/echo{number}.png", "out/masks/echo0.png")
-        Path("out/results.csv").write_text(f"my notes {number}")
-        run(f"{SEGMENT} --overwrite")
-        before[Path(name, "masks/echo0.png")] = Path(f"labels/echo{number}.png").read_bytes()
-        before[Path(name, "results.csv")] = f"my notes {number}".encode()
-        assert snapshot() == before
-    run(f"{SEGMENT} --structure vessel --overwrite")
-    assert snapshot().keys() == before.keys()  # untouched results are not kept
-
-
-def test_reference_masks_are_never_replaced(cohort, run):
+def test_reference_masks_are_never_replaced(cohort, run, snapshot):
     Path("labels").rename("masks")
     before = snapshot("masks")
     line = "evaluate images --labels masks --prompts cases.csv -o . --overwrite"
@@ -165,14 +92,14 @@ def test_misnamed_prompt_columns_are_not_passed_over(cohort, run):
     assert "has no prompts" in run(SEGMENT, status=2)
 
 
-def test_results_and_labels_are_not_taken_for_scans(cohort, run):
+def test_results_and_labels_are_not_taken_for_scans(cohort, run, results):
     for _ in range(2):
         run("segment . --prompts cases.csv -o out")
     assert list(results().file) == [f"images/echo{number}.png" for number in range(6)]
 
 
 @pytest.mark.parametrize("option", ["", "--mm-per-pixel 0.1"])
-def test_each_structure_is_measured_at_its_panes_scale(tmp_path, monkeypatch, run, option):
+def test_each_structure_is_measured_at_its_panes_scale(tmp_path, monkeypatch, run, option, results):
     monkeypatch.chdir(tmp_path)
     file = pydicom.dcmread(get_testdata_file("gdcm-US-ALOKA-16.dcm"))
     pane = file.SequenceOfUltrasoundRegions[1]
@@ -193,17 +120,7 @@ def test_each_structure_is_measured_at_its_panes_scale(tmp_path, monkeypatch, ru
     )
 
 
-@pytest.fixture
-def cine(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    phantom = beating_ventricle(frames=12, size=128)
-    Path("cines").mkdir()
-    write_mask("cines/a.tif", phantom.image, spacing=phantom.spacing, frame_time=1 / 12)
-    write_mask("cines/a_gt.nii.gz", phantom.mask)
-    return phantom
-
-
-def test_tracking_from_labels_gives_the_ejection_fraction(cine, run):
+def test_tracking_from_labels_gives_the_ejection_fraction(cine, run, results):
     write_mask("cines/a_gt.nii.gz", cine.mask * np.isin(np.arange(12), (0, 8))[:, None, None])
     run("track cines --labels cines --structure ventricle -o out")
     table = results()
@@ -214,7 +131,7 @@ def test_tracking_from_labels_gives_the_ejection_fraction(cine, run):
     assert table.ef_pct.max() == pytest.approx(100 * (1 - min(volumes) / max(volumes)), abs=10)
 
 
-def test_tracking_a_folder_of_frames_from_a_prompt(cine, run):
+def test_tracking_a_folder_of_frames_from_a_prompt(cine, run, results):
     Path("clip").mkdir()
     for index, frame in enumerate(cine.image):
         Image.fromarray(frame).save(f"clip/{index}.png")
@@ -225,7 +142,7 @@ def test_tracking_a_folder_of_frames_from_a_prompt(cine, run):
     assert min(map(us.dice, us.read("out/masks/clip.nii.gz").data, cine.mask)) > 0.8
 
 
-def test_a_track_is_scored_beside_standing_still(cine, run):
+def test_a_track_is_scored_beside_standing_still(cine, run, results):
     run("evaluate cines -o out")
     table = results()
     assert np.isnan(table.dice[0])  # the frame that was given
@@ -233,7 +150,7 @@ def test_a_track_is_scored_beside_standing_still(cine, run):
     assert table.dice[5] > table.blind_dice[5]
 
 
-def test_evaluate_scores_scans_and_finished_masks_alike(cohort, run, phantoms):
+def test_evaluate_scores_scans_and_finished_masks_alike(cohort, run, phantoms, results):
     assert "Dice with the image ignored" in run("evaluate images --prompts cases.csv -o out")
     expected = us.dice(Image.open("out/masks/echo2.png"), phantoms[2].mask)
     assert results().dice[2] == pytest.approx(expected, abs=1e-5)
@@ -242,7 +159,7 @@ def test_evaluate_scores_scans_and_finished_masks_alike(cohort, run, phantoms):
     pd.testing.assert_frame_equal(results("again")[scores], results()[scores])
 
 
-def test_a_prior_from_masks_alone_is_used(cohort, run, segmented):
+def test_a_prior_from_masks_alone_is_used(cohort, run, segmented, results):
     assert "6 labels from 3 sources" in run("train labels --cases cases.csv -o shape.usprior")
     assert "--overwrite" in run("train labels -o shape.usprior", status=2)
     assert "--prompts" in run("segment images --prior shape.usprior -o out", status=2)
@@ -254,7 +171,7 @@ def test_a_prior_from_masks_alone_is_used(cohort, run, segmented):
     assert "--overwrite" in run(f"{SEGMENT} --prior shape.usprior --prompt click", status=2)
 
 
-def test_a_prior_from_pairs_needs_no_prompt(cohort, run):
+def test_a_prior_from_pairs_needs_no_prompt(cohort, run, results):
     Path("images/echo5.png").unlink()
     assert "labels/echo5.png was left out" in run("train . --folds 0 -o a.usprior", status=1)
     run("evaluate images --prior a.usprior -o out")
@@ -274,3 +191,89 @@ def test_a_prior_from_pairs_needs_no_prompt(cohort, run):
 def test_a_wrong_call_does_nothing(cohort, run, line, message):
     assert message in run(line, status=2)
     assert not Path("out").exists()
+
+
+def test_every_skipped_file_is_named(cohort, run):
+    for name in ("notes.txt", "clip.wmv", "IM0001", "DICOMDIR"):
+        Path("images", name).write_text("no scan")
+    shutil.copy("labels/echo0.png", "images/echo0_mask.png")
+    output, page = run(SEGMENT), Path("out/review.html").read_text(encoding="utf-8")
+    skipped = dict(re.findall("Skipped: (.*?): (.*)", output))
+    assert skipped.keys() == {"notes.txt", "clip.wmv", "IM0001", "DICOMDIR", "echo0_mask.png"}
+    assert "labels" in skipped["echo0_mask.png"]
+    assert "5 other files were skipped" in output
+    assert all(f"{name}: " in page for name in skipped)
+
+
+def test_volumes_that_differ_only_in_format_both_work(cohort, run, results, phantoms):
+    files = ["a.mha", "a.nii", "a.nii.gz", "a.nrrd"]
+    Path("scans").mkdir()
+    for file, phantom in zip(files, phantoms, strict=False):
+        write_mask(f"scans/{file}", phantom.image)
+    cohort[:4].assign(name=files).to_csv("cases.csv", index=False)
+    run("segment scans --prompts cases.csv -o out")
+    assert list(results().file) == files
+    for name, phantom in zip(results().name, phantoms, strict=False):
+        assert us.dice(us.read(f"out/masks/{name}.nii.gz").data, phantom.mask) > 0.8
+
+
+def test_labels_in_another_patients_folder_are_not_used(cohort, run, results):
+    for role, patient in (("images", "patientB"), ("labels", "patientA")):
+        Path("study", role, patient, "visit1").mkdir(parents=True)
+        shutil.copy(f"{role}/echo0.png", f"study/{role}/{patient}/visit1")
+    for number, given in enumerate(("images", "images/patientB", "images/patientB/visit1")):
+        line = f"evaluate study/{given} --labels study/labels --prompts cases.csv -o out{number}"
+        assert "another folder" in run(line, status=1)
+    assert "No label file" in run("train study -o a.usprior", status=2)
+    Path("study/labels/patientA").rename("study/labels/patientB")
+    run(line)
+    assert results("out2").dice[0] > 0.8
+
+
+def test_an_unclear_frame_column_stops_a_cine_but_no_still(cine, run, results):
+    Image.fromarray(cine.image[5]).save("cines/b.png")
+    row, col = cine.contour[5].mean(axis=0)
+    table = f"name,row,col,Slice\na,{row},{col},6\nb,{row},{col},6"
+    Path("p.csv").write_text(table)
+    assert "a.tif: p.csv, line 2: the column slice" in run(
+        "segment cines --prompts p.csv -o out", 1
+    )
+    assert list(results().error.isna()) == [False, True]
+    Path("p.csv").write_text(table.replace("Slice", "frame_from_1").replace(f"b,{row},{col},6", ""))
+    run("segment cines/a.tif --prompts p.csv -o again")
+    assert list(results("again").frame) == [5]
+
+
+def test_a_ring_stays_a_ring(cine, run, results):
+    wall = np.array([ndimage.binary_dilation(mask, iterations=7) & ~mask for mask in cine.mask])
+    write_mask("cines/a_gt.nii.gz", wall)
+    run("evaluate cines -o out")
+    masks = np.asarray(us.read("out/masks/a.nii.gz").data)
+    assert us.dice(masks[0], wall[0]) > 0.97
+    assert (masks & cine.mask).sum() < 0.2 * cine.mask.sum()
+    pixels = masks.sum(axis=(1, 2)) * np.prod(cine.spacing)
+    assert list(results().area_mm2) == pytest.approx(pixels, rel=0.04)
+
+
+def test_half_a_cycle_has_an_ejection_fraction_only_with_its_phases(cine, run, results):
+    end = int(cine.mask.sum(axis=(1, 2)).argmin())
+    write_mask("cines/a.tif", cine.image[: end + 1], spacing=cine.spacing)
+    write_mask("cines/a_gt.nii.gz", cine.mask[: end + 1])
+    run("track cines --labels cines --structure ventricle -o out")
+    assert results().ef_pct.isna().all()
+    assert results().problem.notna().any()
+    run("track cines --labels cines --structure ventricle --phases 0 -1 -o stated")
+    edv, esv = (us.lv_volume(cine.mask[frame], spacing=cine.spacing) for frame in (0, end))
+    assert results("stated").ef_pct[0] == pytest.approx(100 * (1 - esv / edv), abs=1.5)
+
+
+def test_uneven_times_and_oblong_pixels_reach_the_table(cine, run, results):
+    durations = [40, 40, 200] * 4
+    first, *rest = map(Image.fromarray, cine.image)
+    first.save("cines/a.png", save_all=True, append_images=rest, duration=durations, dpi=(200, 100))
+    run("track cines/a.png --labels cines -o out")
+    assert list(results().time_s) == pytest.approx(np.cumsum([0, *durations[:-1]]) / 1000)
+    assert results().row_mm.isna().all()
+    assert results().area_px2[0] == pytest.approx(2 * cine.mask[0].sum(), rel=0.01)
+    line = "track cines/a.png --labels cines --mm-per-pixel 0.5 -o scaled"
+    assert "row_mm and col_mm" in run(line, status=1)

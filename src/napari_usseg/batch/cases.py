@@ -2,12 +2,15 @@
 
 import os
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from napari_usseg.base.errors import InputError
-from napari_usseg.batch.prompt_table import CaseTable, Mark
+from napari_usseg.batch.case_table import CaseTable
+from napari_usseg.batch.columns import unclear_frame_in
+from napari_usseg.batch.prompt_table import CasePrompt, prompts_for
+from napari_usseg.batch.store import digest_of
 from napari_usseg.io import names
 from napari_usseg.io.reading import read
 
@@ -15,10 +18,12 @@ if TYPE_CHECKING:
     from napari_usseg.prior.model import Prior
 
 BUILT_IN_PRIOR = "ventricle"
+CORRECTED = "corrected"
+"""The `method` of a row that follows a mask corrected by hand."""
 
 
 @dataclass(frozen=True)
-class Settings:
+class RunSettings:
     """What is the same for every case of a run."""
 
     command: str
@@ -31,6 +36,17 @@ class Settings:
     """The value to take from label files."""
     mask_format: str = "auto"
     structure: str = "auto"
+    prompt: str = "auto"
+    frame: int = 0
+    phases: tuple[int, int] | None = None
+
+    def by_option(self) -> dict[str, Any]:
+        """The settings as the output folder records them. A prior counts by its contents."""
+        values = asdict(self)
+        values["prior"] = values.pop("prior_digest")
+        values["phases"] = self.phases and list(self.phases)
+        command = {"command": values.pop("command")}
+        return command | {f"--{name.replace('_', '-')}": value for name, value in values.items()}
 
 
 @dataclass(frozen=True)
@@ -44,9 +60,50 @@ class Case:
     file: str
     name: str
     path: Path
-    marks: tuple[Mark, ...] = ()
+    prompts: tuple[CasePrompt, ...] = ()
     labels: Path | None = None
     problem: str | None = None
+
+    @property
+    def outlines_name(self) -> str:
+        """The path of its outlines in the output folder."""
+        return f"outlines/{self.name}.csv"
+
+    def mask_name(self, mask_format: str, is_cine: bool) -> str:
+        """The path of its mask in the output folder."""
+        is_picture = names.suffix_of(self.path) in names.PICTURE_SUFFIXES and not is_cine
+        if mask_format == "auto" and is_picture:
+            return f"masks/{self.name}.png"
+        return f"masks/{self.name}{'.tif' if mask_format == 'tiff' else '.nii.gz'}"
+
+    def output_names(self) -> list[str]:
+        """Its outlines, and its mask in every format."""
+        masks = [f"masks/{self.name}{suffix}" for suffix in (".png", ".tif", ".nii.gz")]
+        return [*masks, self.outlines_name]
+
+    def input_files(self) -> list[Path]:
+        """The files of the scan and of its labels."""
+        scans = filter(None, (self.path, self.labels))
+        return [part for scan in scans for part in names.parts_of(scan) if part.exists()]
+
+    def parameters(self) -> dict[str, Any]:
+        """What its result depends on besides those files and the settings."""
+        return {"file": self.file, "prompts": list(map(asdict, self.prompts))}
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    """What a case gave: rows of the table, and a card for the sheet."""
+
+    rows: list[dict[str, Any]]
+    pictures: list[tuple[str, str]]
+    """Captions and base64 JPEGs."""
+    confidence: float | None
+
+
+def prior_digest(source: str | None) -> str | None:
+    """A hash of a prior's file, or the name of the built-in one."""
+    return source if source is None or source == BUILT_IN_PRIOR else digest_of(Path(source))
 
 
 def open_prior(source: str) -> "Prior":
@@ -60,36 +117,51 @@ def open_prior(source: str) -> "Prior":
     return load_prior(source)
 
 
-def find_scans(inputs: list[Path], elsewhere: list[Path], *, cines: bool = False) -> list[Path]:
-    """The files given, and the scans in and under the folders given, apart from label files.
+def find_scans(
+    inputs: list[Path], elsewhere: list[Path], *, cines: bool = False
+) -> tuple[list[Path], dict[Path, str]]:
+    """The files given and the scans under the folders given; and each other file, with the reason.
 
-    Searches skip the folders `elsewhere`. With `cines`, a folder of pictures is one scan.
+    Searches leave out the folders `elsewhere`. With `cines`, a folder of pictures is one scan.
     """
-    scans: list[Path] = []
+    scans: set[Path] = set()
+    skipped: dict[Path, str] = {}
     for given in map(absolute, inputs):
         if not given.is_dir():
-            scans.append(given)
+            scans.add(given)
             continue
-        skipped = [folder for folder in elsewhere if given in folder.parents]
-        files = names.scan_files(given, deep=True)
-        files = [file for file in files if not any(map(file.is_relative_to, skipped))]
-        files = [file for file in files if not names.named_as_labels(file, given)] or files
+        left_out = [folder for folder in elsewhere if given in folder.parents]
+        entries = dict.fromkeys(names.scan_files(given, deep=True), "")
+        entries |= names.skipped_files(given, deep=True)
+        entries = {f: why for f, why in entries.items() if not any(map(f.is_relative_to, left_out))}
+        readable = [file for file, why in entries.items() if not why]
+        files = [file for file in readable if not names.named_as_labels(file, given)] or readable
+        for file in entries.keys() - files:
+            skipped[file] = entries[file] or "Its name or folder says that it holds labels."
         folders = _frame_folders(files) if cines else set()
-        scans += [
+        scans.update(
             file.parent if _is_picture(file) and file.parent in folders else file for file in files
-        ]
+        )
+    ordered = {
+        file: skipped[file] for file in sorted(skipped.keys() - scans, key=names.natural_key)
+    }
     if not scans:
-        raise InputError(f"There are no scans in {', '.join(map(str, inputs))}.")
-    return sorted(set(scans), key=names.natural_key)
+        reasons = "".join(f"\nSkipped: {file}: {why}" for file, why in ordered.items())
+        raise InputError(f"There are no scans in {', '.join(map(str, inputs))}.{reasons}")
+    return sorted(scans, key=names.natural_key), ordered
 
 
-def name_cases(scans: list[Path], inputs: list[Path]) -> list[Case]:
-    """Name each scan by its path under the folder that holds all `inputs`."""
-    listed = set(scans)
+def shown_paths(files: list[Path], inputs: list[Path]) -> list[Path]:
+    """Each file's path under the folder that holds all `inputs`."""
+    listed = set(files)
     tops = [path.parent if path in listed else path for path in map(absolute, inputs)]
     several_drives = len({top.anchor for top in tops}) > 1
     root = None if several_drives else os.path.commonpath(tops)
-    files = [scan.relative_to(root or scan.anchor) for scan in scans]
+    return [file.relative_to(root or file.anchor) for file in files]
+
+
+def name_cases(scans: list[Path], files: list[Path]) -> list[Case]:
+    """Give each scan a name of its own, from its path among `shown_paths`."""
     stems = [file.with_name(names.stem_of(file)).as_posix() for file in files]
     # Case is ignored because Windows and macOS ignore it.
     counts, taken, cases = Counter(stem.casefold() for stem in stems), set(), []
@@ -102,13 +174,18 @@ def name_cases(scans: list[Path], inputs: list[Path]) -> list[Case]:
     return cases
 
 
-def with_marks(case: Case, table: CaseTable | None, kind: str, frame: int) -> Case:
+def with_prompts(case: Case, table: CaseTable | None, kind: str, frame: int) -> Case:
     """The case with its prompts, or with the problem that its rows have."""
+    if table is None:
+        return replace(case, prompts=(CasePrompt(frame=frame),))
     try:
-        marks = (Mark(frame=frame),) if table is None else table.marks(case.path, kind, frame)
+        prompts = prompts_for(table, case.path, kind, frame)
+        unclear = next(filter(None, map(unclear_frame_in, table.rows(case.path))), None)
     except InputError as error:
         return replace(case, problem=str(error))
-    return replace(case, marks=marks)
+    if unclear and _is_cine(case.path):
+        return replace(case, problem=unclear)
+    return replace(case, prompts=prompts)
 
 
 def absolute(path: Path) -> Path:
@@ -124,11 +201,14 @@ def _frame_folders(files: list[Path]) -> set[Path]:
     """The folders whose pictures are stills, and so are the frames of one cine."""
     firsts = {file.parent: file for file in files[::-1] if _is_picture(file)}
     counts = Counter(file.parent for file in files if _is_picture(file))
+    return {
+        folder for folder, first in firsts.items() if counts[folder] > 1 and not _is_cine(first)
+    }
 
-    def is_still(file: Path) -> bool:
-        try:
-            return not read(file).is_cine
-        except InputError:
-            return names.suffix_of(file) in names.PICTURE_SUFFIXES
 
-    return {folder for folder, first in firsts.items() if counts[folder] > 1 and is_still(first)}
+def _is_cine(scan: Path) -> bool:
+    """Whether a scan has frames. One that cannot be read may have, unless it is a picture."""
+    try:
+        return read(scan).is_cine
+    except InputError:
+        return names.suffix_of(scan) not in names.PICTURE_SUFFIXES

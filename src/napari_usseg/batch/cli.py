@@ -30,7 +30,7 @@ FormatChoice = StrEnum("FormatChoice", ["auto", "nifti", "tiff"])
 Inputs = Annotated[list[Path], Argument(help="Files, or folders to search.", show_default=False)]
 Out = Annotated[Path, Option("--out", "-o", help="The folder for the results.")]
 Prompts = Annotated[
-    Path | None, Option(help="A CSV with a file or name column, and prompts in pixels.")
+    Path | None, Option(help="A CSV or .xlsx with a file column, and prompts in pixels.")
 ]
 Prompt = Annotated[
     PromptChoice, Option(help="Which prompt to use; auto takes landmarks, else box, else click.")
@@ -38,7 +38,11 @@ Prompt = Annotated[
 Prior = Annotated[str | None, Option(help="A .usprior file, or 'ventricle' for the built-in one.")]
 Method = Annotated[MethodChoice, Option(help=f"{METHODS_HELP}.")]
 Scale = Annotated[float | None, Option(help="The scale of scans that have none of their own.")]
-Frame = Annotated[int, Option(min=0, help="The frame, from 0, where the CSV gives none.")]
+Frame = Annotated[int, Option(min=0, help="The frame, from 0, where the table gives none.")]
+Phases = Annotated[
+    tuple[int, int] | None,
+    Option(metavar="ED ES", help="The frames of end-diastole and end-systole; -1 is the last."),
+]
 Labels = Annotated[Path | None, Option(help="A folder of label files named like the scans.")]
 Label = Annotated[
     int | None, Option(min=1, help="The value to take from label files. [default: 1, or 255]")
@@ -51,6 +55,7 @@ MaskFormat = Annotated[
 ]
 Workers = Annotated[int | None, Option(min=1, help="Local processes. [default: all cores]")]
 Scheduler = Annotated[str | None, Option(help="The address of a dask cluster's scheduler.")]
+Wait = Annotated[float, Option(min=0, help="Seconds to wait while the cluster has no workers.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace results that differ.")]
 
 
@@ -68,6 +73,7 @@ def segment(
     mask_format: MaskFormat = FormatChoice.auto,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    wait: Wait = 30,
     overwrite: Overwrite = False,
 ) -> None:
     """Outline and measure a structure in each scan. Run it again to resume."""
@@ -86,10 +92,12 @@ def track(
     method: Method = MethodChoice.auto,
     mm_per_pixel: Scale = None,
     frame: Frame = 0,
+    phases: Phases = None,
     structure: Structure = StructureChoice.auto,
     mask_format: MaskFormat = FormatChoice.auto,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    wait: Wait = 30,
     overwrite: Overwrite = False,
 ) -> None:
     """Follow a structure through each cine, from prompts or from its labelled frames."""
@@ -108,10 +116,12 @@ def evaluate(
     method: Method = MethodChoice.auto,
     mm_per_pixel: Scale = None,
     frame: Frame = 0,
+    phases: Phases = None,
     structure: Structure = StructureChoice.auto,
     mask_format: MaskFormat = FormatChoice.auto,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    wait: Wait = 30,
     overwrite: Overwrite = False,
 ) -> None:
     """Score results against reference labels, beside a baseline that ignores the image.
@@ -131,7 +141,7 @@ def train(
     labels: Labels = None,
     label: Label = None,
     cases: Annotated[
-        Path | None, Option(help="A CSV that gives files a group (patient) and mm_per_pixel.")
+        Path | None, Option(help="A CSV or .xlsx that gives files a group and mm_per_pixel.")
     ] = None,
     mm_per_pixel: Scale = None,
     folds: Annotated[int, Option(min=0, help="Folds of cross-validation; 0 for none.")] = 3,
@@ -151,11 +161,10 @@ def _run(command: str, options: dict[str, Any]) -> None:
     from napari_usseg.batch.request import CohortRequest
 
     with _plain_errors():
-        outcome = CohortRequest(command, **options).run(lambda note: typer.echo(note, err=True))
-    reused = [f"{outcome.reused} were kept from an earlier run."] if outcome.reused else []
+        summary = CohortRequest(command, **options).run(lambda note: typer.echo(note, err=True))
     _finish(
-        [*outcome.summary, *reused, f"See results.csv and review.html in {options['out']}."],
-        [f"{file}: {problem}" for file, problem in outcome.failures],
+        [*summary.lines, f"See results.csv and review.html in {options['out']}."],
+        [f"{file}: {problem}" for file, problem in summary.failures],
     )
 
 

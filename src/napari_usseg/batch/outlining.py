@@ -1,64 +1,97 @@
 """Outline one scan of a cohort, with the same calls that the widgets make."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, Spacing
-from napari_usseg.batch.cases import Settings
-from napari_usseg.batch.prompt_table import Mark
+from napari_usseg.batch.cases import RunSettings
+from napari_usseg.batch.prompt_table import CasePrompt
 from napari_usseg.geometry.contours import ellipse_in
-from napari_usseg.geometry.masks import trace
+from napari_usseg.geometry.outline import Outline
 from napari_usseg.geometry.prompt import make_prompt
 from napari_usseg.image.frame import Frame
-from napari_usseg.io.labelled import labelled_frames, select_label
+from napari_usseg.io.labelled import holds_labels, labelled_frames, select_label
+from napari_usseg.io.masks import as_outline
 from napari_usseg.io.scan import Scan
 from napari_usseg.prior.model import Prior
 from napari_usseg.workflow.segmentation import segment
 
+KEYFRAME = "keyframe"
+
 
 @dataclass(frozen=True)
-class Finding:
-    """One structure on one frame.
+class FrameOutline:
+    """One structure on one frame, with what its row of the table needs.
 
-    `mark` says where it is and what it came from. `blind` is the outline that the same start gives
-    with the image ignored. A finding that was read from a mask file keeps the `mask`.
+    `outline` is None where a mask is empty. `prompt` is the kind of prompt that it came from.
+    `blind` is the outline that the same start gives with the image ignored. An outline that was
+    read `from_mask` is measured by its pixels.
     """
 
-    mark: Mark
-    contour: Array
-    confidence: float | None = None
+    frame: int
+    label: int
+    outline: Outline | None
+    spacing: Spacing | None
+    prompt: str = ""
     method: str = ""
+    confidence: float | None = None
     doubtful: Array | None = None
     lost: bool | None = None
-    blind: Array | None = None
-    mask: Array | None = None
+    blind: Outline | None = None
+    from_mask: bool = False
 
 
 @dataclass(frozen=True)
-class Outliner:
-    """A scan with what is known about it and the run."""
+class ScanSegmenter:
+    """Outlines the structures of one scan under a run's settings."""
 
     scan: Scan
-    settings: Settings
+    settings: RunSettings
     prior: Prior | None
 
-    def spacing(self, mark: Mark, points: Array) -> Spacing | None:
-        """The scale from the table, or else the file's at these points, or else the option's."""
-        fallback = check_spacing(self.settings.mm_per_pixel)
-        return mark.spacing or self.scan.spacing_at(points) or fallback
+    def spacing(self, prompt: CasePrompt, outline: Outline | Array | None) -> Spacing | None:
+        """The scale from the table, else the file's at the outline, else the option's.
 
-    def segmented(self, mark: Mark) -> Finding:
-        """The structure that a prompt marks."""
-        points = np.reshape(mark.numbers, (-1, 2))
-        keyword = "point" if mark.kind == "click" else mark.kind
+        Without any it is the pixels' shape, if they are not square.
+        """
+        points = outline.vertices if isinstance(outline, Outline) else outline
+        return (
+            self.scan.checked_spacing(prompt.spacing)
+            or self.scan.spacing_at(() if points is None else points)
+            or self.scan.checked_spacing(self.settings.mm_per_pixel)
+            or self.scan.aspect
+        )
+
+    def scores_a_mask(self, prompt: CasePrompt) -> bool:
+        """Whether the scan is a finished mask, which `evaluate` takes as it is."""
+        evaluating = self.settings.command == "evaluate"
+        return evaluating and prompt.kind == "none" and holds_labels(self.scan)
+
+    def outline(self, prompts: tuple[CasePrompt, ...], labels: Scan | None) -> list[FrameOutline]:
+        """Every structure on every frame that the command asks for."""
+        tracking, first = self.settings.command == "track", prompts[0]
+        if self.scores_a_mask(first):
+            return list(self._given(first))
+        if labels is not None and first.kind == "none" and (tracking or self.scan.is_cine):
+            starts = self._labelled(labels, first)
+            return self._tracked(list(starts) if tracking else [next(starts)])
+        structures = defaultdict(list)
+        for prompt in prompts:
+            structures[prompt.label].append(self._segmented(prompt))
+        found = (self._tracked(each) if tracking else each for each in structures.values())
+        return [outline for structure in found for outline in structure]
+
+    def _segmented(self, prompt: CasePrompt) -> FrameOutline:
+        points = np.reshape(prompt.numbers, (-1, 2))
+        keyword = "point" if prompt.kind == "click" else prompt.kind
         arguments: dict[str, Any] = {keyword: points} if len(points) else {}
-        spacing, valid = self.spacing(mark, points), self.scan.valid_at(points)
-        pixels = self.scan.frame(mark.frame)
+        spacing, valid = self.spacing(prompt, points), self.scan.valid_at(points)
+        pixels = self.scan.frame(prompt.frame)
         result = segment(
             pixels,
             **arguments,
@@ -70,57 +103,78 @@ class Outliner:
         blind = None
         if self.settings.command == "evaluate" and self.prior is not None:
             frame = Frame(pixels, spacing, valid)
-            prompt = make_prompt(frame.shape, frame.aspect, **arguments)
-            blind = self.prior.blind(frame, prompt).contour
-        elif mark.kind == "box":
+            blind = self.prior.blind(
+                frame, make_prompt(frame.shape, frame.aspect, **arguments)
+            ).contour
+        elif prompt.kind == "box":
             blind = ellipse_in(points)
-        confidence = float(result.confidence)
-        return Finding(
-            mark, result.contour, confidence, result.method, result.doubtful, blind=blind
+        return FrameOutline(
+            prompt.frame,
+            prompt.label,
+            as_outline(result.contour),
+            self.spacing(prompt, result.contour),
+            prompt.kind,
+            result.method,
+            float(result.confidence),
+            result.doubtful,
+            blind=None if blind is None else as_outline(blind),
         )
 
-    def given(self, mark: Mark) -> list[Finding]:
-        """What the scan holds on each frame, where it is a label file itself."""
-        findings = []
+    def _given(self, prompt: CasePrompt) -> Iterator[FrameOutline]:
         for frame in range(self.scan.frame_count):
             mask = select_label(self.scan.frame(frame), self.settings.label)
-            contour = trace(mask) if mask.any() else np.empty((0, 2))
-            findings.append(Finding(replace(mark, kind="", frame=frame), contour, mask=mask))
-        return findings
+            outline = Outline.from_mask(mask) if mask.any() else None
+            spacing = self.spacing(prompt, outline)
+            yield FrameOutline(frame, prompt.label, outline, spacing, from_mask=True)
 
-    def labelled(self, labels: Scan, mark: Mark) -> Iterator[Finding]:
-        """The outline on each labelled frame of a label file."""
+    def _labelled(self, labels: Scan, prompt: CasePrompt) -> Iterator[FrameOutline]:
         for frame, mask in labelled_frames(labels, self.settings.label):
-            yield Finding(replace(mark, kind="labels", frame=frame), trace(mask))
+            outline = Outline.from_mask(mask)
+            yield FrameOutline(
+                frame, prompt.label, outline, self.spacing(prompt, outline), "labels"
+            )
 
-    def tracked(self, starts: list[Finding]) -> list[Finding]:
+    def _tracked(self, starts: list[FrameOutline]) -> list[FrameOutline]:
         """One structure on every frame. The starts are its keyframes."""
         from napari_usseg.workflow.tracking import track
 
         if not self.scan.is_cine:
             raise InputError("It is a still, not a cine.")
-        first, *others = starts
-        spacing = self.spacing(first.mark, first.contour)
+        keyframes = {start.frame: start.outline for start in starts if start.outline}
+        first = starts[0]
+        outline = keyframes.pop(first.frame)
         result = track(
             self.scan.pixels,
-            first.contour,
-            first.mark.frame,
-            spacing,
+            outline,
+            first.frame,
+            first.spacing,
             self.prior,
-            keyframes={other.mark.frame: other.contour for other in others},
-            valid=self.scan.valid_at(first.contour),
+            keyframes=keyframes,
+            valid=self.scan.valid_at(outline.vertices),
         )
         # A track is no better than the outlines that it started from.
         ceiling = min(1.0 if start.confidence is None else start.confidence for start in starts)
-        kinds = {start.mark.frame: start.mark.kind for start in starts}
+        kinds = {start.frame: start.prompt for start in starts}
         return [
-            Finding(
-                replace(first.mark, kind=kinds.get(frame, ""), frame=frame, spacing=spacing),
-                contour,
-                min(float(result.confidence[frame]), ceiling),
-                "keyframe" if frame in kinds else "tracking",
+            replace(
+                first,
+                frame=frame,
+                outline=tracked,
+                prompt=kinds.get(frame, ""),
+                method=KEYFRAME if frame in kinds else "tracking",
+                confidence=min(float(result.confidence[frame]), ceiling),
+                doubtful=None,
                 lost=bool(result.lost[frame]),
-                blind=first.contour,
+                blind=outline,
             )
-            for frame, contour in enumerate(result.contours)
+            for frame, tracked in enumerate(result.outlines)
         ]
+
+
+def by_frame(outlined: list[FrameOutline]) -> dict[int, dict[int, Outline]]:
+    """The outlines by frame and then by label, as the writers take them."""
+    outlines: dict[int, dict[int, Outline]] = defaultdict(dict)
+    for each in outlined:
+        if each.outline is not None:
+            outlines[each.frame][each.label] = each.outline
+    return dict(outlines)

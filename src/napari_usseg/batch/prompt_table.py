@@ -1,17 +1,15 @@
-"""The table of cases: for each scan, its prompts and calibration."""
+"""Read each scan's prompts from the rows of a table."""
 
-import unicodedata
-from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
-from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Spacing
-from napari_usseg.io import names
-from napari_usseg.io.tables import Row, read_table
+from napari_usseg.batch.case_table import CaseTable
+from napari_usseg.batch.columns import frame_in, spacing_in, unclear_frame_in
+from napari_usseg.io.tables import Row
 
-_NAME_COLUMNS = ("file", "path", "filename", "file_name", "name", "image")
 # The columns of each of `segment`'s prompts, most informative first.
 _PROMPT_COLUMNS = {
     "landmarks": [
@@ -23,138 +21,71 @@ _PROMPT_COLUMNS = {
 
 
 @dataclass(frozen=True)
-class Mark:
-    """One structure to outline. `kind` is "landmarks", "box", "click" or "none"."""
+class CasePrompt:
+    """One structure to outline on one frame. `kind` is "landmarks", "box", "click" or "none"."""
 
     kind: str = "none"
     numbers: tuple[float, ...] = ()
     frame: int = 0
     label: int = 1
-    spacing: Spacing | None = None
+    spacing: float | Spacing | None = None
 
 
-class CaseTable:
-    """The rows of a CSV file, matched with the scans that they name.
+def has_prompts(table: CaseTable) -> bool:
+    """Whether the table has a column of any prompt."""
+    columns = (column for columns in _PROMPT_COLUMNS.values() for column in columns)
+    return any(table.columns.intersection(_spellings(column)) for column in columns)
 
-    A row names a scan by the end of its path, with or without the extension.
+
+def prompts_for(table: CaseTable, scan: Path, kind: str, frame: int) -> tuple[CasePrompt, ...]:
+    """The scan's prompts of this `kind`, or for "auto" the most informative in each row.
+
+    `frame` is used where a row gives none.
     """
-
-    def __init__(self, path: Path, scans: list[Path]) -> None:
-        self.name = path.name
-        self.unmatched: list[str] = []
-        self._rows: dict[Path, list[Row]] = defaultdict(list)
-        self._ambiguous: dict[Path, str] = {}
-        by_name = defaultdict(list)
-        for scan in scans:
-            for name in {_folded(scan.name), _folded(names.stem_of(scan))}:
-                by_name[name].append(scan)
-        rows = read_table(path, _is_header, f"a column called {' or '.join(_NAME_COLUMNS)}")
-        self.has_prompts = any(
-            _spelling(row, column) in row.cells
-            for row in rows[:1]
-            for columns in _PROMPT_COLUMNS.values()
-            for column in columns
-        )
-        splits = {row.text("split") for row in rows}
-        for row in rows:
-            name = next(filter(None, map(row.text, _NAME_COLUMNS)), "")
-            *folders, last = _folded(name).replace("\\", "/").split("/")
-            found = _best_placed(by_name.get(last, []), folders)
-            found = _in_split(found, row.text("split"), splits)
-            found = [scan for scan in found if _folded(scan.name) == last] or found
-            if not found:
-                self.unmatched.append(name or row.place)
-            for scan in found:
-                self._rows[scan].append(row)
-                if len(found) > 1:
-                    self._ambiguous[scan] = (
-                        f"{row.place}: {name} fits {len(found)} files; add its folder or extension."
-                    )
-
-    def rows(self, scan: Path) -> list[Row]:
-        """The rows that name this scan."""
-        if scan in self._ambiguous:
-            raise InputError(self._ambiguous[scan])
-        return self._rows.get(scan, [])
-
-    def marks(self, scan: Path, kind: str, frame: int) -> tuple[Mark, ...]:
-        """The scan's prompts of this `kind`, or for "auto" the most informative in each row."""
-        marks: dict[tuple[int, int], Mark] = {}
-        for row in self.rows(scan):
-            mark = _mark(row, kind, frame)
-            if marks.setdefault((mark.frame, mark.label), mark) != mark:
-                raise InputError(
-                    f"{row.place} is a second prompt for the same frame and label; "
-                    "remove one, or add a label column."
-                )
-        if not marks and kind != "none":
-            raise InputError(f"{self.name} has no row for it.")
-        return tuple(marks[key] for key in sorted(marks)) or (Mark(frame=frame),)
+    prompts: dict[tuple[int, int], CasePrompt] = {}
+    for row in table.rows(scan):
+        prompt = _prompt(row, kind, frame)
+        if prompts.setdefault((prompt.frame, prompt.label), prompt) != prompt:
+            raise InputError(
+                unclear_frame_in(row)
+                or f"{row.place} is a second prompt for the same frame and label; "
+                "remove one, or add a label column."
+            )
+    if not prompts and kind != "none":
+        raise InputError(table.why_no_row(scan))
+    return tuple(prompts[key] for key in sorted(prompts)) or (CasePrompt(frame=frame),)
 
 
-def spacing_in(row: Row) -> Spacing | None:
-    """The row's `mm_per_pixel`, or its `row_mm` and `col_mm`."""
-    numbers = _filled(row, ["row_mm", "col_mm"]) or _filled(row, ["mm_per_pixel"]) * 2
-    try:
-        return check_spacing(numbers or None)
-    except InputError as error:
-        raise InputError(f"{row.place}: {error}") from None
-
-
-def _folded(name: str) -> str:
-    """Case and the spelling of accents differ between systems."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
-def _is_header(columns: list[str]) -> bool:
-    return sum(map(bool, columns)) > 1 and not set(columns).isdisjoint(_NAME_COLUMNS)
-
-
-def _best_placed(scans: list[Path], folders: list[str]) -> list[Path]:
-    """Of scans with the right name, those in the folders that the row gives."""
-    folders = [folder for folder in folders if folder not in ("", ".", "..")]
-
-    def shared(scan: Path) -> int:
-        pairs = zip(scan.parts[-2::-1], folders[::-1], strict=False)
-        return next((n for n, (a, b) in enumerate(pairs) if _folded(a) != b), len(folders))
-
-    # The nearest folder must agree; those above it differ from one computer to the next.
-    best = max([*map(shared, scans), min(len(folders), 1)])
-    return [scan for scan in scans if shared(scan) == best]
-
-
-def _in_split(scans: list[Path], split: str, splits: set[str]) -> list[Path]:
-    """The scans that do not lie in the folder of another of the table's `splits`."""
-    return [
-        scan for scan in scans if not split or split in scan.parts or splits.isdisjoint(scan.parts)
-    ]
-
-
-def _mark(row: Row, kind: str, frame: int) -> Mark:
-    label = row.whole_number("label", 1)
+def _prompt(row: Row, kind: str, frame: int) -> CasePrompt:
+    label, own_frame = row.whole_number("label", 1), frame_in(row)
     if label == 0:
         raise InputError(f"{row.place}: label is 0, which is the background.")
-    place = row.whole_number("frame", frame), label, spacing_in(row)
+    place = frame if own_frame is None else own_frame, label, spacing_in(row)
     for each, columns in _PROMPT_COLUMNS.items():
-        if kind in ("auto", each) and (numbers := _filled(row, columns)):
-            return Mark(each, numbers, *place)
+        if kind in ("auto", each) and (numbers := _numbers(row, columns)):
+            return CasePrompt(each, numbers, *place)
     if kind in _PROMPT_COLUMNS:
         raise InputError(f"{row.place} has no {kind}: fill in {', '.join(_PROMPT_COLUMNS[kind])}.")
-    return Mark("none", (), *place)
+    return CasePrompt("none", (), *place)
 
 
-def _filled(row: Row, columns: list[str]) -> tuple[float, ...]:
+def _numbers(row: Row, columns: list[str]) -> tuple[float, ...]:
     """The numbers in all of these columns, or none if all are empty."""
-    numbers = {column: row.number(_spelling(row, column)) for column in columns}
+    numbers = {
+        column: row.number(next((s for s in _spellings(column) if s in row.cells), column))
+        for column in columns
+    }
     given = tuple(number for number in numbers.values() if number is not None)
     if given and (missing := [column for column, number in numbers.items() if number is None]):
         raise InputError(f"{row.place}: {missing[0]} is empty or missing.")
     return given
 
 
-def _spelling(row: Row, column: str) -> str:
-    """The table's name for a column: `click_col` may be `point_x`, `column` or `x`, say."""
+@cache
+def _spellings(column: str) -> list[str]:
+    """The headings that a column may have: `click_col` may be `point_x`, `column` or `x`, say."""
     point, _, axis = column.rpartition("_")
-    axes = {"row": ("row", "y"), "col": ("col", "column", "x")}.get(axis, ())
+    axes = {"row": ("row", "y"), "col": ("col", "column", "x")}.get(axis, (axis,))
     starts = ("click_", "point_", "") if point == "click" else (f"{point}_",)
-    return next((s + a for s in starts for a in axes if s + a in row.cells), column)
+    headings = [start + axis for start in starts for axis in axes]
+    return headings + [heading.replace("_", "") for heading in headings]

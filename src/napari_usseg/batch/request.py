@@ -2,24 +2,31 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.errors import InputError
+from napari_usseg.batch.case_table import CaseTable
 from napari_usseg.batch.cases import (
     BUILT_IN_PRIOR,
     Case,
-    Settings,
+    RunSettings,
     absolute,
     find_scans,
     name_cases,
     open_prior,
-    with_marks,
+    prior_digest,
+    shown_paths,
+    with_prompts,
 )
-from napari_usseg.batch.cohort import Outcome, run_cohort
-from napari_usseg.batch.prompt_table import CaseTable
-from napari_usseg.batch.store import Store, prior_digest
-from napari_usseg.io.pairing import Partners, label_files_near, labels_in
+from napari_usseg.batch.cohort import CaseReport, run_cases
+from napari_usseg.batch.format_1 import format_1_recipe
+from napari_usseg.batch.prompt_table import has_prompts
+from napari_usseg.batch.scheduling import Workers
+from napari_usseg.batch.store import OutputFolder
+from napari_usseg.batch.summary import SUMMARIES, RunSummary, publish
+from napari_usseg.io.pairing import Partners, in_other_folders, label_files_near, labels_in
 from napari_usseg.prior.archive import read_arrays
 
 
@@ -38,33 +45,48 @@ class CohortRequest:
     method: str = "auto"
     mm_per_pixel: float | None = None
     frame: int = 0
+    phases: tuple[int, int] | None = None
     mask_format: str = "auto"
     structure: str = "auto"
     workers: int | None = None
     scheduler: str | None = None
+    wait: float = Workers.wait
     overwrite: bool = False
 
-    def run(self, note: Callable[[str], object]) -> Outcome:
+    def run(self, note: Callable[[str], object]) -> RunSummary:
         """Do the work, passing remarks on the inputs to `note`."""
-        cases = self._cases(note)
-        store = Store(absolute(self.out), self._settings(), self.overwrite)
-        store.check_apart(cases)
-        return run_cohort(cases, store, self.workers, self.scheduler)
+        cases, skipped = self._cases(note)
+        settings = self._settings()
+        self._check_masks_are_not_inputs(cases)
+        for file, reason in skipped.items():
+            note(f"Skipped: {file}: {reason}")
+        recipe = partial(format_1_recipe, settings)
+        folder = OutputFolder(absolute(self.out), settings.by_option(), self.overwrite, recipe)
+        workers = Workers(self.workers, self.scheduler, self.wait)
+        with folder.locked():
+            reports = run_cases(partial(_do_case, settings), cases, folder, SUMMARIES, workers)
+            return publish(cases, reports, skipped, folder)
 
-    def _settings(self) -> Settings:
+    def _check_masks_are_not_inputs(self, cases: list[Case]) -> None:
+        masks = (self.out / "masks").resolve()
+        for path in filter(None, (path for case in cases for path in (case.path, case.labels))):
+            if path.resolve().is_relative_to(masks):
+                raise InputError(f"The results would replace {path}; choose another --out.")
+
+    def _settings(self) -> RunSettings:
         check_spacing(self.mm_per_pixel)
         source = self.prior
         if source is not None and source != BUILT_IN_PRIOR:
             source = str(absolute(Path(source)))
             read_arrays(source)  # refuses a damaged file without the second that loading takes
         if self.prompts is None and self.prompt not in ("auto", "none"):
-            raise InputError(f"--prompt {self.prompt} needs --prompts, the CSV that holds them.")
+            raise InputError(f"--prompt {self.prompt} needs --prompts, the table that holds them.")
         prompted = self.prompts is not None and self.prompt != "none"
         from_labels = self.command == "evaluate" or self.labels is not None
         if not (prompted or from_labels or (source and open_prior(source).has_appearance)):
             ways = "--prompts, --labels" if self.command == "track" else "--prompts"
             raise InputError(f"Give {ways} or a --prior that was trained with images.")
-        return Settings(
+        return RunSettings(
             self.command,
             source,
             prior_digest(source),
@@ -73,26 +95,35 @@ class CohortRequest:
             self.label,
             str(self.mask_format),
             str(self.structure),
+            str(self.prompt),
+            self.frame,
+            self.phases,
         )
 
-    def _cases(self, note: Callable[[str], object]) -> list[Case]:
+    def _cases(self, note: Callable[[str], object]) -> tuple[list[Case], dict[str, str]]:
+        """The cases, and the reason for each file among the inputs that is not used."""
         elsewhere = [absolute(folder) for folder in (self.out, self.labels) if folder]
-        scans = find_scans(self.inputs, elsewhere, cines=self.command == "track")
+        scans, skipped = find_scans(self.inputs, elsewhere, cines=self.command == "track")
         table = None if self.prompts is None else CaseTable(self.prompts, scans)
-        if table and not table.has_prompts and self.prompt != "none":
+        if table and not has_prompts(table) and self.prompt != "none":
             raise InputError(
                 f"{table.name} has no prompts in columns such as click_row, box_top or apex_row. "
                 "Rename them, or pass --prompt none to take only its scales and frames."
             )
-        if table and table.unmatched:
-            note(
-                f"{len(table.unmatched)} rows of {table.name} name none of the inputs "
-                f"(the first is {table.unmatched[0]})."
-            )
-        cases = name_cases(scans, self.inputs)
+        for remark in table.unmatched_notes() if table else ():
+            note(remark)
+        shown = shown_paths([*scans, *skipped], self.inputs)
+        cases = name_cases(scans, shown[: len(scans)])
         if self.command == "evaluate" or self.labels is not None:
             cases = self._with_labels(cases)
-        return [with_marks(case, table, str(self.prompt), self.frame) for case in cases]
+        used = {case.labels for case in cases}
+        used |= {absolute(Path(file)) for file in (self.prompts, self.prior) if file}
+        reasons = {
+            path.as_posix(): reason
+            for (file, reason), path in zip(skipped.items(), shown[len(scans) :], strict=True)
+            if file not in used
+        }
+        return [with_prompts(case, table, str(self.prompt), self.frame) for case in cases], reasons
 
     def _with_labels(self, cases: list[Case]) -> list[Case]:
         if self.labels is None:
@@ -111,6 +142,16 @@ class CohortRequest:
                 found = labels.only_for(case.path, rivals)
             except InputError as error:
                 return replace(case, problem=str(error))
+            if found and in_other_folders(case.path, found, self.labels and absolute(self.labels)):
+                problem = f"It has no label file; {found} is for a scan in another folder."
+                return replace(case, problem=problem)
             return replace(case, labels=found, problem=None if found else "It has no label file.")
 
         return list(map(labelled, cases))
+
+
+def _do_case(settings: RunSettings, case: Case, folder: OutputFolder) -> CaseReport:
+    # Imported in the worker, so that the command's own process starts quickly.
+    from napari_usseg.batch.work import do_case
+
+    return do_case(case, settings, folder)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from html import escape
 from pathlib import Path
 
-from napari_usseg.batch.store import Result
+from napari_usseg.batch.cases import CaseResult
 from napari_usseg.workflow.confidence import CHECK_BELOW
 
 _HEAD = """<!doctype html>
@@ -28,9 +28,10 @@ def write_sheet(
     path: Path,
     summary: list[str],
     failures: Iterable[tuple[str, str]],
-    cards: Iterable[tuple[str, Result]],
+    cards: Iterable[tuple[str, CaseResult]],
+    skipped: dict[str, str],
 ) -> None:
-    """Write the summary, the files that failed with their causes, and a card for each result."""
+    """Write the summary, the files that failed or were skipped, and a card for each result."""
     with path.open("w", encoding="utf-8", errors="backslashreplace") as page:
         page.write(f"{_HEAD}<header><h1>Outlines to review, least confident first</h1>\n")
         page.writelines(f"<p>{escape(line)}</p>\n" for line in summary)
@@ -41,12 +42,19 @@ def write_sheet(
         page.writelines(
             f"<li><b>{escape(file)}</b>: {escape(why)}</li>\n" for file, why in failures
         )
-        page.write("</ul><main>\n")
+        page.write("</ul>\n")
+        if skipped:
+            page.write("<details><summary>Skipped files</summary><ul>\n")
+            page.writelines(
+                f"<li>{escape(file)}: {escape(why)}</li>\n" for file, why in skipped.items()
+            )
+            page.write("</ul></details>\n")
+        page.write("<main>\n")
         page.writelines(_card(file, result) for file, result in cards)
         page.write("</main></body></html>\n")
 
 
-def _card(file: str, result: Result) -> str:
+def _card(file: str, result: CaseResult) -> str:
     doubted = result.confidence is not None and result.confidence < CHECK_BELOW
     confidence = "" if result.confidence is None else f"confidence {result.confidence:.2f}"
     figures = "".join(

@@ -1,5 +1,7 @@
 """The `train` command."""
 
+import sys
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +10,16 @@ from tqdm import tqdm
 from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Result, Step, Steps, finish
-from napari_usseg.batch.prompt_table import CaseTable, spacing_in
+from napari_usseg.base.types import Spacing
+from napari_usseg.batch.case_table import CaseTable
+from napari_usseg.batch.columns import spacing_in
+from napari_usseg.io import names
 from napari_usseg.io.labelled import TrainingSet, training_set_steps
+from napari_usseg.io.reading import read
 from napari_usseg.prior.model import Prior
 from napari_usseg.prior.training import train_steps
+
+_GROUP_COLUMNS = ("group", "patient", "patient_id", "subject", "subject_id")
 
 
 def train_from_folder(
@@ -29,11 +37,15 @@ def train_from_folder(
         raise InputError(f"{out} is a folder; --out is the .usprior file to write.")
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists. Choose another --out, or replace it with --overwrite.")
-    fallback = check_spacing(mm_per_pixel)
+    check_spacing(mm_per_pixel)
     found = _with_progress(training_set_steps(folder, labels, label=label))
-    if cases is not None:
-        _describe(found, CaseTable(cases, sorted(set(found.files))))
-    spacings = [spacing or fallback for spacing in found.spacings]
+    for file, reason in names.skipped_files(folder, deep=True).items():
+        if cases is None or not file.samefile(cases):
+            tqdm.write(f"Skipped: {file.relative_to(folder).as_posix()}: {reason}", sys.stderr)
+    table = None if cases is None else CaseTable(cases, sorted(set(found.files)))
+    for remark in table.unmatched_notes() if table else ():
+        tqdm.write(remark, sys.stderr)
+    _describe(found, table, mm_per_pixel)
     out.parent.mkdir(parents=True, exist_ok=True)
 
     def save(prior: Prior) -> None:
@@ -42,17 +54,33 @@ def train_from_folder(
             tqdm.write(f"{out} is ready to use. Ctrl+C now stops only its cross-validation.")
 
     options: dict[str, Any] = {"names": found.names, "groups": found.groups, "folds": folds}
-    steps = train_steps(found.masks, found.images, spacings, on_trained=save, **options)
+    steps = train_steps(found.masks, found.images, found.spacings, on_trained=save, **options)
     prior = _with_progress(steps)
     return "" if prior.report is None else prior.report.summary(), found.problems
 
 
-def _describe(found: TrainingSet, table: CaseTable) -> None:
-    """Take each entry's patient and scale from the table, where it has them."""
+def _describe(found: TrainingSet, table: CaseTable | None, mm_per_pixel: float | None) -> None:
+    """Take each entry's patient and scale from the table, or the scale from the option."""
+
+    @cache
+    def checked(file: Path, spacing: float | Spacing) -> Spacing | None:
+        if isinstance(spacing, tuple):
+            return spacing
+        scan = read(file)  # to refuse one number for pixels that are not square
+        try:
+            return scan.checked_spacing(spacing)
+        except InputError as error:
+            raise InputError(f"{file.name}: {error}") from None
+
     for index, file in enumerate(found.files):
-        for row in table.rows(file):
-            found.groups[index] = row.text("group") or row.text("patient") or found.groups[index]
-            found.spacings[index] = spacing_in(row) or found.spacings[index]
+        spacing: float | Spacing | None
+        spacing = None if check_spacing(found.spacings[index]) else mm_per_pixel
+        for row in table.rows(file) if table else ():
+            group = next(filter(None, map(row.text, _GROUP_COLUMNS)), None)
+            found.groups[index] = group or found.groups[index]
+            spacing = spacing_in(row) or spacing
+        if spacing is not None:
+            found.spacings[index] = checked(file, spacing)
 
 
 def _with_progress(steps: Steps[Result]) -> Result:

@@ -1,0 +1,27 @@
+"""Recognise the results in an output folder of format 1."""
+
+from napari_usseg.batch.cases import Case, RunSettings
+from napari_usseg.batch.prompt_table import CasePrompt
+from napari_usseg.batch.store import FORMAT_1_RELEASE, hash_of
+
+
+def format_1_recipe(settings: RunSettings, case: Case | None) -> str:
+    """The hash of the text in which format 1 spelled out the settings and a case's prompts."""
+    fields = ("prior_digest", "method", "mm_per_pixel", "label", "mask_format", "structure")
+    values = ", ".join(f"{name}={getattr(settings, name)!r}" for name in fields)
+    own = "None"
+    if case is not None:
+        prompts = ", ".join(map(_spelled, case.prompts)) + ("," if len(case.prompts) == 1 else "")
+        own = f"({case.file!r}, ({prompts}))"
+    return hash_of(
+        f"({FORMAT_1_RELEASE!r}, "
+        f"Settings(command={settings.command!r}, prior=None, {values}), {own})"
+    )
+
+
+def _spelled(prompt: CasePrompt) -> str:
+    spacing = (prompt.spacing,) * 2 if isinstance(prompt.spacing, float) else prompt.spacing
+    return (
+        f"Mark(kind={prompt.kind!r}, numbers={prompt.numbers!r}, frame={prompt.frame}, "
+        f"label={prompt.label}, spacing={spacing!r})"
+    )

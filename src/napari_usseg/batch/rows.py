@@ -1,0 +1,115 @@
+"""A case's rows of the table: sizes, beats, and scores against a reference."""
+
+from itertools import groupby
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from napari_usseg.base.checks import check_spacing
+from napari_usseg.base.errors import InputError
+from napari_usseg.base.types import Array
+from napari_usseg.batch.cases import CORRECTED, RunSettings
+from napari_usseg.batch.outlining import KEYFRAME, FrameOutline, ScanSegmenter
+from napari_usseg.geometry.masks import dice
+from napari_usseg.io.labelled import select_label
+from napari_usseg.io.scan import Scan
+from napari_usseg.measure.tables import beat_rows, frame_rows
+
+ResultRow: TypeAlias = dict[str, Any]
+
+
+def case_rows(
+    outlined: list[FrameOutline], segmenter: ScanSegmenter, reference: Scan | None
+) -> list[ResultRow]:
+    """A row for each outline, in the same order. Each structure's outlines must be adjacent."""
+    structures = (list(group) for _, group in groupby(outlined, lambda each: each.label))
+    rows = [row for structure in structures for row in _measured(structure, segmenter)]
+    if reference is not None:
+        for each, row in zip(outlined, rows, strict=True):
+            row |= _scores(each, reference, segmenter.settings)
+    return [{column: _rounded(value) for column, value in row.items()} for row in rows]
+
+
+def reference_mask(each: FrameOutline, reference: Scan, settings: RunSettings) -> Array:
+    """The reference for one outline."""
+    own = each.label if each.label != 1 else None
+    return select_label(reference.frame(each.frame), own or settings.label)
+
+
+def _measured(outlined: list[FrameOutline], segmenter: ScanSegmenter) -> list[ResultRow]:
+    """The rows of one structure. A beat's figures stand in the row of its first frame."""
+    scan, prior, structure = segmenter.scan, segmenter.prior, segmenter.settings.structure
+    if structure == "auto":
+        landmarks = any(each.prompt == "landmarks" for each in outlined)
+        structure = "ventricle" if landmarks or (prior and prior.has_base_plane) else "other"
+    present = [each for each in outlined if each.outline is not None]
+    scales = dict.fromkeys(each.spacing for each in present)
+    lost = {each.frame: each.lost for each in outlined if each.lost is not None}
+    sizes = []
+    for scale in scales:
+        shapes = {
+            each.frame: _mask(each, scan) if each.from_mask else each.outline
+            for each in present
+            if each.spacing == scale
+        }
+        sizes += frame_rows(shapes, scale, scan.frame_time, structure, lost=lost or None)
+    measured = {size["frame"]: size for size in sizes}
+    with_beats = dict(measured)
+    if len(scales) == 1 and len(outlined) == scan.frame_count > 1:
+        beats = beat_rows(sizes, _stated_beats(segmenter))
+        for beat in sorted(beats, key=lambda beat: not beat["problem"]):  # a usable one wins a row
+            frame = beat["ed_frame" if "ed_frame" in beat else "widest_frame"]
+            size = measured[frame]
+            clashes = size.keys() & beat.keys() - {"problem"}
+            own = {f"beat_{key}" if key in clashes else key: value for key, value in beat.items()}
+            with_beats[frame] = size | own | {"problem": beat["problem"] or size.get("problem")}
+    return [
+        {
+            "frame": each.frame,
+            "label": each.label,
+            "prompt": each.prompt,
+            "method": each.method,
+            "confidence": each.confidence,
+            **({} if each.lost is None else {"lost": each.lost}),
+            **dict(
+                zip(("row_mm", "col_mm"), check_spacing(each.spacing) or (None, None), strict=True)
+            ),
+            **with_beats.get(each.frame, {}),
+        }
+        for each in outlined
+    ]
+
+
+def _stated_beats(segmenter: ScanSegmenter) -> list[list[int]] | None:
+    """The beat of `--phases`, whose negative frames count from the end."""
+    phases, count = segmenter.settings.phases, segmenter.scan.frame_count
+    return None if phases is None else [[frame + count * (frame < 0) for frame in phases]]
+
+
+def _scores(each: FrameOutline, labels: Scan, settings: RunSettings) -> ResultRow:
+    from napari_usseg.measure.agreement import compare
+
+    reference = reference_mask(each, labels, settings)
+    was_given = each.method == KEYFRAME or each.prompt == "labels"
+    may_be_unlabelled = not each.prompt and (labels.is_cine or each.method == CORRECTED)
+    if was_given or (may_be_unlabelled and not reference.any()):
+        return {}
+    if not reference.any():
+        raise InputError(f"Its label file does not hold the label on frame {each.frame}.")
+    scores = compare(_mask(each, labels), reference, each.spacing)
+    if each.blind is not None:
+        scores["blind_dice"] = dice(each.blind.to_mask(labels.frame_shape), reference)
+    return scores
+
+
+def _mask(each: FrameOutline, scan: Scan) -> Array:
+    if each.outline is None:
+        return np.zeros(scan.frame_shape, dtype=bool)
+    return each.outline.to_mask(scan.frame_shape)
+
+
+def _rounded(value: Any) -> Any:
+    """Six digits are more than any scanner resolves, and the same on every processor."""
+    if isinstance(value, float | np.floating):
+        return float(f"{value:.6g}") if np.isfinite(value) else None
+    return value

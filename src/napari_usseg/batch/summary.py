@@ -1,0 +1,90 @@
+"""Write the table and the review sheet of `segment`, `track` and `evaluate`."""
+
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from napari_usseg.batch.cases import CORRECTED, Case, CaseResult
+from napari_usseg.batch.cohort import CaseReport
+from napari_usseg.batch.sheet import write_sheet
+from napari_usseg.batch.store import OutputFolder
+from napari_usseg.io.tables import write_table
+from napari_usseg.workflow.confidence import CHECK_BELOW
+
+TABLE, SHEET = "results.csv", "review.html"
+SUMMARIES = {TABLE: True, SHEET: False}
+"""Each summary, with whether a change to it may be a user's edit."""
+
+_SCORES = {
+    "dice": "Dice",
+    "blind_dice": "Dice with the image ignored",
+    "mean_distance_mm": "Mean distance in mm",
+    "hausdorff_mm": "Hausdorff distance in mm",
+}
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """Lines that sum a run up, and the cause of each failure by file."""
+
+    lines: list[str]
+    failures: list[tuple[str, str]]
+
+
+def publish(
+    cases: list[Case],
+    reports: dict[str, CaseReport],
+    skipped: dict[str, str],
+    folder: OutputFolder,
+) -> RunSummary:
+    """Write the table and the sheet, holding one result in memory at a time."""
+
+    def result_of(case: Case) -> CaseResult:
+        return CaseResult(**folder.result(case))
+
+    done = [case for case in cases if not reports[case.name].problem]
+    failures = [(case.file, why) for case in cases if (why := reports[case.name].problem)]
+    columns, confidences, corrected = dict.fromkeys(("file", "name")), {}, 0
+    scores: dict[str, list[float]] = {score: [] for score in _SCORES}
+    for case in done:
+        result = result_of(case)
+        confidences[case.name] = 1.0 if result.confidence is None else result.confidence
+        corrected += any(row["method"] == CORRECTED for row in result.rows)
+        for row in result.rows:
+            columns |= dict.fromkeys(row)
+        for score, values in scores.items():
+            if given := [row[score] for row in result.rows if row.get(score) is not None]:
+                values.append(statistics.fmean(given))
+
+    def rows() -> Iterator[dict[str, Any]]:
+        for case in cases:
+            problem = reports[case.name].problem
+            for row in [{"error": problem}] if problem else result_of(case).rows:
+                yield {"file": case.file, "name": case.name, **row}
+
+    doubted = sum(value < CHECK_BELOW for value in confidences.values())
+    lines = [
+        f"{len(done)} of {len(cases)} files done, {len(failures)} failed; "
+        f"{doubted} with confidence under {CHECK_BELOW}.",
+        *([f"{len(skipped)} other files were skipped."] if skipped else []),
+        *([f"{corrected} follow masks that were corrected by hand."] if corrected else []),
+        *(
+            f"{_SCORES[score]}: mean {statistics.fmean(values):.3f}, "
+            f"median {statistics.median(values):.3f} over {len(values)} files."
+            for score, values in scores.items()
+            if values
+        ),
+    ]
+    ranked = sorted(done, key=lambda case: confidences[case.name])
+    cards = ((case.file, result_of(case)) for case in ranked)
+    remarks = [remark for report in reports.values() for remark in report.remarks]
+    remarks += folder.publish(
+        TABLE, lambda path: write_table(path, rows(), [*columns, "error"]), done
+    )
+    remarks += folder.publish(
+        SHEET, lambda path: write_sheet(path, lines, failures, cards, skipped), done
+    )
+    if reused := sum(report.reused for report in reports.values()):
+        remarks.append(f"{reused} were kept from an earlier run.")
+    return RunSummary([*lines, *remarks], failures)
