@@ -29,7 +29,7 @@ from napari_usseg.geometry.contours import resample
 from napari_usseg.image.grey_scale import GreyScale
 from napari_usseg.measure.tables import beat_rows, frame_rows
 from napari_usseg.speckle import phantoms
-from napari_usseg.speckle.noise import cost_difference, fit_laws
+from napari_usseg.speckle.noise import cost_difference, fit_noise_models
 
 SIZES = (128, 512, 2048)
 LENGTHS = (30, 1000)
@@ -66,7 +66,7 @@ def still_times(image, mask, prior):
     contour = resample(us.segment(image, box=box).contour, 36)
     amplitudes = GreyScale.of(image).amplitudes(image)[box_crop(box)]
     inside = mask[box_crop(box)]
-    cost = cost_difference(amplitudes, *fit_laws("rayleigh", amplitudes, [inside, ~inside]))
+    cost = cost_difference(amplitudes, *fit_noise_models("rayleigh", amplitudes, [inside, ~inside]))
     return {
         "snake, box": segment(box=box),
         "snake, click": segment(point=np.argwhere(mask).mean(axis=0)),

@@ -7,7 +7,7 @@ from pathlib import Path
 import datasets
 import maxflow
 import numpy as np
-from peers import blind_ellipse, chan_vese, timed
+from peers import chan_vese, timed
 from report import table
 
 import napari_usseg as us
@@ -16,7 +16,7 @@ from napari_usseg.geometry.prompt import make_prompt
 from napari_usseg.image.frame import Frame
 from napari_usseg.image.grey_scale import GreyScale
 from napari_usseg.speckle import phantoms
-from napari_usseg.speckle.noise import NOISE_MODELS, cost_difference, fit_laws
+from napari_usseg.speckle.noise import cost_difference, fit_noise_models
 from napari_usseg.variational.total_variation import LINKS, TwoPhaseSolver
 from napari_usseg.workflow.initialisation.shape_fit import first_shape
 from napari_usseg.workflow.task import Task
@@ -27,15 +27,17 @@ PROMPTS = ("landmarks", "box", "click")
 segment = partial(us.segment, method="variational")
 
 
-def shape_prior(data: Path, dataset: str) -> us.Prior:
+def shape_prior(data: Path, dataset: str, **options) -> us.Prior:
     """From masks spread over the training set, and no images."""
     cases = datasets.load(data, dataset, "train", every=11 if dataset == "ventricle" else 1)
     cases = cases[:TRAINING_MASKS]
-    return us.train_prior([case.mask for case in cases], spacing=[case.spacing for case in cases])
+    return us.train_prior(
+        [case.mask for case in cases], spacing=[case.spacing for case in cases], **options
+    )
 
 
-def mean_dice(cases, prompt: str, prior, **options) -> float:
-    run = partial(segment, prior=prior, variational=us.VariationalOptions(**options))
+def mean_dice(cases, prompt: str, prior) -> float:
+    run = partial(segment, prior=prior)
     found = (run(case.image, spacing=case.spacing, **case.prompts[prompt]) for case in cases)
     return float(np.mean([us.dice(f.mask, c.mask) for f, c in zip(found, cases, strict=True)]))
 
@@ -62,23 +64,6 @@ def accuracy(sets: dict) -> None:
         if prompt in cases[0].prompts
     ]
     table("Dice with a shape prior", ["set", "prompt", "blind", "first shape", "result"], rows)
-
-
-def noise_models(cases, prior) -> None:
-    ellipses = [blind_ellipse(case.image.shape, **case.prompts["box"]) for case in cases]
-    ellipse = float(np.mean([us.dice(e, c.mask) for e, c in zip(ellipses, cases, strict=True)]))
-    rows = [["blind", "", ellipse, before_algorithm_1(cases, "box", prior)[0]]]
-    rows += [
-        [model, intensities]
-        + [
-            mean_dice(cases, "box", p, noise_model=model, intensities=intensities)
-            for p in (None, prior)
-        ]
-        for model in NOISE_MODELS
-        for intensities in ("constant", "smooth")
-    ]
-    header = ["noise model", "intensities", "no prior", "with the prior"]
-    table("The paper's Table 1 redone: Dice on ventricles, from a box", header, rows)
 
 
 def on_phantoms(seeds: int = 5) -> None:
@@ -136,7 +121,9 @@ def two_phase_speed() -> None:
         images = {"three lobes": phantoms.three_lobes(size), "ventricle": (heart.image, heart.mask)}
         for name, (image, mask) in images.items():
             amplitudes = GreyScale.of(image).amplitudes(image)
-            cost = cost_difference(amplitudes, *fit_laws("rayleigh", amplitudes, [mask, ~mask]))
+            cost = cost_difference(
+                amplitudes, *fit_noise_models("rayleigh", amplitudes, [mask, ~mask])
+            )
             for beta in (3.0, 10.0):
                 (exact, theirs), (energy, ours) = (
                     fastest(f, cost, beta) for f in (minimum_cut, by_rof)
@@ -184,7 +171,6 @@ def main() -> None:
     }
     cases, prior = sets["ventricle"]
     accuracy(sets | {"ventricle, built-in prior": (cases, us.ventricle_prior())})
-    noise_models(cases, prior)
     on_phantoms()
     two_phase_speed()
     whole_speed(cases[:30], prior)

@@ -3,14 +3,17 @@ import pytest
 
 from napari_usseg import InputError, SnakeOptions
 from napari_usseg.geometry.contours import edge_lengths, ellipse_in, first_crossing, nearest_on
-from napari_usseg.snake.energy import Energy, Evidence, NodeTerm
-from napari_usseg.snake.multiscale import descend, relax
+from napari_usseg.snake.additions.descent import Evidence, descend_on
+from napari_usseg.snake.additions.terms import absolute_flux_term, flux_term
+from napari_usseg.snake.energy import edge_term, region_term
+from napari_usseg.snake.multiscale import relax
 from napari_usseg.snake.nodes import Nodes
 
 CIRCLE = ellipse_in(np.array([[20.0, 20.0], [60.0, 60.0]]), 90)
+TERMS = (None, region_term, edge_term, flux_term, absolute_flux_term)
 
 
-def hostile(seed, term=NodeTerm.NONE):
+def hostile(seed, term=None):
     """Strong random evidence, which pulls the contour every way."""
     maps = 30 * np.random.default_rng(seed).normal(size=(3, 80, 80)).astype(np.float32)
     return Evidence(maps[0], term, maps[1:] / 30)
@@ -22,8 +25,8 @@ def test_energy_never_rises_and_the_contour_never_crosses(optimiser, seed):
     options = SnakeOptions(
         optimiser=optimiser, smoothness=0, reach=1 + seed % 4, printed_projection=seed % 2 == 1
     )
-    evidence = hostile(seed, NodeTerm(seed % 5))
-    levels = list(descend(evidence, Nodes.free(CIRCLE), options))
+    evidence = hostile(seed, TERMS[seed % 5])
+    levels = list(descend_on(evidence, Nodes.free(CIRCLE), options))
     assert [level.index for level in levels] == [2, 1, 0]
     assert sum(len(level.energies) for level in levels) > len(levels)
     for level in levels:
@@ -34,22 +37,22 @@ def test_energy_never_rises_and_the_contour_never_crosses(optimiser, seed):
 
 @pytest.mark.parametrize("by_dp", [False, True])
 def test_the_history_is_the_contours_true_energy(by_dp):
-    energy, start = Energy(hostile(0), bending=1), Nodes.free(CIRCLE[::3])
-    nodes, history = relax(energy, start, by_dp, reach=2)
+    energy, start = hostile(0).energy(bending=1), Nodes.free(CIRCLE[::3])
+    nodes, history = relax(energy, start, by_dp, reach=2, step=0.5)
     np.testing.assert_allclose(history[[0, -1]], [energy(start.points), energy(nodes.points)])
 
 
 def test_the_node_count_follows_the_contours_length():
     rows, cols = np.indices((80, 80)) - 40
     gain = np.where(np.hypot(rows, cols) < 35, 1, -1).astype(np.float32)
-    *_, finest = descend(Evidence(gain), Nodes.free(CIRCLE), SnakeOptions())
+    *_, finest = descend_on(Evidence(gain), Nodes.free(CIRCLE), SnakeOptions())
     np.testing.assert_allclose(np.hypot(*(finest.nodes.points - 40).T), 35, atol=1)
     assert len(finest.nodes.points) == pytest.approx(2 * np.pi * 35 / 4, abs=2)
 
 
 def test_a_contour_that_gains_nothing_by_enclosing_survives():
     loss = Evidence(np.full((80, 80), -9, dtype=np.float32))
-    *_, finest = descend(loss, Nodes.free(CIRCLE), SnakeOptions())
+    *_, finest = descend_on(loss, Nodes.free(CIRCLE), SnakeOptions())
     assert first_crossing(finest.nodes.points) is None
     assert edge_lengths(finest.nodes.points).min() > 0
 
@@ -57,7 +60,7 @@ def test_a_contour_that_gains_nothing_by_enclosing_survives():
 @pytest.mark.parametrize("pins", [[0], [89], [3, 4, 50]])
 def test_pins_stay_exactly_through_every_level(pins):
     start = Nodes(CIRCLE, np.isin(np.arange(90), pins))
-    for level in descend(hostile(1), start, SnakeOptions(printed_projection=True)):
+    for level in descend_on(hostile(1), start, SnakeOptions(printed_projection=True)):
         for nodes in (level.nodes, level.nodes.spline()):
             kept = nodes.points[nodes.pinned]
             np.testing.assert_allclose(np.sort(kept, axis=0), np.sort(CIRCLE[pins], axis=0))

@@ -3,7 +3,7 @@ import pytest
 
 from napari_usseg.geometry.contours import ellipse_in, nearest_on
 from napari_usseg.geometry.masks import rasterise
-from napari_usseg.variational.alignment import Aligner
+from napari_usseg.variational.additions.alignment import Aligner
 
 TRUTH = ellipse_in(np.array([[12.0, 18.0], [52.0, 44.0]]))
 GUESS = (TRUTH - 32) * (0.92, 1.1) + (33.5, 30.5)

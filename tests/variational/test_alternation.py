@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -6,6 +8,8 @@ from napari_usseg.geometry.contours import ellipse_in, nearest_on
 from napari_usseg.geometry.masks import rasterise
 from napari_usseg.prior.shape.model import ShapeModel
 from napari_usseg.speckle.noise import NOISE_MODELS
+from napari_usseg.variational.additions.contour import subcell_contour
+from napari_usseg.variational.additions.data_term import BETA, DELTA, calibrated_data_term
 from napari_usseg.variational.alternation import VariationalProblem, alternate
 
 GRID = (70, 60)
@@ -19,9 +23,13 @@ def speckled(levels):
     return np.random.default_rng(0).gamma(16, levels / 16).astype(np.float32)
 
 
-def run(image, shapes=None, start=START, pull=ZERO, forced=ZERO, **options):
-    problem = VariationalProblem(image, start, pull, forced, shapes)
-    return list(alternate(problem, VariationalOptions(**options)))
+def run(image, shapes=None, start=START, forced=ZERO, **settings):
+    options = VariationalOptions(**settings)
+    data_term = partial(calibrated_data_term, image, options)
+    problem = VariationalProblem(
+        data_term, BETA, DELTA * options.shape_weight, start, forced, shapes
+    )
+    return list(alternate(problem, options))
 
 
 @pytest.mark.parametrize("levels", [(0.2, 0.6), (0.6, 0.2)], ids=["dark", "bright"])
@@ -70,7 +78,9 @@ def test_the_contour_is_finer_than_the_cells():
     fine = rasterise(OUTLINE * 8 + 3.5, (8 * GRID[0], 8 * GRID[1]))
     cover = fine.reshape(GRID[0], 8, GRID[1], 8).mean(axis=(1, 3))
     last = run((0.6 - 0.4 * cover).astype(np.float32))[-1]
-    smooth, traced = (nearest_on(OUTLINE, c)[0].mean() for c in (last.contour(), last.border))
+    smooth, traced = (
+        nearest_on(OUTLINE, c)[0].mean() for c in (subcell_contour(last), last.border)
+    )
     assert smooth < 0.08 < 0.15 < traced
 
 

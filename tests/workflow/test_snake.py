@@ -1,3 +1,6 @@
+from dataclasses import fields
+from typing import Literal, get_args, get_origin
+
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
@@ -9,7 +12,6 @@ from napari_usseg.geometry.masks import rasterise
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.image.frame import Frame
 from napari_usseg.prior.placement import Placement
-from napari_usseg.snake.options import CHOICES
 from napari_usseg.speckle.phantoms import three_lobes, ventricle, vessel
 from napari_usseg.workflow.segmenters.snake import snake_steps
 from napari_usseg.workflow.task import Edits, Task
@@ -20,6 +22,10 @@ LOBES, POOL = three_lobes()
 CLICK = {"point": (128, 128)}
 CIRCLE = ellipse_in(np.array([[60.0, 60.0], [196.0, 196.0]]), 16)
 HEART = ventricle()
+CHOICES = {
+    f.name: get_args(f.type) for f in fields(us.SnakeOptions) if get_origin(f.type) is Literal
+}
+del CHOICES["formulation"]
 
 
 def snake(image, prompt, spacing=None, **options):

@@ -1,10 +1,14 @@
 """The snake's energy at one level (eq. 9), tabulated over the positions that each node may take.
 
-Positions are in blocks of the level, measured from the corner of the first block.
+Positions are (n, m, 2): m for each of the n nodes of an anticlockwise contour. They are in blocks
+of the level, measured from the corner of the first block. A table is (n, m, m, m): entry
+[i, a, b, c] is node i's share of the energy when nodes i - 1, i and i + 1 take their positions a,
+b and c (eq. 6).
 """
 
-from dataclasses import dataclass, field
-from enum import IntEnum
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -18,91 +22,37 @@ BAND = 2
 _SHORTEST_EDGE = 0.05  # blocks; coincident nodes have no angle
 _FORBIDDEN = 1e9
 
-
-class NodeTerm(IntEnum):
-    """An external energy that is read at the nodes, and the maps that it reads."""
-
-    NONE = 0
-    BAND = 1
-    """Eq. 10 as printed: -ln P_in and -ln P_out."""
-    GRADIENT = 2
-    """Eq. 11: the gradient's norm."""
-    FLUX = 3
-    """The gradient's two components; rising outward is rewarded."""
-    ABSOLUTE_FLUX = 4
-    """The same, rising either way."""
+ExternalTerm: TypeAlias = Callable[[Array, Array, Array, float], None]
+"""`term(table, positions, maps, weight)` adds its energy to the table."""
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """What the external energy reads, on the finest grid.
+class Energy:
+    """Eq. 9 on a grid of `shape`.
 
     Attributes
     ----------
-    gain : (rows, cols) array, optional
-        What the contour gains by enclosing each cell, such as ln P_in - ln P_out.
-    term : NodeTerm
-    maps : (count, rows, cols) array
-        The maps of `term`.
+    shape : (rows, cols)
+    internal : callable
+        E_int, from the cosine of the turning angle at a node.
+    bending : float
+        The weight of E_int.
+    external : sequence of (term, maps, weight)
+        The parts of E_ext.
     """
 
-    gain: Array | None = None
-    term: NodeTerm = NodeTerm.NONE
-    maps: Array = field(default_factory=lambda: np.zeros((0, 0, 0), dtype=np.float32))
-
-    @property
-    def shape(self) -> Shape:
-        """The grid's rows and columns."""
-        rows, cols = (self.maps if self.gain is None else self.gain).shape[-2:]
-        return rows, cols
-
-    def plus(self, gain: Array) -> "Evidence":
-        """The evidence with a further gain for each cell."""
-        return Evidence(gain if self.gain is None else self.gain + gain, self.term, self.maps)
-
-    def coarser(self) -> "Evidence":
-        """The next level. Block sums times beta_l = beta / 4**l are block means."""
-        gain = None if self.gain is None else block_sums(self.gain, 1) / 4
-        maps = self.maps if self.term == NodeTerm.NONE else block_sums(self.maps, 1) / 4
-        return Evidence(gain, self.term, maps)
-
-
-class Energy:
-    """The energy of anticlockwise contours on one level's evidence.
-
-    It is `bending` times the curvature term, minus `area_weight` times the enclosed gain, plus
-    `node_weight` times the node term. The curvature term is the sum of the squared turning angles,
-    or with `printed_curvature` the sum of the angles (eq. 2).
-    """
-
-    def __init__(
-        self,
-        evidence: Evidence,
-        bending: float,
-        area_weight: float = 1.0,
-        node_weight: float = 1.0,
-        printed_curvature: bool = False,
-    ) -> None:
-        self.evidence = evidence
-        self.bending = float(bending)
-        self.area_weight, self.node_weight = float(area_weight), float(node_weight)
-        self.printed_curvature = bool(printed_curvature)
-        self._maps = np.ascontiguousarray(evidence.maps, dtype=np.float32)
-        self._sums = None
-        if evidence.gain is not None:
-            self._sums = _running_sums(np.ascontiguousarray(evidence.gain, dtype=np.float32))
+    shape: Shape
+    internal: Callable[[Array], Array]
+    bending: float
+    external: Sequence[tuple[ExternalTerm, Array, float]] = ()
 
     def table(self, positions: Array, curvature: bool = True) -> Array:
-        """The terms of eq. 6 for (n, m, 2) positions, m for each node.
-
-        Entry [i, a, b, c] is node i's share of the energy when nodes i - 1, i and i + 1 take their
-        positions a, b and c.
-        """
-        table = _curvatures(positions, self.bending * curvature, self.printed_curvature)
-        if self._sums is not None:
-            _subtract_enclosed(table, positions, self._sums, self.area_weight)
-        if self.evidence.term:
-            _add_node_terms(table, positions, self._maps, int(self.evidence.term), self.node_weight)
+        """The energy's table; without `curvature`, that of E_ext alone."""
+        cosines, table = _turns(positions)
+        if curvature:
+            table += self.bending * self.internal(cosines)
+        for term, maps, weight in self.external:
+            term(table, positions, maps, weight)
         return table
 
     def __call__(self, contour: Array) -> float:
@@ -110,121 +60,92 @@ class Energy:
         return float(self.table(np.ascontiguousarray(contour)[:, None]).sum())
 
 
+def turning_angle(cosines: Array) -> Array:
+    """Eq. 2: the angle between the two edges at a node."""
+    return np.arccos(np.clip(cosines, -1, 1))
+
+
+def coarser(maps: Array) -> Array:
+    """The maps of the next level. Block sums times beta_l = beta / 4**l are block means."""
+    return block_sums(maps, 1) / 4
+
+
 @kernel
-def _curvatures(positions: Array, weight: float, printed: bool) -> Array:
+def region_term(table: Array, positions: Array, maps: Array, weight: float) -> None:
+    """Eq. 4 and 10: the mean of `maps`, -ln P_in and -ln P_out, on each side of a node."""
     count, choices, _ = positions.shape
-    headings = np.empty((count, choices, choices, 2))  # from each node to the next
-    table = np.empty((count, choices, choices, choices))
+    outward = outward_normals(positions)
     for i in range(count):
-        for b in range(choices):
-            for c in range(choices):
-                row = positions[i + 1 - count, c, 0] - positions[i, b, 0]
-                col = positions[i + 1 - count, c, 1] - positions[i, b, 1]
-                length = np.sqrt(row * row + col * col) + 1e-12
-                headings[i, b, c, 0], headings[i, b, c, 1] = row / length, col / length
-                # Position 0 is where a node stands, and staying is always allowed.
-                table[i, 0, b, c] = _FORBIDDEN if length < _SHORTEST_EDGE and b + c else 0.0
-    for i in range(count):
-        for a in range(choices - 1, -1, -1):  # a = 0 last, as its entries hold the ban
-            for b in range(choices):
-                row, col = headings[i - 1, a, b, 0], headings[i - 1, a, b, 1]
-                for c in range(choices):
-                    cosine = row * headings[i, b, c, 0] + col * headings[i, b, c, 1]
-                    # 2 - 2 cos is the squared angle, to second order.
-                    turn = np.arccos(min(max(cosine, -1.0), 1.0)) if printed else 2 - 2 * cosine
-                    table[i, a, b, c] = table[i, 0, b, c] + weight * turn
-    return table
+        for a, b, c in np.ndindex(choices, choices, choices):
+            row, col = positions[i, b, 0], positions[i, b, 1]
+            energy = 0.0
+            for k in range(BAND):
+                down, across = (k + 0.5) * outward[i, a, c, 0], (k + 0.5) * outward[i, a, c, 1]
+                energy += _sample(maps[0], row - down, col - across) / BAND
+                energy += _sample(maps[1], row + down, col + across) / BAND
+            table[i, a, b, c] += weight * energy
+
+
+def edge_term(table: Array, positions: Array, maps: Array, weight: float) -> None:
+    """Eq. 3 and 11: minus the one map, the gradient's norm, at a node."""
+    table -= weight * at_nodes(maps, positions)[0][:, None, :, None]
 
 
 @kernel
-def _running_sums(gain: Array) -> Array:
-    """The gain above each block's upper edge, down each column."""
-    rows, cols = gain.shape
-    sums = np.empty((rows + 1, cols), dtype=np.float32)
-    for col in range(cols):
-        sums[0, col] = 0
-    for row in range(rows):
-        for col in range(cols):
-            sums[row + 1, col] = sums[row, col] + gain[row, col]
-    return sums
-
-
-@kernel
-def _gain_above(sums: Array, row: float, left: float, last_row: float, right: float) -> float:
-    """The exact integral of the gain above an edge that runs rightward, block by block."""
-    slope = (last_row - row) / max(right - left, 1e-12)
-    per_row, step = 1 / max(abs(slope), 1e-12), 1 if slope >= 0 else -1
-    block_row, block_col = int(row), int(left)
-    next_col = block_col + 1.0
-    next_row = left + (block_row + 1 - row if step > 0 else row - block_row) * per_row
-    gain, here = 0.0, left
-    while here < right:
-        until = min(next_col, next_row, right)
-        r, c = min(max(block_row, 0), len(sums) - 2), min(max(block_col, 0), sums.shape[1] - 1)
-        share = row + slope * ((here + until) / 2 - left) - r
-        gain += (until - here) * ((1 - share) * sums[r, c] + share * sums[r + 1, c])
-        if next_col <= next_row:
-            block_col, next_col = block_col + 1, next_col + 1
-        else:
-            block_row, next_row = block_row + step, next_row + per_row
-        here = until
-    return gain
-
-
-@kernel
-def _subtract_enclosed(table: Array, positions: Array, sums: Array, weight: float) -> None:
-    """Green's theorem: what lies above the lower edges, less what lies above the upper ones."""
+def outward_normals(positions: Array) -> Array:
+    """(n, m, m, 2): the unit normal at node i, square to the line from node i - 1 to i + 1."""
     count, choices, _ = positions.shape
+    normals = np.empty((count, choices, choices, 2))
     for i in range(count):
-        for b in range(choices):
-            for c in range(choices):
-                row, col = positions[i, b, 0], positions[i, b, 1]
-                to_row, to_col = positions[i + 1 - count, c, 0], positions[i + 1 - count, c, 1]
-                sign = 1.0  # an anticlockwise contour runs rightward along its lower side
-                if col > to_col:
-                    row, col, to_row, to_col, sign = to_row, to_col, row, col, -1.0
-                gain = sign * _gain_above(sums, row, col, to_row, to_col)
-                for a in range(choices):
-                    table[i, a, b, c] -= weight * gain
+        for a, c in np.ndindex(choices, choices):
+            row = positions[i + 1 - count, c, 1] - positions[i - 1, a, 1]
+            col = positions[i - 1, a, 0] - positions[i + 1 - count, c, 0]
+            scale = 1 / (np.sqrt(row * row + col * col) + 1e-12)
+            normals[i, a, c, 0], normals[i, a, c, 1] = row * scale, col * scale
+    return normals
 
 
 @kernel
-def _sample(maps: Array, index: int | np.int64, row: float, col: float) -> float:
-    """One map, interpolated between the centres of its blocks."""
-    _, rows, cols = maps.shape
+def at_nodes(maps: Array, positions: Array) -> Array:
+    """(maps, n, m): each map at each position."""
+    values = np.empty((len(maps), positions.shape[0], positions.shape[1]))
+    for k, i, b in np.ndindex(values.shape):
+        values[k, i, b] = _sample(maps[k], positions[i, b, 0], positions[i, b, 1])
+    return values
+
+
+@kernel
+def _sample(values: Array, row: float, col: float) -> float:
+    """A map, interpolated between the centres of its blocks."""
+    rows, cols = values.shape
     row, col = min(max(row - 0.5, 0.0), rows - 1.0), min(max(col - 0.5, 0.0), cols - 1.0)
     top, left = int(row), int(col)
     bottom, right = min(top + 1, rows - 1), min(left + 1, cols - 1)
     down, across = row - top, col - left
-    upper = (1 - across) * maps[index, top, left] + across * maps[index, top, right]
-    lower = (1 - across) * maps[index, bottom, left] + across * maps[index, bottom, right]
+    upper = (1 - across) * values[top, left] + across * values[top, right]
+    lower = (1 - across) * values[bottom, left] + across * values[bottom, right]
     return (1 - down) * upper + down * lower
 
 
 @kernel
-def _add_node_terms(table: Array, positions: Array, maps: Array, term: int, weight: float) -> None:
+def _turns(positions: Array) -> tuple[Array, Array]:
+    """Two tables: the cosine of each turning angle, and a ban on moves that join two nodes."""
     count, choices, _ = positions.shape
-    front, back = np.int64(0), len(maps) - 1  # a literal 0 would compile `_sample` again
+    headings = np.empty((count, choices, choices, 2))  # from each node to the next
+    cosines = np.empty((count, choices, choices, choices))
+    bans = np.empty_like(cosines)
     for i in range(count):
-        k = i + 1 if i + 1 < count else 0
-        for b in range(choices):
-            row, col = positions[i, b, 0], positions[i, b, 1]
-            first, last = _sample(maps, front, row, col), _sample(maps, back, row, col)
+        for b, c in np.ndindex(choices, choices):
+            row = positions[i + 1 - count, c, 0] - positions[i, b, 0]
+            col = positions[i + 1 - count, c, 1] - positions[i, b, 1]
+            length = np.sqrt(row * row + col * col) + 1e-12
+            headings[i, b, c, 0], headings[i, b, c, 1] = row / length, col / length
             for a in range(choices):
-                for c in range(choices):
-                    out_row = positions[k, c, 1] - positions[i - 1, a, 1]
-                    out_col = positions[i - 1, a, 0] - positions[k, c, 0]
-                    scale = 1 / (np.sqrt(out_row * out_row + out_col * out_col) + 1e-12)
-                    out_row, out_col = out_row * scale, out_col * scale
-                    if term == NodeTerm.BAND:
-                        energy = 0.0
-                        for step in range(BAND):
-                            down, across = (step + 0.5) * out_row, (step + 0.5) * out_col
-                            energy += _sample(maps, front, row - down, col - across) / BAND
-                            energy += _sample(maps, back, row + down, col + across) / BAND
-                    elif term == NodeTerm.GRADIENT:
-                        energy = -first
-                    else:
-                        flux = first * out_row + last * out_col
-                        energy = -flux if term == NodeTerm.FLUX else -abs(flux)
-                    table[i, a, b, c] += weight * energy
+                # Position 0 is where a node stands, and staying is always allowed.
+                bans[i, a, b, c] = _FORBIDDEN if length < _SHORTEST_EDGE and b + c else 0.0
+    for i in range(count):
+        for a, b in np.ndindex(choices, choices):
+            row, col = headings[i - 1, a, b, 0], headings[i - 1, a, b, 1]
+            for c in range(choices):
+                cosines[i, a, b, c] = row * headings[i, b, c, 0] + col * headings[i, b, c, 1]
+    return cosines, bans

@@ -1,27 +1,33 @@
 """Minimise the snake's energy from the coarsest level to the finest (eq. 12)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array, Shape
-from napari_usseg.geometry.contours import first_crossing, perimeter, radius_of, signed_area
-from napari_usseg.snake.energy import Energy, Evidence
+from napari_usseg.geometry.contours import first_crossing, signed_area
+from napari_usseg.snake.energy import Energy
 from napari_usseg.snake.nodes import Nodes, is_outline
 from napari_usseg.snake.optimisers import dynamic_programming, greedy, total
 from napari_usseg.snake.options import SnakeOptions
 
-_NODE_SPACING = 4.0  # blocks
-_STEP = 0.5  # blocks between the positions that a node tries
-_BENDING = {"region": 0.01, "edge": 0.005}
+# Set by hand.
 _TOLERANCE = 2e-3  # a pass that gains less has changed nothing
-# In blocks of the coarsest level. Large blocks would merge an edge with its neighbours.
-_SMALLEST_RADIUS = {"region": 2.5, "edge": 4.5}
 _SMALLEST_SHARE = 0.25  # of its area, that a contour keeps through one level
 _MOST_PASSES = 400
+
 _DESCENDANTS = np.array([[0, 0], [-1, -1], [-1, 1], [1, -1], [1, 1]]) / 2
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The count of levels; and in blocks, the spacing of nodes and of the positions they try."""
+
+    levels: int
+    node_spacing: float
+    step: float
 
 
 @dataclass(frozen=True)
@@ -33,37 +39,35 @@ class Level:
     energies: Array
 
 
-def descend(evidence: Evidence, start: Nodes, options: SnakeOptions) -> Iterator[Level]:
-    """Solve each level in turn, from `start` in cells of the finest grid."""
-    radius = radius_of(start.points)
-    count = options.levels or 1 + int(np.log2(max(radius / _SMALLEST_RADIUS[options.energy], 1)))
-    pyramid = [evidence]
-    while len(pyramid) < count:
-        pyramid.append(pyramid[-1].coarser())
-    nodes = Nodes(start.points + 0.5, start.pinned).scaled(2.0**-count)
-    for index in reversed(range(count)):
-        # Lengths are in radii, so every level handles the same energy, whatever the object's size.
-        size = radius / 2**index
+def level_count(radius: float, smallest_radius: float) -> int:
+    """The most levels at which an object of `radius` cells keeps `smallest_radius` blocks."""
+    return 1 + int(np.log2(max(radius / smallest_radius, 1)))
+
+
+def descend(
+    energy_of: Callable[[int, Nodes], Energy],
+    start: Nodes,
+    schedule: Schedule,
+    options: SnakeOptions,
+) -> Iterator[Level]:
+    """Solve each level in turn, from `start` in cells of the finest grid.
+
+    `energy_of(l, nodes)` is the energy of level l, on which the contour starts with these nodes.
+    """
+    by_dp = options.optimiser == "dp" or (options.optimiser, options.energy) == ("auto", "edge")
+    nodes = Nodes(start.points + 0.5, start.pinned).scaled(2.0**-schedule.levels)
+    for index in reversed(range(schedule.levels)):
         projected = nodes.scaled(2)
-        nodes = projected.respaced(_NODE_SPACING)
-        spacing = perimeter(nodes.points) / len(nodes.points) / size
-        bending = (
-            options.smoothness
-            * _BENDING[options.energy]
-            / (1 if options.printed_curvature else spacing)
-        )
-        energy = Energy(
-            pyramid[index], bending, size**-2, spacing / (2 * np.pi), options.printed_curvature
-        )
-        if options.printed_projection and index < count - 1:
-            nodes = _best_descendants(energy, projected).respaced(_NODE_SPACING)
-        by_dp = options.optimiser == "dp" or (options.optimiser, options.energy) == ("auto", "edge")
-        nodes, energies = relax(energy, nodes, by_dp, options.reach)
+        nodes = projected.respaced(schedule.node_spacing)
+        energy = energy_of(index, nodes)
+        if options.printed_projection and index < schedule.levels - 1:
+            nodes = _best_descendants(energy, projected).respaced(schedule.node_spacing)
+        nodes, energies = relax(energy, nodes, by_dp, options.reach, schedule.step)
         yield Level(index, Nodes(nodes.points * 2**index - 0.5, nodes.pinned), energies)
 
 
 def _best_descendants(energy: Energy, nodes: Nodes) -> Nodes:
-    """Move each node to the one of its four descendants with the least external energy."""
+    """Move each node to the one of its four descendants with the least external energy (Fig. 3)."""
     positions = nodes.points[:, None] + _DESCENDANTS * ~nodes.pinned[:, None, None]
     table = energy.table(np.ascontiguousarray(positions), curvature=False)
     external = (
@@ -75,14 +79,16 @@ def _best_descendants(energy: Energy, nodes: Nodes) -> Nodes:
     return Nodes(points, nodes.pinned) if is_outline(points) else nodes
 
 
-def relax(energy: Energy, nodes: Nodes, by_dp: bool, reach: int) -> tuple[Nodes, Array]:
+def relax(
+    energy: Energy, nodes: Nodes, by_dp: bool, reach: int, step: float
+) -> tuple[Nodes, Array]:
     """Move nodes along their normals until the energy stops falling; also its history."""
     points, held = np.ascontiguousarray(nodes.points), nodes.pinned
     smallest = _SMALLEST_SHARE * signed_area(points)
     energies: list[float] = []
     every, idle = np.arange(len(points)), 0
     for turn in range(_MOST_PASSES):
-        positions = _along_normals(points, held, reach, _STEP, energy.evidence.shape)
+        positions = _along_normals(points, held, reach, step, energy.shape)
         table = energy.table(positions)
         energies = energies or [total(table, np.zeros(len(points), dtype=np.int64))]
         # Each pass of dynamic programming holds two nodes, far from those of the last pass.

@@ -17,7 +17,7 @@ from napari_usseg.geometry.contours import whole_image
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
 from napari_usseg.image.grey_scale import GreyScale
-from napari_usseg.speckle.noise import NoiseModel, laws_from_sums
+from napari_usseg.speckle.noise import NoiseModel, noise_models_from_sums
 
 MAX_CLASSES = 8
 
@@ -148,7 +148,7 @@ def fit_mixture(grey: Array, classes: int = 2, seed: int = 0, rounds: int = 200)
         if 1 < saturated < sums[-1, 0] / 2:
             # Beyond a cut-off c, a Rayleigh law's mean square is c^2 + 2 alpha^2.
             sums[-1, 2] += saturated * 2 * levels[-1] ** 2
-        laws = laws_from_sums("rayleigh", sums)
+        laws = noise_models_from_sums("rayleigh", sums)
         weights, levels = sums[:, 0] / sums[:, 0].sum(), np.array([law.level for law in laws])
         history.append([shift, *weights, *levels**2])
         costs = np.array([law.cost(shifted) for law in laws])

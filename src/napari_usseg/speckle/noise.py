@@ -1,13 +1,13 @@
-"""The Gaussian, Loupas and Rayleigh noise laws (Tenbrinck et al., eq. 11 to 20).
+"""The Gaussian, Loupas and Rayleigh noise models (Tenbrinck et al., eq. 11 to 20).
 
-The laws apply to amplitudes: grey levels above black, as `GreyScale.amplitudes` gives them. That
+They apply to amplitudes: grey levels above black, as `GreyScale.amplitudes` gives them. That
 makes the Rayleigh law the shifted one of Mignotte & Meunier (eq. 13), and every result independent
 of the image's offset and gain. NaN is no evidence: it enters no estimate and favours no region.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -15,9 +15,11 @@ from napari_usseg.base.types import Array
 from napari_usseg.image.filters import blur
 from napari_usseg.image.grey_scale import FAINTEST
 
-NOISE_MODELS = ("rayleigh", "loupas", "gaussian")
-POLARITIES = ("auto", "dark", "bright")
+NoiseName: TypeAlias = Literal["rayleigh", "loupas", "gaussian"]
+Polarity: TypeAlias = Literal["auto", "dark", "bright"]
+NOISE_MODELS: tuple[NoiseName, ...] = get_args(NoiseName)
 
+# Set by hand.
 _LOUPAS_ROUNDS = 6
 _GLOBAL_SHARE = 0.02  # far from its own pixels, a smooth field returns to the region's constant
 
@@ -56,14 +58,18 @@ class NoiseModel:
 
 
 def cost_difference(amplitudes: Array, inside: NoiseModel, outside: NoiseModel) -> Array:
-    """D_in - D_out of two laws of one model: negative favours inside, and NaN gives 0."""
+    """D_in - D_out of two distributions of one noise model: negative favours inside, and NaN gives 0."""
     difference = inside._level_cost(amplitudes) - outside._level_cost(amplitudes)
     difference[np.isnan(difference)] = 0
     return difference
 
 
-def fit_laws(
-    model: str, amplitudes: Array, regions: Sequence[Array], reach: float | None = None
+def fit_noise_models(
+    model: str,
+    amplitudes: Array,
+    regions: Sequence[Array],
+    reach: float | None = None,
+    sigma: float | None = None,
 ) -> list[NoiseModel]:
     """The most likely law of each region, with one sigma for all of them.
 
@@ -77,6 +83,8 @@ def fit_laws(
     reach : float, optional
         Lets each level vary smoothly over a 2D image: it is fitted around each pixel, in a
         Gaussian window of this standard deviation in pixels.
+    sigma : float, optional
+        Fixes the noise's standard deviation, which is otherwise estimated.
     """
     known = ~np.isnan(amplitudes)
     filled = np.where(known, amplitudes, np.float32(0))
@@ -86,24 +94,26 @@ def fit_laws(
     if not sums[:, 0].all():
         everything = powers.reshape(3, -1).sum(axis=1) if known.any() else 1.0
         sums[sums[:, 0] == 0] = everything
-    laws = laws_from_sums(model, sums)
+    models = noise_models_from_sums(model, sums, sigma)
     if reach is None:
-        return laws
-    for index, (law, local) in enumerate(
-        zip(laws, blur(powers * weights[:, None], reach), strict=True)
+        return models
+    for index, (fitted, local) in enumerate(
+        zip(models, blur(powers * weights[:, None], reach), strict=True)
     ):
         local += (_GLOBAL_SHARE * sums[index] / sums[index, 0])[:, None, None]
-        level = _optimal_level(model, local[1] / local[0], local[2] / local[0], law.variance)
-        laws[index] = NoiseModel(model, level, law.variance)
-    return laws
+        level = _optimal_level(model, local[1] / local[0], local[2] / local[0], fitted.variance)
+        models[index] = NoiseModel(model, level, fitted.variance)
+    return models
 
 
-def laws_from_sums(model: str, sums: Array) -> list[NoiseModel]:
-    """`fit_laws` from each region's (count, sum, sum of squares): (regions, 3), counts above 0."""
+def noise_models_from_sums(model: str, sums: Array, sigma: float | None = None) -> list[NoiseModel]:
+    """`fit_noise_models` from each region's count, sum and sum of squares. Counts are above 0."""
     count, mean, square = sums.T.astype(np.float64)
     mean, square = mean / count, square / count
     level, variance = mean, 1.0
-    if model != "rayleigh":
+    if model != "rayleigh" and sigma is not None:
+        variance = sigma**2
+    elif model != "rayleigh":
         # Loupas' level and sigma depend on each other, so they are fitted in turns.
         for _ in range(_LOUPAS_ROUNDS if model == "loupas" else 1):
             residual = square - 2 * level * mean + level**2

@@ -14,6 +14,7 @@ from napari_usseg.geometry.contours import centroid, following, resample, second
 
 MAX_ORDER = 40
 
+# Set by hand.
 _POINTS_PER_ORDER = 12  # along the outline, for Green's integral
 _ROUND = 0.02  # below this anisotropy a shape has no main axis
 
@@ -51,6 +52,12 @@ def degrees(order: int) -> tuple[Array, Array]:
     steps = np.arange(order + 1)
     p, q = np.nonzero(steps[:, None] + steps <= order)
     return p, q
+
+
+def printed_scale(order: int) -> Array:
+    """The root of C_pq, which turns a moment vector into the lambda of eq. 6."""
+    p, q = degrees(order)
+    return np.sqrt((p + 0.5) * (q + 0.5))
 
 
 def moments(contour: Array, order: int) -> Array:

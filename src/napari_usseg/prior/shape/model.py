@@ -1,7 +1,7 @@
 """The multi-reference shape prior of Tenbrinck et al. (eq. 8) and its shape step (eq. 22)."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ from napari_usseg.prior.shape.legendre import MAX_ORDER, Pose
 
 DEFAULT_ORDER = 24
 
+# Set by hand.
 _BOX_MARGIN = 1.15  # the box over the farthest training point, to leave room for other shapes
 _SMALLEST_VARIANCE = 1e-3  # keeps eq. 8 finite for one shape, or for copies of it
 _ALIGNMENT_ROUNDS = 3
@@ -35,12 +36,15 @@ class ShapeModel:
         Half the side of the box that holds a shape of area 1: the root of alpha in eq. 7.
     variance : float
         The kernel's width, sigma squared in eq. 8.
+    plain_norm : bool
+        Eq. 8 takes the plain norm of the moments, as printed, and not the L2 distance of shapes.
     """
 
     references: Array
     order: int
     box: float
     variance: float
+    plain_norm: bool = False
 
     @classmethod
     def fit(
@@ -102,6 +106,11 @@ class ShapeModel:
             return cls(references.astype(np.float32), int(order), box, variance)
         raise InputError("The shape model is damaged.")
 
+    def in_plain_norm(self) -> "ShapeModel":
+        """The same shapes under eq. 8 as printed, with the kernel's width measured in its norm."""
+        scaled = self.references * legendre.printed_scale(self.order)
+        return replace(self, variance=_kernel_variance(scaled, None), plain_norm=True)
+
     def encode(self, contour: Array) -> tuple[Array, Pose]:
         """The moment vector and the pose of a simple polygon in isotropic units."""
         pose = Pose.of(contour)
@@ -110,10 +119,11 @@ class ShapeModel:
     def energy(self, vector: Array) -> tuple[float, Array]:
         """R_sh of eq. 8, and the mean of the references weighted by their share of it.
 
-        The gradient of R_sh is `(vector - mean) / variance`.
+        The gradient of R_sh is `(vector - mean) / variance`, in the model's norm.
         """
-        products = (self._flips * vector).astype(np.float32) @ self.references.T
-        exponents = (2 * products - self._squared_norms - vector @ vector) / (2 * self.variance)
+        weighted = self._metric * vector
+        products = (self._flips * weighted).astype(np.float32) @ self.references.T
+        exponents = (2 * products - self._squared_norms - vector @ weighted) / (2 * self.variance)
         largest = exponents.max()
         weights = np.exp(exponents - largest)
         total = weights.sum()
@@ -165,8 +175,12 @@ class ShapeModel:
         return _flips(self.order)
 
     @cached_property
+    def _metric(self) -> Array | float:
+        return legendre.printed_scale(self.order) ** 2 if self.plain_norm else 1.0
+
+    @cached_property
     def _squared_norms(self) -> Array:
-        return np.square(self.references, dtype=np.float64).sum(axis=1)
+        return (self._metric * np.square(self.references, dtype=np.float64)).sum(axis=1)
 
     @cached_property
     def _basis(self) -> Array:

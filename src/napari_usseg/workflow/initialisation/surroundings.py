@@ -1,4 +1,4 @@
-"""The image around an outline: its amplitudes, and the edges that move the outline as a whole."""
+"""Read the image around an outline, and warp the outline as a whole onto its edges."""
 
 import numpy as np
 
@@ -7,8 +7,9 @@ from napari_usseg.geometry import contours
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
 from napari_usseg.image.grey_scale import GreyScale
-from napari_usseg.variational.alignment import Aligner
+from napari_usseg.variational.additions.alignment import Aligner
 
+# Set by hand.
 _CELLS = 28  # to the root of the outline's area
 _MOST_CELLS = 160  # along the longer side of a thin outline
 

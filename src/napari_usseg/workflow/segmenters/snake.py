@@ -1,6 +1,7 @@
 """Outline a structure with the multiscale snake."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,9 +10,9 @@ from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
 from napari_usseg.geometry.bending import is_among, snapped
 from napari_usseg.geometry.window import Window
-from napari_usseg.snake.energy import Evidence
-from napari_usseg.snake.evidence import evidence_of
-from napari_usseg.snake.multiscale import descend
+from napari_usseg.snake.additions.descent import Evidence, descend_on
+from napari_usseg.snake.additions.evidence import evidence_of
+from napari_usseg.snake.multiscale import Level
 from napari_usseg.snake.nodes import Nodes
 from napari_usseg.snake.options import SnakeOptions
 from napari_usseg.speckle.ice import check_not_blank
@@ -22,42 +23,38 @@ from napari_usseg.workflow.constraints.apply import (
 )
 from napari_usseg.workflow.initialisation.start import find_start
 from napari_usseg.workflow.result import EngineResult
+from napari_usseg.workflow.segmenters.as_printed import snake_as_printed
 from napari_usseg.workflow.task import Task
 
-_MARGIN = 0.25  # object sizes of image around the start
-_PROMPT_HOLD, _SHAPE_HOLD, _LEARNED_HOLD = 0.35, 0.5, 10.0  # per spread of distance
-_BOX_HOLD = 12.0  # per box size beyond the box
+# The prior weights, per spread of distance, and the box's. Tuned by hand on the training
+# ventricles, carotids and heads; validation ventricles also had a part in `_LEARNED_WEIGHT`.
+_PROMPT_WEIGHT, _SHAPE_WEIGHT, _LEARNED_WEIGHT = 0.35, 0.5, 10.0
+_BOX_WEIGHT = 12.0  # per box size beyond the box
 _WITHIN_BOX = 0.65
+
+# Set by hand.
+_MARGIN = 0.25  # object sizes of image around the start
 _FEWEST_CELLS = 12  # across an object; smaller ones get cells finer than a pixel
 _LONGEST = 6.0  # times the resolution: the most cells along a thin object
 _STROKE = 1000.0  # outweighs every other term
 
 
-@dataclass(frozen=True)
-class SnakeProblem:
-    """A task as the snake sees it, in the cells of a window."""
-
-    window: Window
-    evidence: Evidence
-    start: Nodes
-
-
 def snake_steps(task: Task, options: SnakeOptions | None = None) -> Steps[EngineResult]:
     """Run the snake, with one step for each level."""
     options = options or SnakeOptions()
-    problem = pose(task, options)
+    window, descent = (snake_as_printed if options.formulation == "paper" else pose)(task, options)
     levels, energies = [], []
-    for level in descend(problem.evidence, problem.start, options):
-        levels.append(problem.window.to_image(level.nodes.points))
+    for level in descent:
+        levels.append(window.to_image(level.nodes.points))
         energies.append(level.energies)
         yield Step(f"Level {level.index}", len(levels) / (len(levels) + level.index), levels[-1])
     nodes = level.nodes.spline() if options.curve == "spline" else level.nodes
-    contour = snapped(problem.window.to_image(nodes.points), task.edits.pins)
+    contour = snapped(window.to_image(nodes.points), task.edits.pins)
     return EngineResult(confined(contour, task), tuple(levels), tuple(energies))
 
 
-def pose(task: Task, options: SnakeOptions) -> SnakeProblem:
-    """Read the image around the start, and turn it, the prior and the edits into evidence."""
+def pose(task: Task, options: SnakeOptions) -> tuple[Window, Iterator[Level]]:
+    """The window around the start, and the descent on the image, the prior and the edits there."""
     frame, by_region = task.frame, options.energy == "region"
     start = find_start(task, options.polarity, seek_pool=by_region)
     if options.laws == "auto" and start.distinct:
@@ -81,23 +78,23 @@ def pose(task: Task, options: SnakeOptions) -> SnakeProblem:
     odds = expected.log_odds(window, frame.aspect)
     evidence = evidence_of(grey, odds, radius / cell, options)
     if options.hold:
-        evidence = evidence.plus(options.hold * _hold(task, window, odds, evidence))
+        evidence = evidence.plus(options.hold * _prior_term(task, window, odds, evidence))
     for strokes, weight in ((task.edits.inside, _STROKE), (task.edits.outside, -_STROKE)):
         if strokes is not None:
             evidence = evidence.plus(weight * window.share_of(strokes))
     nodes = Nodes(window.to_cells(contour), is_among(contour, task.edits.pins))
-    return SnakeProblem(window, evidence, nodes)
+    return window, descend_on(evidence, nodes, options)
 
 
-def _hold(task: Task, window: Window, odds: Array, evidence: Evidence) -> Array:
-    """What the snake gains at each cell by the word of the prior and the prompt."""
+def _prior_term(task: Task, window: Window, odds: Array, evidence: Evidence) -> Array:
+    """The weighted log odds, by the prior or the prompt, that each cell is inside."""
     if task.placement is None:
-        gain = _PROMPT_HOLD * odds
+        gain = _PROMPT_WEIGHT * odds
     else:
-        gain = (_LEARNED_HOLD if task.placement.learned else _SHAPE_HOLD) * odds
+        gain = (_LEARNED_WEIGHT if task.placement.learned else _SHAPE_WEIGHT) * odds
     # A region, unlike an edge, can leak out of a box; and it may fill less of it than an ellipse.
     if task.prompt.kind == "box" and evidence.gain is not None:
         if task.placement is None:
             gain[odds > 0] *= _WITHIN_BOX
-        gain -= _BOX_HOLD * window.beyond(task.prompt.points)
+        gain -= _BOX_WEIGHT * window.beyond(task.prompt.points)
     return gain

@@ -1,4 +1,4 @@
-"""From grey levels to what the snake's external energy reads.
+"""From grey levels to what the default snake's external energy reads.
 
 `odds` are the log odds of lying inside before the image is seen: the distance inward from the
 expected outline, in units of its spread.
@@ -10,18 +10,23 @@ import numpy as np
 
 from napari_usseg.base.types import Array
 from napari_usseg.image.grey_scale import GreyScale
-from napari_usseg.snake.energy import Evidence, NodeTerm
+from napari_usseg.snake.additions.descent import Evidence
+from napari_usseg.snake.additions.terms import absolute_flux_term, flux_term
+from napari_usseg.snake.energy import edge_term, region_term
 from napari_usseg.snake.options import SnakeOptions
 from napari_usseg.speckle.ice import fit_mixture
-from napari_usseg.speckle.noise import NoiseModel, cost_difference, fit_laws
+from napari_usseg.speckle.noise import NoiseModel, cost_difference, fit_noise_models
 
+# Set by hand, for speed and against hot pixels.
 _THINNING = 3  # laws are fitted to every third cell each way
 _FEW = np.s_[::_THINNING, ::_THINNING]
 _ICE_ROUNDS = 5
-_BRIGHTEST = 2.0
+_BRIGHTEST = 2.0  # amplitude
+
+# Tuned by hand on the training ventricles, carotids and heads, and on the phantoms.
 _CLEAR_RATIO = 0.82  # of the mean amplitudes inside and outside
-_LAW_REACH = 0.55  # radii over which a local law is fitted
-_CERTAIN = 0.5  # the log-likelihood ratio at which a cell has its full say, under local laws
+_LOCAL_REACH = 0.55  # radii over which a local law is fitted
+_CERTAIN = 0.5  # the log-likelihood ratio at which a cell's gain saturates, under local laws
 _NEIGHBOURS = 4.0  # how many cells' worth of evidence the local posterior takes
 _STRONGEST_CELL = 5.0  # times an average one, under global laws
 _GLOBAL_WEIGHT, _EDGE_WEIGHT = 4.0, 0.16  # beta
@@ -31,13 +36,13 @@ def evidence_of(grey: Array, odds: Array, radius: float, options: SnakeOptions) 
     """The evidence around an object of `radius` cells.
 
     `options.laws` "auto" here means local laws with the gradient's help: the caller has changed it
-    to "global" if the object is a distinct pool.
+    to "global" if the object is a distinct region of the maximum-likelihood map.
     """
     amplitudes = np.minimum(GreyScale.of(grey[_FEW]).amplitudes(grey), _BRIGHTEST)
     regions = [odds[_FEW] > 0.5, odds[_FEW] < -1]
     # Only the core tells the polarity: a loose prompt takes in the walls.
     core = odds[_FEW] > min(2.0, odds[_FEW].max() / 2)
-    within, around = fit_laws("gaussian", amplitudes[_FEW], [core, regions[1]])
+    within, around = fit_noise_models("gaussian", amplitudes[_FEW], [core, regions[1]])
     ratio = within.level / around.level
     dark = ratio < 1 if options.polarity == "auto" else options.polarity == "dark"
     unclear = options.polarity == "auto" and _CLEAR_RATIO < ratio < 1 / _CLEAR_RATIO
@@ -45,12 +50,14 @@ def evidence_of(grey: Array, odds: Array, radius: float, options: SnakeOptions) 
     if options.energy == "edge" or (unclear and options.laws == "auto"):
         return _edges(amplitudes, options.oriented, None if unclear else dark)
     if options.laws == "global":
-        inside, outside, amplitudes = _global_laws(grey, odds, dark, options.noise_model)
+        inside, outside, amplitudes = _global_models(grey, odds, dark, options.noise_model)
     else:
-        inside, outside = _local_laws(amplitudes, odds, regions, radius, dark, options.noise_model)
+        inside, outside = _local_models(
+            amplitudes, odds, regions, radius, dark, options.noise_model
+        )
     if options.printed_region:
         costs = np.stack([inside.cost(amplitudes), outside.cost(amplitudes)])
-        return Evidence(None, NodeTerm.BAND, np.nan_to_num(costs))
+        return Evidence(None, region_term, np.nan_to_num(costs))
     gain = -cost_difference(amplitudes, inside, outside)
     if options.laws == "global":
         unit = min(abs(np.vdot(gain[_FEW], each)) / (each.sum() or 1) for each in regions)
@@ -63,7 +70,7 @@ def evidence_of(grey: Array, odds: Array, radius: float, options: SnakeOptions) 
     return Evidence(gain)
 
 
-def _global_laws(
+def _global_models(
     grey: Array, odds: Array, dark: bool, model: str
 ) -> tuple[NoiseModel, NoiseModel, Array]:
     """ICE's two classes, as the laws inside and outside; also the amplitudes above its shift."""
@@ -73,20 +80,22 @@ def _global_laws(
     costs = mixture.costs(grey[_FEW])
     for_dark = np.nan_to_num(costs[1] - costs[0])
     shares = _shares(2 * odds[_FEW] + (for_dark if dark else -for_dark))
-    inside, outside = fit_laws(model, amplitudes[_FEW], shares)
+    inside, outside = fit_noise_models(model, amplitudes[_FEW], shares)
     return inside, outside, amplitudes
 
 
-def _local_laws(
+def _local_models(
     amplitudes: Array, odds: Array, regions: list[Array], radius: float, dark: bool, model: str
 ) -> tuple[NoiseModel, NoiseModel]:
     """Laws that vary smoothly: fitted to the expected regions, then to their own posterior."""
     # Scanners compress the echoes' range, which leaves the speckle nearly additive.
     model = "gaussian" if model == "auto" else model
-    sample, reach = amplitudes[_FEW], _LAW_REACH * radius / _THINNING
-    against = cost_difference(sample, *fit_laws(model, sample, regions, reach))
-    inside, outside = fit_laws(model, sample, _shares(odds[_FEW] - _NEIGHBOURS * against), reach)
-    # Where the contrast is the wrong way round, the image has no say.
+    sample, reach = amplitudes[_FEW], _LOCAL_REACH * radius / _THINNING
+    against = cost_difference(sample, *fit_noise_models(model, sample, regions, reach))
+    inside, outside = fit_noise_models(
+        model, sample, _shares(odds[_FEW] - _NEIGHBOURS * against), reach
+    )
+    # Where the contrast is the wrong way round, the two levels are made equal.
     level = (np.maximum if dark else np.minimum)(inside.level, outside.level)
     return (
         replace(inside, level=_on_every_cell(inside.level, odds)),
@@ -115,6 +124,6 @@ def _edges(amplitudes: Array, oriented: bool, dark: bool | None) -> Evidence:
     norm = np.sqrt(gradient[0] ** 2 + gradient[1] ** 2)
     weight = _EDGE_WEIGHT / (float(norm.mean()) + 1e-9)
     if not oriented:
-        return Evidence(None, NodeTerm.GRADIENT, weight * norm[None])
-    term = NodeTerm.ABSOLUTE_FLUX if dark is None else NodeTerm.FLUX
+        return Evidence(None, edge_term, weight * norm[None])
+    term = absolute_flux_term if dark is None else flux_term
     return Evidence(None, term, gradient * (weight if dark else -weight))

@@ -15,23 +15,26 @@ from napari_usseg.geometry import contours
 from napari_usseg.image.filters import blur_known
 from napari_usseg.prior.outlines import APEX, POINTS, SECOND_HINGE
 
+# Set by hand, for speed.
 _DRAWS = 300
 _ROUNDS = 2
+
+# Tuned by hand on the training ventricles, carotids and heads, as are the two `_Border`s.
 _SHARPNESS = 35.0  # the log-likelihood of an outline that lies on perfect edges throughout
 _SHIFT, _STRETCH, _BEND = 0.9, 1.3, 1.0  # deviations of the warps, in spreads
 _APEX_WIDTH = 4.0  # of the outline's POINTS
-# Papillary muscles, leaflets and near-field clutter count as cavity, so a ventricle's dark pool
+# Papillary muscles, leaflets and near-field clutter count as cavity, so a ventricle's dark region
 # ends this far short of its outline, in object sizes.
 _WALL_INSET, _BASE_INSET, _APEX_INSET = 0.03, 0.12, 0.06
 
 
 @dataclass(frozen=True)
 class _Border:
-    """How a kind of border is sought."""
+    """The settings of the edge search for one kind of structure."""
 
     blur: float  # in object sizes
     gamma: float  # below 1, faint walls count nearly as much as bright ones
-    handicaps: tuple[float, float]  # of a dark and of a bright structure, where polarity is open
+    penalties: tuple[float, float]  # of a dark and of a bright structure, where polarity is open
 
 
 _VENTRICLE = _Border(0.08, 0.5, (0.0, 0.2))
@@ -55,17 +58,17 @@ class Aligner:
 
     def __init__(self, amplitudes: Array, size: float, has_base_plane: bool, polarity: str) -> None:
         border = _VENTRICLE if has_base_plane else _OTHER
-        self._size, self._based = size, has_base_plane
+        self._size, self._has_base_plane = size, has_base_plane
         self._edges = _edges((amplitudes + 0.05) ** border.gamma, border.blur * size)
-        self._handicaps = {"dark": (0, np.inf), "bright": (np.inf, 0)}.get(
-            polarity, border.handicaps
+        self._penalties = {"dark": (0, np.inf), "bright": (np.inf, 0)}.get(
+            polarity, border.penalties
         )
 
     def fit(self, contour: Array, spread: Array | float) -> tuple[Array, float]:
         """The warped contour, and the log evidence for it. `spread` is its expected error."""
         points = contour[::2]
         normals = contours.normals(points)
-        if self._based:
+        if self._has_base_plane:
             base, apex = base_and_apex(len(points))
             inset = _WALL_INSET + _BASE_INSET * base + _APEX_INSET * apex
             points = points - self._size * inset[:, None] * normals
@@ -75,15 +78,17 @@ class Aligner:
         at_points = warps[:, ::2].reshape(len(warps), -1)
         draws = np.random.default_rng(0).standard_normal((_DRAWS, len(warps)), dtype=np.float32)
         draws = np.concatenate((draws, -draws))  # so that a blank image moves nothing
-        dark, bright = self._handicaps
+        dark, bright = self._penalties
         mean = np.zeros(len(warps), dtype=np.float32)
         for _ in range(_ROUNDS):  # importance sampling, each round around the last mean
             flux = _flux(self._edges, points, normals, (mean + draws) @ at_points)
-            merit = _SHARPNESS * np.maximum(flux - dark, -flux - bright)
-            merit -= (draws + mean / 2) @ mean
-            weights = np.exp(merit - merit.max())
+            log_weight = _SHARPNESS * np.maximum(flux - dark, -flux - bright)
+            log_weight -= (draws + mean / 2) @ mean
+            weights = np.exp(log_weight - log_weight.max())
             mean += weights @ draws / weights.sum()
-        return contour + np.tensordot(mean, warps, 1), float(merit.max() + np.log(weights.mean()))
+        return contour + np.tensordot(mean, warps, 1), float(
+            log_weight.max() + np.log(weights.mean())
+        )
 
 
 def _edges(image: Array, deviation: float) -> Array:

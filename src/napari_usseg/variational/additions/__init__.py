@@ -1,0 +1,1 @@
+"""What the default variational engine adds to the paper."""
