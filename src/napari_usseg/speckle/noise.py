@@ -58,7 +58,7 @@ class NoiseModel:
 
 
 def cost_difference(amplitudes: Array, inside: NoiseModel, outside: NoiseModel) -> Array:
-    """D_in - D_out of two distributions of one noise model: negative favours inside, and NaN gives 0."""
+    """D_in - D_out under one noise model: negative favours inside, and NaN gives 0."""
     difference = inside._level_cost(amplitudes) - outside._level_cost(amplitudes)
     difference[np.isnan(difference)] = 0
     return difference
