@@ -151,7 +151,8 @@ def _placement(fields: Fields, space: list[int]) -> tuple[Array, Array, list[boo
     count = steps.shape[1]
     origin = np.array(fields.get("space origin", np.zeros(count)), float)[:count]
     per_axis = [_per_axis(fields, "units", "")[axis] for axis in space]
-    by_coordinate = "space directions" in fields and any(fields.get("space units", ()))
+    placed = "space directions" in fields or not any(per_axis)
+    by_coordinate = placed and any(fields.get("space units", ()))
     if by_coordinate:
         units = [*fields["space units"], *[""] * count][:count]
         in_plane = np.flatnonzero(np.nan_to_num(steps[:2]).any(axis=0)).tolist()
