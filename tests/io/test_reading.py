@@ -332,3 +332,13 @@ def test_calibration_by_a_line():
     assert spacing_from_line([(0, 0), (15, 40)], 10, (2, 1)) == pytest.approx((0.4, 0.2))
     with pytest.raises(us.InputError, match="two ends"):
         spacing_from_line([(3, 3), (3, 3)], 10)
+
+
+def test_a_png_that_fails_its_checksum_is_refused(tmp_path):
+    path = tmp_path / "a.png"
+    us.write_mask(path, np.hypot(*np.indices((40, 60))) < 30)
+    whole = path.read_bytes()
+    for place in range(whole.index(b"IDAT"), whole.index(b"IEND") - 4):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :])
+        with pytest.raises(us.InputError, match=r"a\.png"):
+            us.read(path)

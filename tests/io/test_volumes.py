@@ -294,3 +294,10 @@ def test_what_is_no_cine_is_refused(tmp_path):
     ):
         with pytest.raises(us.InputError, match=message):
             us.read(path)
+
+
+def test_a_header_that_claims_too_few_compressed_frames_is_refused(tmp_path):
+    content = zlib.compress(FRAMES.tobytes())
+    path = write_mha(tmp_path / "a.mha", FRAMES[:4], "CompressedData = True", content=content)
+    with pytest.raises(us.InputError, match="more than its header says"):
+        us.read(path)

@@ -21,6 +21,8 @@ _GIF_ASPECT_BYTE = 12
 def read_picture(path: Path) -> Scan:
     """Open a picture, or an animated GIF, PNG or WebP as a cine."""
     with _opened(path) as picture:
+        picture.verify()  # decoding alone skips a PNG's checksums
+    with _opened(path) as picture:
         aspect = _aspect(path, picture)
         count = getattr(picture, "n_frames", 1) if picture.format in _ANIMATED else 1
         if count > 1 or picture.format == "GIF":  # a GIF's palette is no list of classes

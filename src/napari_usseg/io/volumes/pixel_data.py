@@ -18,6 +18,7 @@ _ByteReader: TypeAlias = Callable[[int, int], bytes | memoryview]
 
 _KEPT_BYTES = 64 << 20  # up to this size the pixels stay in memory
 _BOOKMARK_BYTES = 2 << 20  # a bookmark takes 40 kB, and a read decodes from the last one
+_SLACK_BYTES = 64 << 20  # allowed beside the pixels, in a stream that holds more than them
 _CHUNK_BYTES = 256 << 10
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
@@ -118,12 +119,13 @@ def _open_compressed(
     """Decode a stream to its end, where its checksum is. Returns its size and a reader."""
     first = _Bookmark(0, storage.offset, zlib.decompressobj(_GZIP_OR_ZLIB))
     bookmarks, kept, size = [first], [], 0
-    most = max(storage.skip, 0) + 2 * length + _KEPT_BYTES
+    # No checksum covers a text header, so data beyond its sizes shows that they are wrong.
+    most = max(storage.skip, 0) + length + (_SLACK_BYTES if storage.skip else 0)
     try:
         for piece, offset, decoder in _inflate(file, first):
             size += len(piece)
             if size > most:
-                raise InputError(f"{path.name} holds far more data than its header says.")
+                raise InputError(f"{path.name} is damaged: it holds more than its header says.")
             if keep:
                 kept.append(piece)
             elif size >= bookmarks[-1].decoded + _BOOKMARK_BYTES and not decoder.eof:
