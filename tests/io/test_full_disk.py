@@ -45,7 +45,7 @@ def room_for(size):
         signal.signal(signal.SIGXFSZ, handler)
 
 
-@pytest.mark.parametrize("name", [name for name in WRITERS if name != "a.jpg"])
+@pytest.mark.parametrize("name", WRITERS)
 def test_a_write_that_does_not_fit_keeps_the_old_file(tmp_path, name):
     path = tmp_path / name
     WRITERS[name](path)

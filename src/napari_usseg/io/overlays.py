@@ -1,5 +1,6 @@
 """Pictures and movies of outlines on their scan, without the text around the sector."""
 
+import io
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -149,7 +150,10 @@ def overlay_steps(
     canvas = OverlayRenderer(scan, frame, contours, check_spacing(spacing))
     with atomic_path(path) as partial:
         if path.suffix.lower() != ".mp4":
-            canvas.draw(scan.frame(frame), outlines.get(frame, {})).save(partial, quality=92)
+            still = io.BytesIO()  # Pillow does not notice a short write of JPEG to a file
+            kind = Image.registered_extensions()[path.suffix.lower()]
+            canvas.draw(scan.frame(frame), outlines.get(frame, {})).save(still, kind, quality=92)
+            partial.write_bytes(still.getvalue())
             return
         from napari_usseg.io.video import movie_writer
 
