@@ -97,3 +97,35 @@ def test_vessel_runs_off_both_sides_and_pulses():
 def test_bad_arguments_are_named(make, arguments):
     with pytest.raises(InputError, match=next(iter(arguments))):
         make(**arguments)
+
+
+def test_the_hearts_speckle_moves_with_its_material_points():
+    cine = phantoms.beating_heart(2, 256, 0.16, start=0.16)
+    wall = (cine.endocardium + cine.epicardium)[:, np.r_[2:15, 46:59]] / 2
+    patches = wall[:, :, None, None] + np.moveaxis(np.mgrid[-2:3, -2:3], 0, -1)
+
+    def grey(frame, places):
+        return ndimage.map_coordinates(cine.image[frame] / 1, places.reshape(-1, 2).T, order=1)
+
+    followed, fixed = (
+        np.corrcoef(grey(0, patches[0]), grey(1, each))[0, 1] for each in patches[::-1]
+    )
+    assert followed > 0.5 > 0.3 > fixed
+
+
+def test_the_hearts_truth_agrees_with_its_labels():
+    cine = phantoms.beating_heart(5, 256, 1, seed=1)
+    axis = cine.endocardium[0, 30] - cine.endocardium[0, [0, -1]].mean(axis=0)
+    across = np.array([axis[1], -axis[0]]) / np.hypot(*axis)
+
+    def millilitres(frame, label):  # by Pappus: each pixel sweeps half a turn round the axis
+        radii = (np.argwhere(cine.labels[frame] == label) - cine.endocardium[frame, 30]) @ across
+        return np.pi * np.abs(radii).sum() * cine.spacing[0] ** 3 / 1000
+
+    for frame in (0, 2):
+        assert millilitres(frame, 1) == pytest.approx(cine.volume_ml[frame], rel=0.02)
+        assert millilitres(frame, 2) * 1.05 == pytest.approx(cine.mass_g, rel=0.02)
+        assert millilitres(frame, 3) == pytest.approx(cine.atrial_volume_ml[frame], rel=0.03)
+    assert cine.image[cine.labels == 1].mean() < cine.image[cine.labels == 2].mean() / 2
+    with pytest.raises(InputError, match="strain"):
+        phantoms.beating_heart(strain=(-20, -20))

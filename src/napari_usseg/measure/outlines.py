@@ -7,7 +7,6 @@ import numpy as np
 from napari_usseg.base.checks import as_numbers, check_mask, pixel_size
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, SpacingLike
-from napari_usseg.geometry.contours import following
 from napari_usseg.geometry.outline import Outline, OutlineLike, is_contour
 
 _STAIR_LENGTH = 3.0  # vertices of a traced contour: the width of the Gaussian that smooths them
@@ -58,27 +57,29 @@ def real_contour(outline: OutlineLike, spacing: SpacingLike) -> Array:
 def chords(contour: Array, origin: Array, direction: Array, depths: Array) -> Array:
     """Where lines square to an axis enter and leave the contour: (len(depths), 2, 2) points.
 
-    The lines cross the axis at `origin + depth * direction`. One that misses has no length.
+    The lines cross the axis at `origin + depth * direction`. One that misses has no length. All
+    four arguments may have a leading axis of frames.
     """
-    across = np.array([-direction[1], direction[0]])
-    depth, offset = (contour - origin) @ direction, (contour - origin) @ across
-    before, after = depth - depths[:, None], following(depth) - depths[:, None]
-    crosses = (before <= 0) != (after <= 0)
-    at = offset + (following(offset) - offset) * before / np.where(crosses, before - after, 1)
-    ends = np.stack(
-        [
-            at.min(axis=1, where=crosses, initial=np.inf),
-            at.max(axis=1, where=crosses, initial=-np.inf),
-        ],
-        axis=1,
-    )
-    ends[~crosses.any(axis=1)] = 0
-    return origin + depths[:, None, None] * direction + ends[..., None] * across
+    across = direction[..., ::-1] * (-1, 1)
+    local = np.swapaxes(contour - origin[..., None, :], -1, -2)
+    local = np.concatenate((local, local[..., :1]), axis=-1)
+    depth, offset = direction[..., None, :] @ local, across[..., None, :] @ local
+    past = depth > depths[..., None]
+    *line, edge = np.nonzero(past[..., :-1] != past[..., 1:])
+    start, end = ((*line[:-1], 0, edge + step) for step in (0, 1))
+    share = (depths[tuple(line)] - depth[start]) / (depth[end] - depth[start])
+    at = offset[start] + share * (offset[end] - offset[start])
+    ends = np.full((2, *depths.shape), np.nan)
+    np.fmin.at(ends[0], tuple(line), at)
+    np.fmax.at(ends[1], tuple(line), at)
+    ends = np.moveaxis(np.nan_to_num(ends), 0, -1)
+    centres = origin[..., None, :] + depths[..., None] * direction[..., None, :]
+    return centres[..., None, :] + ends[..., None] * across[..., None, None, :]
 
 
 def widths(ends: Array) -> Array:
-    """The lengths of the (n, 2, 2) segments that `chords` gives."""
-    return np.hypot(*(ends[:, 1] - ends[:, 0]).T)
+    """The lengths of the segments that `chords` gives."""
+    return np.linalg.norm(ends[..., 1, :] - ends[..., 0, :], axis=-1)
 
 
 def _without_stairs(contour: Array) -> Array:

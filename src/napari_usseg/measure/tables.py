@@ -108,7 +108,8 @@ def frame_rows(
         Adds `lost`, which `beat_rows` heeds. A tracking result brings its own.
     """
     if isinstance(outlines, TrackingResult):
-        outlines, lost = outlines.outlines, outlines.lost if lost is None else lost
+        lost = outlines.lost if lost is None else lost
+        outlines = outlines.outlines
     numbered = sorted(outlines.items()) if isinstance(outlines, Mapping) else enumerate(outlines)
     present = {int(frame): outline for frame, outline in numbered if not is_absent(outline)}
     count = max(present, default=0) + 1

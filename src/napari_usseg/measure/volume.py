@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from napari_usseg.measure.plausibility import cavity_problem
 DISCS = 20
 MM3_PER_ML = 1000.0
 
+_MIDDLES = (np.arange(DISCS) + 0.5) / DISCS
 _FARTHEST_HINGE = 0.05  # from the outline, as a share of its perimeter
 _EQUAL_REACH = 0.95  # where both sides of the hinges reach this equally far, the apex is the upper
 
@@ -56,8 +58,44 @@ class Discs:
     def volume(self, other: "Discs | None" = None) -> float:
         """(π/4)(L/20) Σ aᵢbᵢ in cubed units of length, with the longer L of the two views."""
         other = other or self
-        height = max(self.length, other.length) / DISCS
-        return float(np.pi / 4 * height * (self.diameters @ other.diameters))
+        stacks = [DiscStacks(each.diameters, np.array(each.length)) for each in (self, other)]
+        return float(stacks[0].volumes(stacks[1]))
+
+
+@dataclass(frozen=True, eq=False)
+class DiscStacks:
+    """One chamber on many frames: (frames, 20) `diameters` and (frames,) `lengths`."""
+
+    diameters: Array
+    lengths: Array
+
+    @classmethod
+    def cut(cls, contours: Array, bases: Array, tips: Array) -> "DiscStacks":
+        """Cut (frames, n, 2) contours from each base, towards its tip, to the contour's far end."""
+        with np.errstate(invalid="ignore"):
+            directions = (tips - bases) / np.linalg.norm(tips - bases, axis=1, keepdims=True)
+        lengths = ((contours - bases[:, None]) @ directions[..., None]).max(axis=(1, 2))
+        return cls(
+            widths(chords(contours, bases, directions, _MIDDLES * lengths[:, None])), lengths
+        )
+
+    @classmethod
+    def unknown(cls, count: int) -> "DiscStacks":
+        """NaN for `count` frames."""
+        return cls(np.full((count, DISCS), np.nan), np.full(count, np.nan))
+
+    def mean(self, frames: list[int]) -> "DiscStacks":
+        """One stack: the mean of those of `frames` that are known."""
+        known = [frame for frame in frames if np.isfinite(self.lengths[frame])] or frames
+        return DiscStacks(
+            self.diameters[known].mean(axis=0)[None], self.lengths[known].mean()[None]
+        )
+
+    def volumes(self, other: "DiscStacks | None" = None) -> Array:
+        """The volume on each frame; with a second view, the biplane volume. See `Discs.volume`."""
+        other = other or self
+        heights = np.maximum(self.lengths, other.lengths) / DISCS
+        return np.pi / 4 * heights * (self.diameters * other.diameters).sum(axis=-1)
 
 
 def find_discs(
@@ -93,7 +131,7 @@ def find_discs(
     # Rounded corners lie up the wall, so hinges that were only found cut nothing off the cavity.
     start = min(start, 0.0) if hinges is None else 0.0
     base, length = middle + start * direction, float(length - start)
-    cuts = chords(contour, base, direction, (np.arange(DISCS) + 0.5) * (length / DISCS))
+    cuts = chords(contour, base, direction, _MIDDLES * length)
     axis = np.array([base, base + length * direction])
     wall = _wall_length(contour, positions, axis[1])
     return Discs(ends / size, axis / size, cuts / size, widths(cuts), length, wall)
@@ -126,7 +164,7 @@ def lv_volume(
     spacings = check_spacings(spacing, len(outlines))
     if None in spacings:
         raise InputError("A volume in millilitres needs the pixel spacing of every view.")
-    marked = [hinges] * len(outlines) if hinges is None or two_chamber is None else hinges
+    marked: Any = [hinges] * len(outlines) if hinges is None or two_chamber is None else hinges
     if len(marked) != len(outlines):
         raise InputError("Give one pair of hinges for each view.")
     for outline, scale in zip(outlines, spacings, strict=True):

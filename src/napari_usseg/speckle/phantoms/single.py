@@ -1,4 +1,4 @@
-"""Synthetic scans with known answers, for samples, tests and examples.
+"""Phantoms of one structure: a lobed pool, a ventricle or a vessel.
 
 Scenes are laid out in fractions of the image's side, so a seed gives the same anatomy at any size.
 """
@@ -56,7 +56,7 @@ def three_lobes(size: int = 256, seed: int = 0) -> tuple[Array, Array]:
 
     Returns the float32 image and the pool's mask. The image's centre lies in the pool.
     """
-    _check_counts(size)
+    check_counts(size)
     angle = np.linspace(0, 2 * np.pi, 360, endpoint=False)
     radius = 0.27 * (1 + 0.25 * np.cos(3 * angle))
     outline = 0.5 + radius[:, None] * np.stack([-np.cos(angle), np.sin(angle)], axis=1)
@@ -81,7 +81,7 @@ def ventricle(
     contraction : float
         From 0 at end-diastole to 1 at end-systole.
     """
-    _check_counts(size)
+    check_counts(size)
     if not 0 <= contraction <= 1:
         raise InputError(f"The contraction must lie between 0 and 1, not {contraction!r}.")
     return _still(_heart(np.array([contraction]), size, seed, missing_wall))
@@ -100,7 +100,7 @@ def beating_ventricle(
     The tissue's speckle moves with it and fades over some twenty frames; the blood's is new in
     every frame. End-systole comes 0.4 of the way through each beat.
     """
-    _check_counts(size, frames, beats)
+    check_counts(size, frames, beats)
     cine = _heart(_pulse(frames, beats), size, seed, missing_wall)
     return replace(cine, frame_time=BEAT_SECONDS * beats / frames)
 
@@ -114,7 +114,7 @@ def pulsing_vessel(
     frames: int = 30, size: int = 256, beats: float = 1, seed: int = 0, *, dilation: float = 0.1
 ) -> Phantom:
     """`vessel` as a cine in which each beat widens the lumen by the fraction `dilation`."""
-    _check_counts(size, frames, beats)
+    check_counts(size, frames, beats)
     if not 0 <= dilation <= 1:
         raise InputError(f"The dilation must lie between 0 and 1, not {dilation!r}.")
     rng = np.random.default_rng(seed)
@@ -286,7 +286,8 @@ def _still(cine: Phantom) -> Phantom:
     return Phantom(cine.image[0], cine.mask[0], cine.contour[0], landmarks, cine.spacing, None)
 
 
-def _check_counts(size: int, frames: int = 1, beats: float = 1) -> None:
+def check_counts(size: int, frames: int = 1, beats: float = 1) -> None:
+    """Refuse a size, or a number of frames or beats, that no phantom can have."""
     check_number(size, _SMALLEST_SIZE, np.inf, "size")
     check_number(frames, 1, np.inf, "number of frames")
     if not 0 < beats < np.inf:
