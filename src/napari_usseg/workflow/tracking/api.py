@@ -16,6 +16,7 @@ from napari_usseg.prior.model import Prior
 from napari_usseg.snake.options import SnakeOptions
 from napari_usseg.workflow.task import Edits, check_optional, check_prior
 from napari_usseg.workflow.tracking.cine import Cine
+from napari_usseg.workflow.tracking.keyframe_check import contradicted
 from napari_usseg.workflow.tracking.keyframes import Keyframe
 from napari_usseg.workflow.tracking.passes import Passes
 from napari_usseg.workflow.tracking.snake import SnakeTracker
@@ -24,6 +25,8 @@ from napari_usseg.workflow.tracking.structure import TrackerFactory
 from napari_usseg.workflow.tracking.tracked import Tracked
 
 METHODS = ("auto", "multiscale", "naive")
+
+_CONTRADICTED = 0.4  # a factor on the confidence, so that the frames count as lost
 
 Value = TypeVar("Value")
 
@@ -136,6 +139,8 @@ def track_steps(
     points = np.array([each.points_like(passes.first) for each in tracked])
     confidence = np.array([each.confidence for each in tracked])
     confidence[passes.changes.frozen(cine.count)] = 0
+    if method == "auto" and prior is not None and prior.has_appearance:
+        confidence[contradicted(cine, outlines, keys, prior)] *= _CONTRADICTED
     confidence[list(keys)] = 1
     return Tracked(outlines, points, confidence, cine.first.shape, keys)
 
