@@ -12,8 +12,8 @@ frame to the last, so the frames between look interpolated: the last frame is th
 
 import argparse
 import time
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -36,8 +36,12 @@ TUNED_ON = ("patient0001", "patient0002", "patient0003")
 class Case:
     patient: str
     frames: np.ndarray
-    masks: np.ndarray
+    labels: np.ndarray
     spacing: tuple[float, float]
+
+    @cached_property
+    def masks(self) -> np.ndarray:
+        return self.labels == 1
 
 
 def load(data: Path) -> list[Case]:
@@ -46,8 +50,8 @@ def load(data: Path) -> list[Case]:
         image = sitk.ReadImage(path)
         labels = sitk.ReadImage(path.with_name(path.name.replace(".nii", "_gt.nii")))
         frames = sitk.GetArrayFromImage(image).astype(np.uint8)
-        masks = sitk.GetArrayFromImage(labels) == 1
-        cases.append(Case(path.name.split("_")[0], frames, masks, image.GetSpacing()[1::-1]))
+        labels = sitk.GetArrayFromImage(labels)
+        cases.append(Case(path.name.split("_")[0], frames, labels, image.GetSpacing()[1::-1]))
     return cases
 
 
@@ -81,6 +85,10 @@ def score(tracker, case: Case, order: int) -> tuple[float, float, float]:
     return np.mean(dice[1:]), dice[-1], cost
 
 
+def mean_dice(scores: np.ndarray) -> str:
+    return "{:.3f} / {:.3f}".format(*scores.mean(axis=0))
+
+
 def real_cines(trackers: dict, cases: list[Case]) -> None:
     tuned = np.array([case.patient in TUNED_ON for case in cases])
     costs, rows = {}, []
@@ -90,12 +98,23 @@ def real_cines(trackers: dict, cases: list[Case]) -> None:
             np.array([score(tracker, case, order) for case in cases]) for order in (1, -1)
         )
         groups = (forward, forward[tuned], forward[~tuned], backward)
-        dice = ["{:.3f} / {:.3f}".format(*group.mean(axis=0)) for group in groups]
+        dice = [mean_dice(group) for group in groups]
         costs[name] = cost = np.mean([forward[:, 2], backward[:, 2]])
         speed = [f"{cost:.1f}", f"{costs['DIS'] / cost:.1f}"] if "DIS" in costs else ["", ""]
         rows.append([name, *dice, *speed])
     groups = ["all", "patients 1-3", "the others", "all, backward"]
     table("Dice, mean / last frame", ["", *groups, "CPU ms a frame", "DIS / this"], rows)
+
+
+def other_structures(trackers: dict, cases: list[Case]) -> None:
+    tuned = np.array([case.patient in TUNED_ON for case in cases])
+    rows = []
+    for structure, value in (("myocardium, a horseshoe", 2), ("atrium", 3)):
+        chosen = [replace(case, labels=case.labels == value) for case in cases]
+        for name in ("standing still", "DIS", "default"):
+            scores = np.array([score(trackers[name], case, 1) for case in chosen])
+            rows.append([structure, name, mean_dice(scores[tuned]), mean_dice(scores[~tuned])])
+    table("Other structures: Dice, mean / last frame", ["", "", "patients 1-3", "the others"], rows)
 
 
 def spoiled_frames(cases: list[Case]) -> None:
@@ -153,6 +172,7 @@ def main() -> None:
     with threadpool_limits(1):
         cases = load(arguments.data)
         real_cines(trackers | with_prior, cases)
+        other_structures(trackers, cases)
         spoiled_frames(cases)
         ten_beats(trackers)
 

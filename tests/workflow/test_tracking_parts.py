@@ -99,5 +99,7 @@ def test_the_blend_does_not_jump_where_one_pass_is_lost():
 def test_a_quiet_spell_is_no_freeze_unless_it_begins_at_once():
     fading = np.append(np.nan, np.maximum(0.3 * 0.7 ** np.arange(30), 0.005))
     assert not frozen_frames(fading).any()
+    cuts = np.array([np.nan, 0.1, 0.1, 0.1, 0.1, 2, 2, 2, 2, 0.1, 0.1, 0.1])
+    assert not frozen_frames(cuts).any()
     sudden = np.array([np.nan, 0.3, 0.2, 0.3, 0.3, 0.01, 0.005, 0.005, 0.08, 0.005, 0.005])
     assert np.flatnonzero(frozen_frames(sudden)).tolist() == [5, 6, 7, 8, 9, 10]

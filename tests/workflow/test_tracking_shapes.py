@@ -64,7 +64,7 @@ def test_a_region_keeps_its_pieces_and_holes(name, keys):
     ):
         assert us.Outline.region(*outline.paths).is_hole == holes
         assert (contour == outline.paths[0]).all()
-        assert us.dice(found, true) > 0.87
+        assert us.dice(found, true) > 0.9
 
 
 @pytest.mark.parametrize(

@@ -51,8 +51,10 @@ def bounds_of_contour(contour: Array) -> tuple[slice, slice]:
 
 def components(mask: Array) -> tuple[Array, Array]:
     """Number the 4-connected pieces from 1; also their sizes, with 0 for the background."""
-    labels = np.zeros(mask.shape, dtype=np.int32)
-    count = _label(np.array(mask, dtype=bool, order="C"), labels)
+    # No slower than a compiled flood fill. The import takes 60 ms, so it waits until it is needed.
+    from scipy import ndimage
+
+    labels, count = ndimage.label(mask)
     sizes = np.bincount(labels.ravel(), minlength=count + 1)
     sizes[0] = 0
     return labels, sizes
@@ -127,29 +129,6 @@ def _fill(edges: Array, mask: Array) -> None:
         for col in range(left, right):
             inside ^= mask[row, col]
             mask[row, col] = inside
-
-
-@kernel
-def _label(mask: Array, labels: Array) -> int:
-    rows, cols = mask.shape
-    pending = np.empty((rows * cols, 2), dtype=np.int32)
-    count = 0
-    for seed_row in range(rows):
-        for seed_col in range(cols):
-            if not mask[seed_row, seed_col] or labels[seed_row, seed_col]:
-                continue
-            count += 1
-            labels[seed_row, seed_col] = count
-            pending[0, 0], pending[0, 1], size = seed_row, seed_col, 1
-            while size:
-                size -= 1
-                row, col = np.int64(pending[size, 0]), np.int64(pending[size, 1])
-                for r, c in ((row - 1, col), (row + 1, col), (row, col - 1), (row, col + 1)):
-                    if 0 <= r < rows and 0 <= c < cols and mask[r, c] and not labels[r, c]:
-                        labels[r, c] = count
-                        pending[size, 0], pending[size, 1] = r, c
-                        size += 1
-    return count
 
 
 @kernel

@@ -7,11 +7,13 @@ from napari_usseg.base.types import Array
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
 
+# Set by hand on scanners' clips of hearts and an artery, with and without a freeze.
 _MARGIN = 0.2  # of the image's shorter side
 _SAMPLES = 48  # along the longer side of the structure's surroundings
 _IDENTICAL = 1e-4  # a change, in standard deviations of the grey levels, that is only rounding
 _STILL = 0.12  # of the change while the picture moves: compression noise on one that stands still
 _REFRESH = 0.5  # likewise, for the single frames in which a codec sends the picture anew
+_CUT = 0.7  # a change to an unrelated picture, which says nothing about the motion
 _LONGEST_HOLD = 2  # times as long as the clip's other pictures are shown
 
 
@@ -56,6 +58,7 @@ def frozen_frames(changes: Array) -> Array:
 
 def _repeats(changes: Array) -> Array:
     """Which frames show the picture of the frame before, exactly or but for compression."""
+    changes = np.where(changes < _CUT, changes, np.nan)
     repeats = changes <= _IDENTICAL
     if not (changes > _IDENTICAL).any():
         return repeats
@@ -66,7 +69,7 @@ def _repeats(changes: Array) -> Array:
     for (run,) in ndimage.find_objects(ndimage.label(quiet)[0]):
         split = moving.searchsorted(run.start)
         sides = (moving[:split][-3:], moving[split:][:3])
-        around = max(np.median(changes[side]) for side in sides if len(side))
+        around = max((np.median(changes[side]) for side in sides if len(side) == 3), default=0)
         repeats[run] |= np.median(changes[run]) <= _STILL * around
     before_a_hold = np.append(repeats[1:-1] & repeats[2:], (False, False))
     return repeats | (before_a_hold & (changes < _REFRESH * usual))

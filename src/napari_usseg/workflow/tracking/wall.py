@@ -9,9 +9,11 @@ from napari_usseg.geometry.contours import (
     along,
     apart,
     nearest_on,
+    normals,
     path_length,
     radius_of,
     resample,
+    signed_area,
 )
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
@@ -22,8 +24,13 @@ _RADIUS_CELLS = 30
 
 _MOST_CELLS = 200  # along a thin object
 _AROUND_POINT = 4.0 * np.mgrid[-1:2, -1:2].reshape(2, -1).T  # the sites of one point, in cells
+
+# Chosen on the cines of CAMUS patients 1 to 3 and on phantoms; see benchmarks/tracking.py.
 _LOCAL_MOTION = 0.25  # beside affine motion of size 1
 _LOCAL_WIDTH = 0.8  # radii
+_SIDE_MOTION = 0.8  # of one side of a horseshoe against the other, beside affine motion
+_SIDE_WIDTH = 6.0  # radii, which for a horseshoe are widths of its band
+_HORSESHOE = (0.6, 0.8)  # share of its ellipse that an outline fills: a horseshoe's, a blob's
 _PRECISION = 5.0  # of a perfect match, per square cell
 _OUTLIER = 0.7  # cells from the fitted motion at which a match counts half
 _PULLS = (0.005, 0.02, 0.02)  # towards the motion so far, in each round of the fit
@@ -69,6 +76,11 @@ class Wall:
         at_sites, at_vertices = (sites - centre) @ whiten, (shape - centre) @ whiten
         self._among_sites = _covariance(at_sites, at_sites)
         self._with_vertices = _covariance(at_vertices, at_sites)
+        if closed:  # the two sides of a horseshoe lie close together, yet move differently
+            filled = signed_area(shape) / (np.pi * np.sqrt(np.linalg.det(spread)))
+            size = _SIDE_MOTION * np.interp(filled, _HORSESHOE, (1, 0))
+            self._among_sites += size**2 * _same_side(sites, sites, radius)
+            self._with_vertices += size**2 * _same_side(shape, sites, radius)
 
     def sites(self, outline: Array) -> Array:
         """The centres of the patches that are matched, when the vertices are at `outline`."""
@@ -117,3 +129,9 @@ def weights_on(outline: Array, points: Array, closed: bool = True) -> Array:
 def _covariance(first: Array, second: Array) -> Array:
     squared = ((first[:, None] - second) ** 2).sum(axis=-1)
     return 1 + first @ second.T + _LOCAL_MOTION**2 * np.exp(-squared / (2 * _LOCAL_WIDTH**2))
+
+
+def _same_side(first: Array, second: Array, radius: float) -> Array:
+    """A covariance between the vertices of two contours: near 1 if close and facing one way."""
+    squared = ((first[:, None] - second) ** 2).sum(axis=-1) / (_SIDE_WIDTH * radius) ** 2
+    return np.exp(-squared / 2) * (1 + normals(first) @ normals(second).T) / 2
