@@ -81,7 +81,7 @@ def lowest_requirements():
 def prepare_lowest_environment():
     """Install those and this checkout into an environment of their own."""
     print(f"Installing the lowest versions into {LOWEST_VENV}.", flush=True)
-    install = (LOWEST_PYTHON, "-m", "pip", "install", "--quiet", "--prefer-binary")
+    install = (LOWEST_PYTHON, "-m", "pip", "install", "--quiet", "--prefer-binary", "--no-compile")
     if not (
         (LOWEST_PYTHON.exists() or succeeds(sys.executable, "-m", "venv", LOWEST_VENV))
         and succeeds(*install, *lowest_requirements())

@@ -31,6 +31,8 @@ def prompts(tmp_path):
         "Prompts,,\n\nfile\tx\ty\tmm_per_pixel\n..\\data\\val\\é 1.png\t30\t20.5\t0.308\n",
         ',name, click_row, click_col, mm_per_pixel, box_top\n0, "é 1", 20.5, 30, 3.08E-01, NA\n',
         "name,click_row,click_col,mm_per_pixel\ne\u0301 1,20.5,30,0.308",  # as macOS spells é
+        "name,row,col,mm_per_pixel,patient\né 1,20.5,30,0.308,".encode()
+        + "Müller".encode("cp1252"),
         "name,row,col,mm_per_pixel,note\né 1,20.5,30,0.308,".encode() + "5 µs".encode("cp1252"),
     ],
 )
@@ -181,6 +183,13 @@ def test_a_scale_without_a_clear_unit_is_refused(prompts, heading):
 def test_columns_that_contradict_are_refused(prompts, headings, cells, message):
     with pytest.raises(InputError, match=message):
         prompts(f"name,row,col,{headings}\né 1,1,2,{cells}")
+
+
+@pytest.mark.parametrize(
+    "cell", ["1,387.5", "1.387,5", "1\N{NO-BREAK SPACE}387,5", "1'387.5", "\uff11387.5"]
+)
+def test_numbers_that_leave_no_doubt_are_read(prompts, cell):
+    assert prompts(f"name;row;col\né 1;{cell};2")[0].numbers == (1387.5, 2)
 
 
 def test_a_workbook_is_read_like_a_csv(tmp_path):

@@ -40,7 +40,10 @@ class CaseTable:
                     by_ending[*ending, name].append(scan)
         rows = read_table(path, _is_header, "a column called file, path or name")
         self.columns = set(rows[0].cells) if rows else set()
-        groups = {column: {_folded(row.text(column)) for row in rows} for column in _GROUP_COLUMNS}
+        groups = {
+            column: {_folded(row.cells[column]) for row in rows}
+            for column in self.columns.intersection(_GROUP_COLUMNS)
+        }
         for row in rows:
             name = _path_in(row)
             parts = _parts(name) or ("",)
@@ -49,7 +52,7 @@ class CaseTable:
                 resolved = Path(name).parent.resolve().as_posix()
                 found = by_ending.get((*_parts(resolved), parts[-1]), [])
             for column, values in groups.items():
-                if value := row.text(column):
+                if value := row.cells[column]:
                     found = [scan for scan in found if self._in_group(scan, value, values)]
             found = [scan for scan in found if _folded(scan.name) == parts[-1]] or found
             if not found:

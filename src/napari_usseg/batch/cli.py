@@ -26,6 +26,7 @@ PromptChoice = StrEnum("PromptChoice", ["auto", "landmarks", "box", "click", "no
 MethodChoice = StrEnum("MethodChoice", METHODS)  # type: ignore[misc]
 StructureChoice = StrEnum("StructureChoice", ["auto", "ventricle", "vessel", "other"])
 FormatChoice = StrEnum("FormatChoice", ["auto", "nifti", "tiff"])
+_AUTO_METHOD = MethodChoice("auto")
 
 Inputs = Annotated[list[Path], Argument(help="Files, or folders to search.", show_default=False)]
 Out = Annotated[Path, Option("--out", "-o", help="The folder for the results.")]
@@ -66,7 +67,7 @@ def segment(
     prompts: Prompts = None,
     prompt: Prompt = PromptChoice.auto,
     prior: Prior = None,
-    method: Method = MethodChoice.auto,
+    method: Method = _AUTO_METHOD,
     mm_per_pixel: Scale = None,
     frame: Frame = 0,
     structure: Structure = StructureChoice.auto,
@@ -89,7 +90,7 @@ def track(
     labels: Labels = None,
     label: Label = None,
     prior: Prior = None,
-    method: Method = MethodChoice.auto,
+    method: Method = _AUTO_METHOD,
     mm_per_pixel: Scale = None,
     frame: Frame = 0,
     phases: Phases = None,
@@ -113,7 +114,7 @@ def evaluate(
     prompts: Prompts = None,
     prompt: Prompt = PromptChoice.auto,
     prior: Prior = None,
-    method: Method = MethodChoice.auto,
+    method: Method = _AUTO_METHOD,
     mm_per_pixel: Scale = None,
     frame: Frame = 0,
     phases: Phases = None,

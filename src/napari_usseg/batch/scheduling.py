@@ -22,7 +22,8 @@ from napari_usseg.base.errors import InputError
 if TYPE_CHECKING:
     from distributed import Client, Future
 
-Item, Answer = TypeVar("Item"), TypeVar("Answer")
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
 _IN_FLIGHT = 512  # items on the cluster at once
 _CONNECT_SECONDS, _CLOSE_SECONDS = 10, 2
@@ -78,10 +79,19 @@ def _run_locally(
     def survives(numbers: list[int]) -> bool:
         graph = {("case", number): (partial(work, waiting[number]),) for number in numbers}
         callbacks = [(None, None, lambda key, *_: running.add(key[1]), finished, None)]
-        pool = {"num_workers": min(count, len(numbers)), "initializer": _start_worker}
-        processes = partial(dask.multiprocessing.get, optimize_graph=False, chunksize=1, **pool)
         try:
-            (dask.get if count == 1 else processes)(graph, list(graph), callbacks=callbacks)
+            if count == 1:
+                dask.get(graph, list(graph), callbacks=callbacks)
+            else:
+                dask.multiprocessing.get(
+                    graph,
+                    list(graph),
+                    num_workers=min(count, len(numbers)),
+                    optimize_graph=False,
+                    initializer=_start_worker,
+                    chunksize=1,
+                    callbacks=callbacks,
+                )
         except BrokenProcessPool:
             return False
         return True

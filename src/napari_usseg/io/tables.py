@@ -5,6 +5,7 @@ import io
 import json
 import math
 import re
+import unicodedata
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -24,6 +25,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 _SEPARATORS = ",;\t|"
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 _TITLE_LINES = 30
+# Thousands that leave no doubt: set off by a space or an apostrophe, or followed by the other mark.
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?P<mark>[ ']|,(?=\d+\.)|\.(?=\d+,))\d{3}([.,]\d+)?")
 _WORKBOOKS = (".xlsx", ".xlsm")
 _OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
 
@@ -79,14 +82,16 @@ class Row:
 
     def number(self, column: str) -> float | None:
         """The cell's number, with a decimal point or comma; None if there is none."""
-        cell = self.cells.get(column, "").replace("\N{MINUS SIGN}", "-")
-        if cell.lower() in _MISSING:
+        if not self.has(column):
             return None
+        cell = unicodedata.normalize("NFKC", self.cells[column]).replace("\N{MINUS SIGN}", "-")
         if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}[{self.grouping}]\d{{3}}", cell):
             raise InputError(
                 f"{self.place}: {column} is {cell}, which may be thousands or decimals; "
                 "write it without the mark, or with another number of decimals."
             )
+        if grouped := _GROUPED.fullmatch(cell):
+            cell = cell.replace(grouped["mark"], "")
         try:
             number = float(cell.replace(",", "."))
         except ValueError:
