@@ -6,8 +6,9 @@ from napari_usseg.base.ranges import check_number
 from napari_usseg.measure.heart import HeartMeasurements, known_numbers, volume_columns
 from napari_usseg.measure.tables import Row
 
-# Of the longer axis at ED. Set beyond what experts' outlines of one patient differ by.
-_MOST_AXIS_DIFFERENCE = 0.2
+# Of the longer axis at ED. In 160 CAMUS training patients, the experts' two views differ by a
+# median of 0.05 and at most 0.26.
+_MOST_AXIS_DIFFERENCE = 0.3
 
 _INDEXED = ("edv_ml", "esv_ml", "sv_ml", "atrial_volume_ml", "mass_g")
 _BIPLANE = (*_INDEXED[:3], "ef_pct", *_INDEXED[3:], "strain_pct", "long_axis_difference_pct")

@@ -11,9 +11,10 @@ _MOST_IN_OTHER_PIECES = 0.1  # of the main piece's area
 _MOST_IN_HOLES = 0.15
 
 # Set outside the range of 640 CAMUS training cavities. They fill 0.83 or more of their convex
-# hull, where myocardia fill at most 0.59, and are 1.22 to 4.75 times as long as wide.
+# hull, where myocardia fill at most 0.59, and are 1.22 to 4.75 times as long as wide. The
+# roundest of the 200 validation cavities is at 1.14.
 _LEAST_SOLIDITY = 0.72
-_LEAST_ELONGATION = 1.15
+_LEAST_ELONGATION = 1.1
 _MOST_ELONGATION = 7.0
 
 
