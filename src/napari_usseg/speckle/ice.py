@@ -5,14 +5,14 @@ rise, since a pixel below it can never rejoin the class.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from napari_usseg.base.checks import as_numbers, check_image
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.ranges import check_number
-from napari_usseg.base.types import Array
+from napari_usseg.base.types import Array, ImageLike, MaskLike
 from napari_usseg.geometry.contours import whole_image
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
@@ -21,6 +21,7 @@ from napari_usseg.speckle.noise import NoiseModel, noise_models_from_sums
 
 MAX_CLASSES = 8
 
+# Set by hand.
 _MOST_SAMPLES = 1 << 19
 _BINS = 192
 _WIDEST_STEP = 1e140  # between grey levels, for alpha squared to be a float
@@ -52,7 +53,7 @@ class Mixture:
     alpha_squared: Array
     span: float
 
-    def costs(self, grey: Any) -> Array:
+    def costs(self, grey: ArrayLike) -> Array:
         """-ln P_k(y) for each class k, along a new first axis."""
         amplitudes = GreyScale(self.shift, self.span).amplitudes(as_numbers(grey, "grey levels"))
         levels = np.sqrt(self.alpha_squared) / self.span
@@ -61,18 +62,18 @@ class Mixture:
         )
         return costs + np.float32(np.log(self.span))
 
-    def densities(self, grey: Any) -> Array:
+    def densities(self, grey: ArrayLike) -> Array:
         """pi_k P_k(y) for each class: the curves of Fig. 4, whose sum fits the histogram."""
         costs = self.costs(grey)
         densities = (np.exp(-costs).T * self.weights).T
         return np.where(np.asarray(grey) <= self.shift, 0.0, densities)
 
-    def posterior(self, grey: Any) -> Array:
+    def posterior(self, grey: ArrayLike) -> Array:
         """The probability of each class, along a new first axis; 0 where there is no evidence."""
         return np.nan_to_num(_posterior(self.costs(grey), self.weights)).astype(np.float32)
 
 
-def scan_pixels(image: Any, mask: Any = None, most: float = np.inf) -> Array:
+def scan_pixels(image: ImageLike, mask: MaskLike | None = None, most: float = np.inf) -> Array:
     """The image's grey levels as floats, with NaN outside `mask`, or else outside the scan.
 
     An image of over `most` pixels is thinned to about that many.
@@ -89,7 +90,9 @@ def scan_pixels(image: Any, mask: Any = None, most: float = np.inf) -> Array:
     return scale.black + scale.span * grey.astype(np.float64)
 
 
-def estimate_mixture(image: Any, mask: Any = None, classes: int = 2, seed: int = 0) -> Mixture:
+def estimate_mixture(
+    image: ImageLike, mask: MaskLike | None = None, classes: int = 2, seed: int = 0
+) -> Mixture:
     """Fit a mixture of shifted Rayleigh laws to an image by ICE.
 
     Parameters
@@ -148,10 +151,10 @@ def fit_mixture(grey: Array, classes: int = 2, seed: int = 0, rounds: int = 200)
         if 1 < saturated < sums[-1, 0] / 2:
             # Beyond a cut-off c, a Rayleigh law's mean square is c^2 + 2 alpha^2.
             sums[-1, 2] += saturated * 2 * levels[-1] ** 2
-        laws = noise_models_from_sums("rayleigh", sums)
-        weights, levels = sums[:, 0] / sums[:, 0].sum(), np.array([law.level for law in laws])
+        models = noise_models_from_sums("rayleigh", sums)
+        weights, levels = sums[:, 0] / sums[:, 0].sum(), np.array([model.level for model in models])
         history.append([shift, *weights, *levels**2])
-        costs = np.array([law.cost(shifted) for law in laws])
+        costs = np.array([model.cost(shifted) for model in models])
         drawn = random.multinomial(counts, _posterior(costs, weights).T)
         shift = min(tail - _tail_height(weights, levels), 0.0)
 

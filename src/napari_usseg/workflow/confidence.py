@@ -11,13 +11,16 @@ from napari_usseg.prior.placement import Placement
 CHECK_BELOW = 0.5
 """The confidence under which a result should be checked by eye."""
 
-_DOUBTFUL_ERROR = 0.05  # object sizes
+# Where the outline is sampled. Set by hand.
 _STRETCHES, _POINTS_PER_STRETCH = 16, 6
 _DEPTHS = np.linspace(0.02, 0.16, 6)  # object sizes to each side of the outline
 _CELLS_PER_SIZE = 40
+
+# Tuned by hand on the training images; `_CHANCE` on outlines found in pure speckle.
+_DOUBTFUL_ERROR = 0.05  # object sizes
 _WEAK_CONTRAST = 0.5  # the step across the border, in standard deviations of the speckle
 _CHANCE = 10.0  # the contrast that an engine finds in pure speckle, times the size in pixels
-_HALF_CONFIDENT = 0.65
+_HALF_CONFIDENT = 0.65  # the mean contrast that gives a confidence of 0.5
 
 
 def estimate_confidence(
@@ -33,7 +36,7 @@ def estimate_confidence(
 
 
 def _by_contrast(contour: Array, frame: Frame, size: float) -> tuple[float, Array]:
-    """Without learned appearance, a border is believed where the grey level steps across it."""
+    """The confidence without learned appearance: from the step in grey level across the border."""
     cell = max(size, np.ptp(contour * frame.aspect, axis=0).max() / 4) / _CELLS_PER_SIZE
     window = Window.around(contour, frame.aspect, cell, _DEPTHS[-1] * size + cell)
     grey, cells = frame.pick(window).astype(float), window.to_cells(contour)

@@ -1,4 +1,4 @@
-"""Where the variational engine expects the outline before Algorithm 1 runs."""
+"""The default variational engine's first shape: a prior's outline, fitted to the image's edges."""
 
 from contextlib import suppress
 
@@ -16,8 +16,9 @@ from napari_usseg.workflow.initialisation.start import find_start
 from napari_usseg.workflow.initialisation.surroundings import Edges
 from napari_usseg.workflow.task import Task
 
+# Tuned by hand on the training ventricles.
 _FARTHEST_SHIFT = 1.5  # spreads
-_MIRROR_HANDICAP = 0.3  # log odds that a display is the way round that the prior learned
+_MIRROR_PENALTY = 0.3  # log odds that a display is the way round that the prior learned
 
 
 def first_shape(task: Task, expected: Placement, polarity: str = "auto") -> Placement:
@@ -40,13 +41,13 @@ def first_shape(task: Task, expected: Placement, polarity: str = "auto") -> Plac
         order = SECOND_HINGE * len(spread) // POINTS - np.arange(len(spread))
         mirrored = _blind_in_mirror(prior, frame, prompt)[order]
         rival, rival_evidence = edges.fit(mirrored, spread[order])
-        if rival_evidence > evidence + _MIRROR_HANDICAP:
+        if rival_evidence > evidence + _MIRROR_PENALTY:
             fitted, spread = rival, spread[order]
     return Placement(fitted, spread)
 
 
 def _box_for_click(task: Task, guess: Array, limit: Array | float, polarity: str) -> Prompt:
-    """A click says nothing about size, so meet the extent that the image suggests halfway."""
+    """A box halfway between the guess's and the extent that the image suggests at the click."""
     seen = find_start(task, polarity, seek_pool=False).contour
     box, seen_box = contours.corners_of(guess), contours.corners_of(seen)
     return Prompt("box", box + np.clip((seen_box - box) / 2, -limit, limit))

@@ -33,11 +33,23 @@ _SEED_RADIUS = 0.04  # of the image's longer side: the disc that stands for a cl
 
 
 def snake_as_printed(task: Task, options: SnakeOptions) -> tuple[Window, Iterator[Level]]:
-    """The scan's window, and the descent on it.
+    """The scan's window, and the descent on it."""
+    window, maps, contour = _snake_maps_and_start(task, options)
+    contour = apply_constraints(contour, task.edits, task.frame)
+    start = Nodes(window.to_cells(contour), is_among(contour, task.edits.pins))
+    return window, paper.descend_as_printed(maps, start, options)
+
+
+def start_as_printed(task: Task, options: SnakeOptions) -> Array:
+    """The contour from which the paper's snake starts, in image pixels.
 
     The region snake starts from the coarsest maximum-likelihood map (section 4.1), unless it is
     given a contour, as in tracking, or a prior. The edge snake starts from the prompt (4.2).
     """
+    return _snake_maps_and_start(task, options)[2]
+
+
+def _snake_maps_and_start(task: Task, options: SnakeOptions) -> tuple[Window, Array, Array]:
     frame = task.frame
     window, grey = _whole_scan(frame, options.resolution)
     contour = _prompted_contour(task, options.polarity)
@@ -51,9 +63,7 @@ def snake_as_printed(task: Task, options: SnakeOptions) -> tuple[Window, Iterato
             maps = maps[::-1]
     if options.energy == "region" and task.prompt.kind != "contour" and task.placement is None:
         contour = window.to_image(paper.ml_start(maps, seed, options))
-    contour = apply_constraints(contour, task.edits, frame)
-    start = Nodes(window.to_cells(contour), is_among(contour, task.edits.pins))
-    return window, paper.descend_as_printed(maps, start, options)
+    return window, maps, contour
 
 
 def variational_as_printed(

@@ -17,8 +17,8 @@ Result = TypeVar("Result", EngineResult, Segmentation)
 
 
 def symmetrically(solve: Callable[[Task], Steps[Result]], task: Task) -> Steps[Result]:
-    """`solve(task)`, by way of the transposed task where that is the one to solve."""
-    if task.prior is not None or not _stands_upright(task):
+    """`solve(task)`, computed on the transposed task where `_needs_transposing` says so."""
+    if task.prior is not None or not _needs_transposing(task):
         return (yield from solve(task))
     other = Task(task.frame.transposed(), task.prompt.transposed(), task.edits.transposed())
     result = yield from relayed(solve(other), _transposed_step)
@@ -29,7 +29,7 @@ def _transposed_step(step: Step) -> Step:
     return step if step.contour is None else replace(step, contour=transposed(step.contour))
 
 
-def _stands_upright(task: Task) -> bool:
+def _needs_transposing(task: Task) -> bool:
     """True for exactly one of a task and its transpose: for most, that the image is tall."""
     frame = task.frame
     for down, across in (frame.shape, frame.aspect, task.prompt.points.max(axis=0, initial=0)):
