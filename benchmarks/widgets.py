@@ -13,7 +13,7 @@ import numpy as np
 from qtpy.QtWidgets import QApplication
 
 from napari_usseg.io.frames import Frames
-from napari_usseg.plugin.outlines.viewer_state import ViewerState
+from napari_usseg.plugin.display.viewer_state import ViewerState
 from napari_usseg.speckle.phantoms import beating_ventricle, ventricle
 
 CASES = ((128, 1), (512, 1), (2048, 1), (512, 30), (512, 1000))
@@ -51,7 +51,7 @@ class Clock:
         self.longest = max(self.longest, 1000 * (time.thread_time() - start))
 
     def _busy(self):
-        workers = (self.state.warming, self.state.solver.runner, *self.panels)
+        workers = (self.state.warming, self.state.jobs.runner, *self.panels)
         return any(w.busy for w in workers) or not all(w.settled for w in self.state.workspaces)
 
 
@@ -84,7 +84,7 @@ def time_case(viewer, clock, size, frames):
     clock.panels = [segment := dock("Segment")]
     clock.time(lambda: None)
     clock.longest, workspace = 0.0, clock.state.workspace
-    clicks, outlines = segment.prompting.points.layer, workspace.display.polygons.layer
+    clicks, outlines = segment.prompting.points.layer, workspace.outlines.layer
     cells = clock.until_drawn(outlines, lambda i: clicks.add(workspace.view.embed([point + i])))
     cells += clock.until_drawn(outlines, lambda i: drag_vertex(outlines, 4 * i, size / 100))
     for name in ("Multiscale snake", "Variational", "Track", "Measure"):

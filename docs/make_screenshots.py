@@ -12,7 +12,7 @@ from PIL import Image
 from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 
-from napari_usseg.plugin.outlines.viewer_state import BUILT_IN
+from napari_usseg.annotation.model import BUILT_IN
 
 IMAGES = Path(__file__).parent / "images"
 ECHO_LANDMARKS = ((55, 163), (135, 155), (132, 193))
@@ -24,7 +24,7 @@ def settle(panel):
     while calm < 30:
         QApplication.processEvents()
         time.sleep(0.005)
-        workers = (panel, panel.state.warming, panel.state.solver.runner)
+        workers = (panel, panel.state.warming, panel.state.jobs.runner)
         calm = 0 if any(worker.busy for worker in workers) else calm + 1
     return panel
 

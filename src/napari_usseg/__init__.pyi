@@ -1,3 +1,5 @@
+from .annotation.exam import Exam as Exam
+from .annotation.model import Annotation as Annotation
 from .base.errors import InputError as InputError
 from .geometry.masks import dice as dice
 from .geometry.outline import Outline as Outline
@@ -7,8 +9,9 @@ from .io.labelled import read_training_set as read_training_set
 from .io.masks import write_mask as write_mask
 from .io.overlays import write_overlay as write_overlay
 from .io.reading import read as read
+from .io.recognition import scan_signature as scan_signature
+from .io.record import Record as Record
 from .io.scan import Scan as Scan
-from .io.study import Record as Record
 from .io.study import Study as Study
 from .io.study import load_study as load_study
 from .io.study import save_study as save_study

@@ -48,6 +48,9 @@ contributions:
     - id: napari-usseg.open_folder
       title: Open a folder of ultrasound frames...
       python_name: napari_usseg.plugin.reader:open_folder
+    - id: napari-usseg.read_study
+      title: Open an ultrasound study
+      python_name: napari_usseg.plugin.study_reader:get_reader
     - id: napari-usseg.write_labels
       title: Save a mask that overlays its scan
       python_name: napari_usseg.plugin.writers:write_labels
@@ -102,6 +105,8 @@ contributions:
         "[!.][!.][!.][!.][!.][!.][!.][!.][!.][!.]", "[!.][!.][!.][!.][!.][!.][!.][!.][!.][!.][!.]",
         "*[!.][!.][!.][!.][!.][!.][!.][!.][!.][!.][!.][!.]",
       ]
+    - command: napari-usseg.read_study
+      filename_patterns: ["*.usstudy"]
   writers:
     - command: napari-usseg.write_labels
       display_name: Mask on its scan

@@ -1,6 +1,5 @@
 import csv
 import gzip
-import json
 
 import numpy as np
 import pandas as pd
@@ -11,11 +10,9 @@ from PIL import Image
 
 import napari_usseg as us
 from napari_usseg.geometry.contours import ellipse_in
-from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.io.contours import read_contours, write_contours
 from napari_usseg.io.masks import paint, write_mask
 from napari_usseg.io.overlays import write_overlay
-from napari_usseg.io.study import Record, Study, find_scan, load_study, save_study, scan_fingerprint
 from napari_usseg.io.tables import write_table
 
 SMALL, LARGE = (ellipse_in(np.add([[10.3, 20.1], [30.2, 50.7]], [[-g], [g]])) for g in (0, 6))
@@ -120,60 +117,6 @@ def test_text_in_a_table_stays_text(tmp_path):
         names, values = zip(*csv.reader(file), strict=True)
     assert names == ("'=name", *(f"'{text}" for text in texts[:5]), *texts[5:])
     assert values[:3] == ("value", "-1.5", "")
-
-
-@pytest.fixture
-def study():
-    full = Record(
-        SMALL, Prompt("point", np.array([[20.1, 30.0]])), SMALL[:2], np.array([[20, 30], [21, 30]]),
-        np.array([[0, 0]]), np.float32(0.75), SMALL[:, 0] > 20, True, True, "snake",
-    )  # fmt: skip
-    records = {(1, 0): full, (np.uint8(2), np.int64(2)): Record()}
-    return Study((3, 40, 60), records, (0.2, 0.3), 0.02, {"snake": {"hold": 0.1}}, "abc", "def")
-
-
-def test_a_study_reopens_to_the_same_state(tmp_path, study):
-    save_study(tmp_path / "a.usstudy", study)
-    back = load_study(tmp_path / "a.usstudy")
-    assert vars(back) | {"records": list(back.records)} == vars(study) | {
-        "records": [(1, 0), (2, 2)]
-    }
-    for key, record in study.records.items():
-        ours, theirs = (
-            vars(each) | {"prompt": each.prompt and vars(each.prompt)}
-            for each in (record, back.records[key])
-        )
-        np.testing.assert_equal(theirs, ours)
-    assert back.records[2, 2].inside.shape == (0, 2)
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"version": 2}, "version 2"),
-        ({"format": "other"}, "not a study"),
-        ({"shape": [1, 40, 60]}, "no frame 2"),
-        ({"shape": [3, 10**6, 10**6]}, "limit"),
-        ({"spacing": [0, 1]}, "spacing"),
-        ({"records": [{}]}, "damaged"),
-    ],
-)
-def test_a_damaged_study_is_refused(tmp_path, study, change, message):
-    path = tmp_path / "a.usstudy"
-    save_study(path, study)
-    path.write_text(json.dumps(json.loads(path.read_text()) | change))
-    with pytest.raises(us.InputError, match=rf"a\.usstudy.*{message}"):
-        load_study(path)
-
-
-def test_a_study_finds_its_renamed_scan_without_naming_it(tmp_path, dicom, speckle, study):
-    path = dicom(speckle(3, 40, 60), name="Roe Jane.dcm")
-    dicom(speckle(3, 40, 60)[::-1].copy(), name="another.dcm")
-    study.scan = scan_fingerprint(path)
-    save_study(tmp_path / "a.usstudy", study)
-    assert "Roe" not in (tmp_path / "a.usstudy").read_text()
-    path = path.rename(tmp_path / "IM1")
-    assert find_scan(load_study(tmp_path / "a.usstudy"), tmp_path) == path
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,10 @@ from qtpy.QtCore import QEvent, QPointF, Qt
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtWidgets import QApplication
 
+from napari_usseg.annotation import jobs
 from napari_usseg.base.steps import Step
-from napari_usseg.plugin.outlines import engines
-from napari_usseg.plugin.outlines.viewer_state import ViewerState
+from napari_usseg.plugin.display.viewer_state import ViewerState
+from napari_usseg.plugin.napari_internals import canvas_of
 from napari_usseg.speckle import phantoms
 
 LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
@@ -29,7 +30,7 @@ class User:
 
     @property
     def record(self):
-        return self.workspace.outlines[self.workspace.key]
+        return self.workspace.record
 
     def dock(self, name):
         """Open a widget as the menu does."""
@@ -62,6 +63,12 @@ class User:
     def click(self, point):
         self.drag([point])
 
+    def double_click(self, point):
+        """The second half of a double click, after a press and release at the same point."""
+        self._send(QEvent.Type.MouseButtonDblClick, point, LEFT, LEFT)
+        self.release(point)
+        self.wait()
+
     def drag(self, points):
         self.hold(points)
         self.release(points[-1])
@@ -69,7 +76,7 @@ class User:
 
     def hold(self, points):
         """Press at the first of these pixels of the image, and move through the others."""
-        self.viewer.window._qt_viewer.canvas.on_draw(None)  # tells the layers the zoom
+        canvas_of(self.viewer).on_draw(None)  # tells the layers the zoom
         self._send(QEvent.Type.MouseMove, points[0], NO_BUTTON, NO_BUTTON)
         self._send(QEvent.Type.MouseButtonPress, points[0], LEFT, LEFT)
         for point in points[1:]:
@@ -82,12 +89,12 @@ class User:
         self._send(QEvent.Type.MouseButtonRelease, point, LEFT, NO_BUTTON)
 
     def vertices(self, index=0):
-        layer = self.workspace.display.polygons.layer
+        layer = self.workspace.outlines.layer
         return layer.data[index][:, self.workspace.view.axes].astype(float)
 
     def labels(self):
         """The label image of the frame in view, as the layer holds it."""
-        return np.asarray(self.workspace.display.labels.layer.data[self._frame_index()])
+        return np.asarray(self.workspace.labels.layer.data[self._frame_index()])
 
     def go_to(self, frame):
         self.viewer.dims.set_current_step(0, frame)
@@ -99,14 +106,14 @@ class User:
         return tuple(slice(None) if axis in view.axes else at for axis, at in enumerate(corner))
 
     def _idle(self):
-        runners = (self.state.warming, self.state.solver.runner)
+        runners = (self.state.warming, self.state.jobs.runner)
         settled = all(workspace.settled for workspace in self.state.workspaces)
         return settled and not any(each.busy for each in (*runners, *self.panels))
 
     def _send(self, kind, point, button, buttons):
         view, camera = self.workspace.view, self.viewer.scene.camera
         world = np.array(view.layer.data_to_world(view.embed(np.array([point]))[0]))
-        canvas = self.viewer.window._qt_viewer.canvas.native
+        canvas = canvas_of(self.viewer).native
         offset = (world[list(self.viewer.dims.displayed)] - camera.center[-2:]) * camera.zoom
         at = QPointF(canvas.width() / 2 + offset[1], canvas.height() / 2 + offset[0])
         no_keys = Qt.KeyboardModifier.NoModifier
@@ -189,7 +196,7 @@ def traced(user, cine):
     user.viewer.add_image(cine.image, name="cine", **place)
     user.viewer.add_labels(cine.mask.astype(np.uint8), name="truth", **place)
     panel = user.dock("Measure")
-    user.press(panel.adopter.button)
+    user.press(panel.importer.button)
     user.go_to(0)
     return panel
 
@@ -197,13 +204,13 @@ def traced(user, cine):
 @pytest.fixture
 def gate(monkeypatch):
     """Holds every segmentation from its start until `gate.set()`."""
-    opened, real = threading.Event(), engines.segment_steps
+    opened, real = threading.Event(), jobs.segment_steps
 
     def held(*args, **kwargs):
         while not opened.wait(0.005):
             yield Step("Waiting", 0.0)
         return (yield from real(*args, **kwargs))
 
-    monkeypatch.setattr(engines, "segment_steps", held)
+    monkeypatch.setattr(jobs, "segment_steps", held)
     yield opened
     opened.set()

@@ -64,16 +64,16 @@ def test_calibration_is_read_in_millimetres_and_seconds():
 def test_a_scale_without_units_is_no_calibration_but_gives_the_aspect():
     view = view_of(Image(BLANK, scale=(2, 1)))
     assert view.spacing is None
-    assert view.setting_at(())["spacing"] == (2, 1)
+    assert view.source.setting_at(())["spacing"] == (2, 1)
 
 
 def test_the_panes_own_scale_holds_until_the_user_calibrates():
     panes = (ScreenRegion(0, 0, 59, 39, (0.2, 0.2)), ScreenRegion(0, 40, 59, 79, (0.5, 0.5)))
     view = view_of(Image(BLANK, metadata={"scan": Scan(BLANK, panes=panes)}))
-    assert [view.spacing_at([(30, col)]) for col in (10, 60)] == [(0.2, 0.2), (0.5, 0.5)]
-    assert view.setting_at([(30, 60)])["valid"].sum() == 60 * 40
+    assert [view.source.scale_at([(30, col)]) for col in (10, 60)] == [(0.2, 0.2), (0.5, 0.5)]
+    assert view.source.setting_at([(30, 60)])["valid"].sum() == 60 * 40
     calibrate(view, (0.1, 0.1), None)
-    assert view.spacing_at([(30, 60)]) == pytest.approx((0.1, 0.1))
+    assert view.source.scale_at([(30, 60)]) == pytest.approx((0.1, 0.1))
 
 
 def test_points_in_other_units_land_on_a_rotated_and_shifted_image():

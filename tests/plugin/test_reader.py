@@ -88,9 +88,11 @@ def test_a_line_calibrates_pixels_that_are_not_square(model, tmp_path):
     source.save_as(tmp_path / "a.dcm")
     view = view_of(model.open(tmp_path / "a.dcm", plugin="napari-usseg")[0])
     assert view.spacing is None
-    assert outline_row(np.ones((30, 40), bool), view.scale_at())["area_px2"] == pytest.approx(1600)
+    assert outline_row(np.ones((30, 40), bool), view.source.scale_at())[
+        "area_px2"
+    ] == pytest.approx(1600)
     calibrate(view, spacing_from_line([(0, 5), (100, 5)], 40, view.scale), None)
-    assert view.scale_at() == pytest.approx((0.4, 0.3))
+    assert view.source.scale_at() == pytest.approx((0.4, 0.3))
 
 
 def test_uneven_times_hold_until_a_rate_is_set(model, tmp_path):

@@ -8,9 +8,10 @@ from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
 import napari_usseg as us
+from napari_usseg.annotation.model import BUILT_IN
 from napari_usseg.geometry.contours import centroid, nearest_on, resample
 from napari_usseg.geometry.masks import rasterise
-from napari_usseg.plugin.outlines.viewer_state import BUILT_IN
+from napari_usseg.plugin.napari_internals import canvas_of
 from napari_usseg.speckle import phantoms
 
 
@@ -93,14 +94,14 @@ def test_a_click_beside_the_image_is_one_sentence_and_changes_nothing(user, outl
 def test_doubtful_stretches_and_pins_are_marked(user, outlined):
     contour = user.record.contour
     upper = contour[:, 0] < contour[:, 0].mean()
-    user.workspace.outlines.commit({user.workspace.key: replace(user.record, doubtful=upper)})
+    user.workspace.annotation.commit({user.workspace.key: replace(user.record, doubtful=upper)})
     user.wait()
-    dots = user.workspace.display.marks.layer.data
+    dots = user.workspace.marks.layer.data
     assert len(dots) > 20
     assert dots[:, 0].max() < contour[:, 0].mean() + 6
     assert nearest_on(contour, dots)[0].max() < 1e-6
     pin = drag_out(user, outlined)
-    assert has(user.workspace.display.marks.layer.data, pin)
+    assert has(user.workspace.marks.layer.data, pin)
     assert 0 < user.record.doubtful.mean() < upper.mean()
 
 
@@ -151,7 +152,7 @@ def test_undo_and_redo_by_button_and_by_key(user, outlined):
     np.testing.assert_array_equal(user.vertices(), after)
     user.press(outlined.clear)
     assert not user.labels().any()
-    canvas = user.viewer.window._qt_viewer.canvas.native
+    canvas = canvas_of(user.viewer).native
     QTest.keyClick(canvas, Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
     user.wait()
     np.testing.assert_array_equal(user.labels(), filled)
@@ -173,7 +174,7 @@ def test_strokes_bind_every_engine(user, outlined, still):
 
 
 def test_paint_on_the_result_survives_a_run_and_can_be_undone(user, outlined):
-    before, layer = user.labels(), user.workspace.display.labels.activate("erase")
+    before, layer = user.labels(), user.workspace.labels.activate("erase")
     user.drag(outward(user, 20, -6))
     erased = user.record.outside
     assert len(erased) > 10
@@ -187,7 +188,7 @@ def test_paint_on_the_result_survives_a_run_and_can_be_undone(user, outlined):
 
 def test_pixels_set_from_the_console_survive_a_run(user, outlined):
     row, col = np.rint(outward(user, 5, 5)[1]).astype(int)
-    user.workspace.display.labels.layer.data[row - 1 : row + 2, col - 1 : col + 2] = 1
+    user.workspace.labels.layer.data[row - 1 : row + 2, col - 1 : col + 2] = 1
     user.press(outlined.run_button)
     assert rasterise(user.record.contour, (160, 160))[row - 1 : row + 2, col - 1 : col + 2].all()
 
@@ -199,7 +200,7 @@ def test_an_edit_during_a_run_is_kept(user, outlined, gate):
     clicked = outlined.prompting.points.layer.data[-1]
     user.hold([start, end])
     user.release(end)
-    assert user.state.solver.runner.busy
+    assert user.state.jobs.runner.busy
     gate.set()
     user.wait()
     np.testing.assert_allclose(user.record.prompt.points, [clicked])
@@ -233,13 +234,13 @@ def test_each_structure_has_its_own_label_and_edits(user):
     other = user.record
     drag_out(user, panel, distance=5)
     assert panel.structure.value() == 1
-    assert user.workspace.outlines.on_frame(0)[7] is other
+    assert user.workspace.annotation.on_frame(0)[7] is other
 
 
 @pytest.mark.parametrize("kind", ["polygon", "rectangle"])
 def test_a_shape_drawn_by_hand_is_a_structure_that_runs_keep(user, outlined, kind):
     corners = np.array([[100.0, 20], [100, 40], [120, 40], [120, 20]])
-    layer = user.workspace.display.polygons.layer
+    layer = user.workspace.outlines.layer
     layer.add(corners, shape_type=kind)
     user.wait()
     assert np.count_nonzero(user.labels() == 2) == 400

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import napari_usseg as us
+from napari_usseg.annotation import jobs
 from napari_usseg.io.frames import Frames
-from napari_usseg.plugin.outlines import engines
 from napari_usseg.speckle import phantoms
 
 
@@ -37,7 +37,7 @@ def test_deleting_the_image_stops_the_run(user, running):
 
 
 def test_deleted_results_come_back_with_their_edits(painted, user, running, gate):
-    outlines = user.workspace.display.polygons.layer
+    outlines = user.workspace.outlines.layer
     outlines.data = [np.vstack([outlines.data[0][:1] + 3, outlines.data[0][1:]])]
     pin = outlines.data[0][0]
     for layer in user.viewer.layers[1:]:
@@ -91,7 +91,7 @@ def test_outlines_stay_editable_after_the_dock_is_closed(user, running, gate):
     user.close(running)
     gate.set()
     user.wait()
-    user.workspace.display.polygons.activate("direct")
+    user.workspace.outlines.activate("direct")
     start = user.vertices()[5]
     user.drag([start, start + 3, start + 6])
     np.testing.assert_allclose(user.record.pins, [start + 6], atol=0.6)
@@ -119,7 +119,7 @@ def test_closing_an_engines_dock_cancels_its_run(user, outlined, gate):
 
 
 def test_an_unexpected_error_is_one_line(user, outlined, monkeypatch):
-    monkeypatch.setattr(engines, "segment_steps", lambda *args, **kwargs: {}["two\nlines"])
+    monkeypatch.setattr(jobs, "segment_steps", lambda *args, **kwargs: {}["two\nlines"])
     user.press(outlined.run_button)
     assert outlined.status.text() == "This failed unexpectedly (KeyError: 'two\\nlines')."
 
@@ -163,11 +163,11 @@ def test_a_long_cine_is_read_and_drawn_a_frame_at_a_time(user, still):
     user.dock("Segment")
     user.go_to(700)
     user.click(np.argwhere(still.mask).mean(axis=0))
-    outlines, key = user.workspace.outlines, user.workspace.key
+    outlines, key = user.workspace.annotation, user.workspace.key
     outlines.commit({key._replace(frame=frame): user.record for frame in range(1000)})
     user.go_to(701)
     assert len(read) <= 4
-    assert [shape[0, 0] for shape in user.workspace.display.polygons.layer.data] == [701]
+    assert [shape[0, 0] for shape in user.workspace.outlines.layer.data] == [701]
     assert user.labels().any()
 
 
@@ -187,7 +187,7 @@ def test_closing_the_viewer_mid_run(lone_user, cine, gate, by_hand):
     gate.set()
     user.wait(lambda: not workers())
     user.wait()
-    assert not user.state.solver.runner.busy
+    assert not user.state.jobs.runner.busy
 
 
 WORKQUEUE = """
@@ -200,12 +200,12 @@ viewer = napari.Viewer(show=False)
 viewer.add_image(cine.image)
 wide = viewer.add_labels(cine.mask.astype(np.int32))  # napari colours these in a parallel kernel
 panel = viewer.window.add_plugin_dock_widget("napari-usseg", "Track")[1]
-for start in (panel.adopter.run, panel.run):
+for start in (panel.importer.run, panel.run):
     start()
     while panel.busy or panel.state.warming.busy:
         viewer.dims.set_current_step(0, (viewer.dims.current_step[0] + 1) % 20)
         QApplication.processEvents()
-print(numba.threading_layer(), len(panel.state.workspace.outlines.contours(1)))
+print(numba.threading_layer(), len(panel.state.workspace.annotation.outlines(1)))
 panel.run()  # and the process ends with the viewer open and a run under way
 """
 

@@ -10,17 +10,17 @@ import pytest
 import tifffile
 
 import napari_usseg as us
+from napari_usseg.annotation import tracking
+from napari_usseg.annotation.model import BUILT_IN
 from napari_usseg.base.steps import Step
 from napari_usseg.io.contours import read_contours
-from napari_usseg.plugin.outlines import tracking
-from napari_usseg.plugin.outlines.viewer_state import BUILT_IN
 from napari_usseg.prior import training
 from napari_usseg.speckle import phantoms
 
 
 def nudge(user, vertex=5, by=5):
     """Drag a vertex, and return the pin."""
-    user.workspace.display.polygons.activate("direct")
+    user.workspace.outlines.activate("direct")
     start = user.vertices()[vertex]
     user.drag([start, start + by / 2, start + by])
     return user.record.pins[-1]
@@ -33,7 +33,7 @@ def track(user, cine):
     user.viewer.add_labels(cine.mask.astype(np.uint8), name="truth")
     panel = user.dock("Track")
     user.go_to(0)
-    user.press(panel.adopter.button)
+    user.press(panel.importer.button)
     return panel
 
 
@@ -56,22 +56,22 @@ def pause(monkeypatch):
 
 def test_tracking_fills_the_cine_keeps_keyframes_and_is_undone_at_once(user, track, cine):
     user.press(track.run_button)
-    masks = np.asarray(user.workspace.display.labels.layer.data)
+    masks = np.asarray(user.workspace.labels.layer.data)
     assert min(map(us.dice, masks, cine.mask)) > 0.88
     user.go_to(6)
     nudge(user)
-    corrected, neighbour = user.record, user.workspace.outlines.contours(1)[7]
+    corrected, neighbour = user.record, user.workspace.annotation.outlines(1)[7]
     user.press(track.run_button)
-    assert user.record is corrected
+    assert user.record.outline is corrected.outline
     assert track.keyframes.text() == "0, 6"
-    assert not np.array_equal(user.workspace.outlines.contours(1)[7], neighbour)
-    user.workspace.outlines.undo()
-    assert user.workspace.outlines.contours(1)[7] is neighbour
+    assert user.workspace.annotation.outlines(1)[7] != neighbour
+    user.workspace.annotation.undo()
+    assert user.workspace.annotation.outlines(1)[7] is neighbour
 
 
 def test_frames_appear_early_and_an_edit_during_tracking_is_kept(user, track, pause):
     track.run_button.click()
-    user.wait(lambda: 2 in user.workspace.outlines.contours(1))
+    user.wait(lambda: 2 in user.workspace.annotation.outlines(1))
     user.panels.remove(track)
     user.go_to(2)
     pin = nudge(user)
@@ -79,7 +79,7 @@ def test_frames_appear_early_and_an_edit_during_tracking_is_kept(user, track, pa
     user.panels.append(track)
     pause.set()
     user.wait()
-    assert len(user.workspace.outlines.contours(1)) == 16
+    assert len(user.workspace.annotation.outlines(1)) == 16
     assert (user.record.contour == pin).all(axis=1).any()
 
 
@@ -87,7 +87,7 @@ def test_cancelled_tracking_keeps_the_frames_so_far(user, track, pause):
     track.run_button.click()
     user.wait(track.cancel_button.isVisible)
     user.press(track.cancel_button)
-    assert 1 < len(user.workspace.outlines.contours(1)) <= 5
+    assert 1 < len(user.workspace.annotation.outlines(1)) <= 5
 
 
 def test_lost_frames_are_listed_and_visited(user, track, cine):
@@ -157,8 +157,8 @@ def test_biplane_volumes_from_a_cine_and_two_stills(user, traced, cine):
     for frame in (0, 2):
         place = {"scale": other.spacing, "units": "mm"}
         stills.append(user.viewer.add_image(other.image[frame], **place))
-        traced.adopter.layer.choose(user.viewer.add_labels(other.mask[frame] * 1, **place))
-        user.press(traced.adopter.button)
+        traced.importer.layer.choose(user.viewer.add_labels(other.mask[frame] * 1, **place))
+        user.press(traced.importer.button)
     traced.tabs.setCurrentWidget(traced.biplane)
     (four, _), two = traced.biplane.views
     for chooser, image in zip((four, *two), (user.viewer.layers["cine"], *stills), strict=True):
@@ -175,7 +175,7 @@ def test_a_vessel_is_in_pixels_until_a_line_calibrates_it(user):
     truth = user.viewer.add_labels(vessel.mask.astype(np.uint8))
     measure, calibrate = user.dock("Measure"), user.dock("Calibrate")
     measure.kind.choose("vessel")
-    user.press(measure.adopter.button)
+    user.press(measure.importer.button)
     in_pixels = measure.rows[0]["diameter_px"]
     assert "pixels" in measure.status.text()
     assert measure.beats.table.rows[0]["diameter_change_pct"] == pytest.approx(20, abs=3)
@@ -184,7 +184,7 @@ def test_a_vessel_is_in_pixels_until_a_line_calibrates_it(user):
     calibrate.length.setValue(25)
     user.press(calibrate.set_length)
     assert measure.rows[0]["diameter_mm"] == pytest.approx(in_pixels / 4, rel=0.01)
-    for layer in (truth, user.workspace.display.labels.layer):
+    for layer in (truth, user.workspace.labels.layer):
         assert layer.scale[1:] == pytest.approx(0.25, rel=0.01)
 
 
@@ -253,7 +253,7 @@ def test_training_from_a_folder_names_the_empty_mask(user, cine, tmp_path):
 
 
 def state(user):
-    records = user.workspace.outlines.records
+    records = user.workspace.annotation.records
     view, choices = user.workspace.view, user.state.choices
     plain = {
         key: vars(replace(r, prompt=r.prompt and vars(r.prompt))) for key, r in records.items()
@@ -315,7 +315,7 @@ def test_a_study_is_not_laid_on_another_scan(user, outlined, tmp_path):
 
 
 def test_napari_saves_every_frame_of_the_outlines_layer(user, traced, tmp_path):
-    layer, contours = user.viewer.layers["cine outlines"], user.workspace.outlines.contours(1)
+    layer, contours = user.viewer.layers["cine outlines"], user.workspace.annotation.outlines(1)
     layer.save(str(tmp_path / "theirs.csv"), plugin="napari")
     rows = csv.DictReader((tmp_path / "theirs.csv").read_text().splitlines())
     assert {float(row["axis-0"]) for row in rows} == set(range(16))
@@ -325,7 +325,7 @@ def test_napari_saves_every_frame_of_the_outlines_layer(user, traced, tmp_path):
     layer.save(str(tmp_path / "ours.csv"), plugin="napari-usseg")
     saved = read_contours(tmp_path / "ours.csv")
     for frame, contour in contours.items():
-        np.testing.assert_allclose(saved[frame][1], contour, atol=1e-4)
+        np.testing.assert_allclose(saved[frame][1], contour.contour, atol=1e-4)
 
 
 def test_a_deleted_scan_gets_its_edits_back_when_it_is_opened_again(user, still, tmp_path):
@@ -347,7 +347,7 @@ def test_a_deleted_scan_gets_its_edits_back_when_it_is_opened_again(user, still,
     assert {layer.name for layer in user.viewer.layers} == names
     assert user.workspace.view.spacing == (0.5, 0.5)
     assert user.labels().any()
-    user.workspace.outlines.undo()
+    user.workspace.annotation.undo()
     assert len(user.record.pins) == 0
 
     user.viewer.layers.select_all()
@@ -379,7 +379,7 @@ def test_exports_hold_every_frame(user, traced, cine, tmp_path):
         save.export(kind, tmp_path / name)
     user.wait()
     masks = us.read(tmp_path / "m.nii.gz")
-    np.testing.assert_array_equal(masks.data, user.workspace.display.labels.layer.data)
+    np.testing.assert_array_equal(masks.data, user.workspace.labels.layer.data)
     assert masks.spacing == pytest.approx(cine.spacing)
     rows = csv.DictReader((tmp_path / "c.csv").read_text().splitlines())
     assert {int(row["frame"]) for row in rows} == set(range(16))

@@ -6,6 +6,8 @@ PROMPT = "#ffe14d"
 PIN = "#ff19d1"
 DOUBT = "#ff8c1a"
 """Of the stretches of an outline that need checking."""
+INSIDE, OUTSIDE = "#19ff19", "#ff1919"
+"""Of the strokes that the user paints."""
 REFERENCE = "#ffffff"
 """Of the outline that a result is compared with."""
 

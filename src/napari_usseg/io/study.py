@@ -1,72 +1,37 @@
-"""The study file: everything that a user did on one scan, as versioned JSON.
+"""The study file: what users did on one patient's scans, as versioned JSON.
 
-It holds no pixels and no paths, since file names often hold a patient's name. The scan and the
-prior are recognised by their fingerprints.
+It holds no pixels and no paths, since file names often hold a patient's name. `docs/study.md`
+describes the format.
 """
 
-import hashlib
 import json
 import math
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
-from napari_usseg.base.checks import check_choice, check_points, check_spacing
+from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.files import PathLike, atomic_path
-from napari_usseg.base.types import Array, Spacing
-from napari_usseg.geometry.prompt import Prompt, PromptKind
-from napari_usseg.io import limits, names
+from napari_usseg.base.files import atomic_path
+from napari_usseg.base.timing import UnevenFrameTime, frame_time_of, times_of
+from napari_usseg.base.types import Array, PathLike, PixelAspect, Spacing
+from napari_usseg.geometry.outline import Outline
+from napari_usseg.geometry.prompt import Prompt
+from napari_usseg.io import limits
+from napari_usseg.io.recognition import SIGNATURE_LENGTH
+from napari_usseg.io.record import Record, decode_record
 
 STUDY_SUFFIX = ".usstudy"
 MAX_STUDY_BYTES = 256 << 20
-_FORMAT, _VERSION = "napari-usseg study", 1
-_FINGERPRINT_BYTES = 1 << 18
-
-
-def _no_points() -> Array:
-    return np.empty((0, 2))
-
-
-def _no_pixels() -> Array:
-    return np.empty((0, 2), dtype=np.intp)
-
-
-@dataclass(frozen=True, eq=False)
-class Record:
-    """One structure on one frame, in pixels of the scan.
-
-    Attributes
-    ----------
-    contour : (n, 2) array or None
-    prompt : Prompt or None
-    pins : (k, 2) array
-        The points that the user placed on the outline.
-    inside, outside : (m, 2) int arrays
-        The pixels of the painted strokes.
-    confidence : float or None
-    doubtful : (n,) bool array or None
-    keyframe, lost : bool
-    method : str
-    """
-
-    contour: Array | None = None
-    prompt: Prompt | None = None
-    pins: Array = field(default_factory=_no_points)
-    inside: Array = field(default_factory=_no_pixels)
-    outside: Array = field(default_factory=_no_pixels)
-    confidence: float | None = None
-    doubtful: Array | None = None
-    keyframe: bool = False
-    lost: bool = False
-    method: str = ""
+_FORMAT, _VERSION = "napari-usseg study", 2
 
 
 @dataclass
 class Study:
-    """The work done on one scan.
+    """One observer's work on one scan.
 
     Attributes
     ----------
@@ -74,13 +39,20 @@ class Study:
     records : dict
         The `Record` of each (label, frame). A still has only frame 0.
     spacing, frame_time
-        The calibration in use, which may be the user's own.
+        The calibration in use, which may be the user's own. Where frames are unevenly spaced,
+        `frame_time` carries the time of each, as a scan's does.
     settings : dict
         Any values that JSON can hold; tuples come back as lists.
     prior : str or None
         `Prior.fingerprint`.
     scan : str or None
         `scan_fingerprint` of the scan's file.
+    signature : str or None
+        `scan_signature` of the scan's pixels.
+    aspect : (height, width) or None
+        The shape of a pixel that is not square, where there is no `spacing`.
+    observer : str
+        Whose reading this is.
     """
 
     shape: tuple[int, ...]
@@ -90,33 +62,55 @@ class Study:
     settings: dict[str, Any] = field(default_factory=dict)
     prior: str | None = None
     scan: str | None = None
+    signature: str | None = None
+    aspect: PixelAspect | None = None
+    observer: str = ""
 
-    def outlines(self) -> dict[int, dict[int, Array]]:
-        """The contours by frame and then by label, as the exports take them."""
-        outlines: dict[int, dict[int, Array]] = {}
+    def outlines(self) -> dict[int, dict[int, Array | Outline]]:
+        """By frame and then by label, as the exports take them. A plain polygon is its contour."""
+        outlines: dict[int, dict[int, Array | Outline]] = {}
         for (label, frame), record in sorted(self.records.items()):
-            if record.contour is not None:
-                outlines.setdefault(frame, {})[label] = record.contour
+            if (outline := record.outline) is not None:
+                plain = outline.contour if outline.is_polygon else outline
+                outlines.setdefault(frame, {})[label] = plain
         return outlines
+
+
+@dataclass
+class StudyFile:
+    """All that one file holds: a `Study` for each scan and observer, and settings for them all."""
+
+    readings: list[Study]
+    settings: dict[str, Any] = field(default_factory=dict)
 
 
 def save_study(path: PathLike, study: Study) -> None:
     """Write `study`; an existing file is replaced only by one that can be loaded."""
-    records = [
-        {"label": label, "frame": frame, **vars(record)}
-        for (label, frame), record in study.records.items()
-    ]
-    content = {"format": _FORMAT, "version": _VERSION, **vars(study), "records": records}
+    write_study_file(path, StudyFile([study]))
+
+
+def load_study(path: PathLike) -> Study:
+    """Read a study, or raise an `InputError` that says what is wrong with the file.
+
+    Of a file with several readings this is the first. `Exam.open` reads them all.
+    """
+    return read_study_file(path).readings[0]
+
+
+def write_study_file(path: PathLike, file: StudyFile) -> None:
+    """Write every reading, in the current format."""
+    readings = [_encode_study(study) for study in file.readings]
+    content = {"format": _FORMAT, "version": _VERSION, **vars(file), "readings": readings}
     text = json.dumps(content, default=_plain)
     if len(text) > MAX_STUDY_BYTES:
         raise InputError(f"The study is over the limit of {MAX_STUDY_BYTES >> 20} MiB.")
-    _decode_study(json.loads(text))
+    _decode_file(json.loads(text))
     with atomic_path(path) as partial:
         partial.write_text(text, encoding="utf-8")
 
 
-def load_study(path: PathLike) -> Study:
-    """Read a study, or raise an `InputError` that says what is wrong with the file."""
+def read_study_file(path: PathLike) -> StudyFile:
+    """Read every reading, from the current format or an earlier one."""
     path = Path(path)
     with limits.decoding(path):
         if path.stat().st_size > MAX_STUDY_BYTES:
@@ -124,69 +118,85 @@ def load_study(path: PathLike) -> Study:
         content = json.loads(path.read_bytes())
         if not isinstance(content, dict) or content.get("format") != _FORMAT:
             raise InputError(f"{path.name} is not a study file.")
+        if content["version"] == 1:
+            content = _from_version_1(content)
         if content["version"] != _VERSION:
             raise InputError(
                 f"{path.name} is a version {content['version']} study, "
-                f"but this release reads version {_VERSION}."
+                f"but this release reads versions up to {_VERSION}."
             )
         try:
-            return _decode_study(content)
+            return _decode_file(content)
         except InputError as error:
             raise InputError(f"{path.name} is damaged. {error}") from None
 
 
-def scan_fingerprint(path: PathLike) -> str:
-    """A hash that recognises a scan after it is renamed or moved, from a few parts of its bytes."""
-    digest = hashlib.sha256()
-    for file in names.parts_of(Path(path))[:2]:
-        size = file.stat().st_size
-        digest.update(str(size).encode())
-        with file.open("rb") as stream:
-            for start in (0, size // 2, max(size - _FINGERPRINT_BYTES, 0)):
-                stream.seek(start)
-                digest.update(stream.read(_FINGERPRINT_BYTES))
-    return digest.hexdigest()[:32]
+def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 held one reading, with one closed contour in each record."""
+    for record in content["records"]:
+        polygon = {"kind": "region", "paths": [record["contour"]], "is_hole": [False]}
+        record.update(outline=polygon if record["contour"] else None, tracked_points=None)
+    added = {"frame_times": None, "signature": None, "aspect": None, "observer": ""}
+    return {"version": 2, "settings": {}, "readings": [content | added]}
 
 
-def find_scan(study: Study, folder: PathLike) -> Path | None:
-    """The study's scan, if it is `folder` or lies directly in it."""
-    folder = Path(folder)
-    for entry in [*sorted(folder.iterdir()), folder] if study.scan else ():
-        try:
-            if (entry.is_dir() or names.is_scan_file(entry)) and (
-                scan_fingerprint(entry) == study.scan
-            ):
-                return entry
-        except OSError:
-            continue  # someone else's file
-    return None
+def _encode_study(study: Study) -> dict[str, Any]:
+    records = [
+        {"label": label, "frame": frame, **vars(record)}
+        for (label, frame), record in study.records.items()
+    ]
+    times = study.frame_time.times if isinstance(study.frame_time, UnevenFrameTime) else None
+    return {**vars(study), "frame_times": times, "records": records}
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f" and np.isnan(value).any():
+        return np.where(np.isnan(value), np.array(None), value).tolist()  # JSON has no NaN
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, Prompt):
         return vars(value)
+    if isinstance(value, Outline):
+        return value.to_dict() | {"is_hole": value.is_hole}
     raise InputError(f"A study cannot hold a {type(value).__name__}.")
+
+
+def _decode_file(content: dict[str, Any]) -> StudyFile:
+    if not content["readings"]:
+        raise InputError("A study file needs at least one reading.")
+    return StudyFile(list(map(_decode_study, content["readings"])), dict(content["settings"]))
 
 
 def _decode_study(content: dict[str, Any]) -> Study:
     shape = tuple(int(n) for n in content["shape"])
     if len(shape) not in (2, 3):
         raise InputError(f"A study's shape has two or three numbers, not {shape}.")
-    limits.check_size("The study", math.prod(shape[:-2]), shape[-2], shape[-1])
-    frame_time = content["frame_time"]
-    if frame_time is not None and not 0 < frame_time < math.inf:
-        raise InputError(f"The frame time must be positive, not {frame_time}.")
+    count, frame_shape = math.prod(shape[:-2]), (shape[-2], shape[-1])
+    limits.check_size("The study", count, *frame_shape)
+    signature, aspect = content["signature"], check_spacing(content["aspect"])
+    if signature is not None and not re.fullmatch(f"[0-4]{{{SIGNATURE_LENGTH}}}", signature):
+        raise InputError("The signature of the scan's pixels is not one.")
     return Study(
         shape,
-        {_key(record, shape): _decode_record(record, shape) for record in content["records"]},
+        {_key(each, shape): decode_record(each, frame_shape) for each in content["records"]},
         check_spacing(content["spacing"]),
-        frame_time,
+        _decode_frame_time(content, count),
         dict(content["settings"]),
         content["prior"],
         content["scan"],
+        signature,
+        None if aspect is None else PixelAspect(aspect),
+        str(content["observer"]),
     )
+
+
+def _decode_frame_time(content: dict[str, Any], count: int) -> float | None:
+    if content["frame_times"] is not None and count > 1:
+        return frame_time_of(times_of(content["frame_times"], count))
+    frame_time = content["frame_time"]
+    if frame_time is not None and not 0 < frame_time < math.inf:
+        raise InputError(f"The frame time must be positive, not {frame_time}.")
+    return frame_time
 
 
 def _key(record: dict[str, Any], shape: tuple[int, ...]) -> tuple[int, int]:
@@ -194,25 +204,3 @@ def _key(record: dict[str, Any], shape: tuple[int, ...]) -> tuple[int, int]:
     if not 0 <= frame < math.prod(shape[:-2]):
         raise InputError(f"A scan of shape {shape} has no frame {frame}.")
     return label, frame
-
-
-def _decode_record(record: dict[str, Any], shape: tuple[int, ...]) -> Record:
-    contour, prompt, doubtful = record["contour"], record["prompt"], record["doubtful"]
-    if prompt is not None:
-        check_choice(prompt["kind"], get_args(PromptKind), "prompt's kind")
-        prompt = Prompt(prompt["kind"], check_points(prompt["points"], "prompt"))
-    inside, outside = (check_points(record[side], "strokes") for side in ("inside", "outside"))
-    if any(((stroke < 0) | (stroke >= shape[-2:])).any() for stroke in (inside, outside)):
-        raise InputError("A stroke lies outside the scan.")
-    return Record(
-        None if contour is None else check_points(contour, "outline"),
-        prompt,
-        check_points(record["pins"], "pins"),
-        inside.astype(np.intp),
-        outside.astype(np.intp),
-        None if record["confidence"] is None else float(record["confidence"]),
-        None if doubtful is None else np.array(doubtful, dtype=bool),
-        bool(record["keyframe"]),
-        bool(record["lost"]),
-        str(record["method"]),
-    )

@@ -1,3 +1,4 @@
+from .functions.annotation import annotation_of as annotation_of
 from .functions.mixture import mixture_layers as mixture_layers
 from .functions.outline import segment_layers as segment_layers
 from .functions.outline import snake_layers as snake_layers

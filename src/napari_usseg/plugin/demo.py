@@ -23,7 +23,7 @@ def open_window() -> None:
     """Show the sample, ready for a click."""
     import napari
 
-    from napari_usseg.plugin.outlines.viewer_state import BUILT_IN
+    from napari_usseg.annotation.model import BUILT_IN
 
     viewer = napari.Viewer()
     viewer.open_sample("napari-usseg", "echo")

@@ -1,12 +1,9 @@
 """Runs each engine once on a small phantom, so that Numba compiles before the first click."""
 
-from contextlib import suppress
-
-from napari.layers.shapes import shapes
-
 import napari_usseg as us
 from napari_usseg.base.steps import Step, Steps, portion
 from napari_usseg.geometry import contours, masks
+from napari_usseg.plugin.napari_internals import compile_shape_kernels
 from napari_usseg.prior.model import Prior
 from napari_usseg.prior.training import train_steps
 from napari_usseg.snake.options import SnakeOptions
@@ -21,8 +18,7 @@ def warm_up() -> Steps[None]:
     """Compile the kernels, or load them from the cache, in the order in which users need them."""
     yield Step("drawing", 0.0)
     # These also run on the GUI thread, which must not wait for the compiler.
-    with suppress(AttributeError):  # napari's own, which its first Shapes layer would compile
-        shapes.warmup_numba_cache()
+    compile_shape_kernels()
     phantom = ventricle(_SIZE)
     contour = contours.untangle(masks.trace(phantom.mask))
     contours.nearest_on(contour, contour)

@@ -1,1 +1,1 @@
-"""Each step as a plain function from layers to layers, for the console and under the widgets."""
+"""Plain functions of layers, for the console and for the widgets."""

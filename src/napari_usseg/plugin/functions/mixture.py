@@ -47,7 +47,7 @@ def mixture_steps(
     view: View, region: Labels | None, classes: int, seed: int, level: int, smoothness: float
 ) -> Steps[MixtureFit]:
     """The work of `mixture_layers`, for any thread."""
-    frames, valid = view.frames, view.setting_at(())["valid"]
+    frames, valid = view.frames, view.source.setting_at(())["valid"]
     read_region = None if region is None else labels_on(region, view)
 
     def steps() -> Steps[MixtureFit]:

@@ -7,17 +7,18 @@ import numpy as np
 from napari.layers import Image, Layer, Shapes
 from napari.utils.colormaps import ensure_colormap
 
+from napari_usseg.annotation.jobs import segmenting
+from napari_usseg.base import palette
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, Steps, finish
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.prompt import Prompt, make_prompt
 from napari_usseg.image.frame import Frame
-from napari_usseg.io.study import Record
+from napari_usseg.io.record import Record
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.prompts import read_prompt
 from napari_usseg.plugin.layers.stack import on_one_frame
 from napari_usseg.plugin.layers.view import View, view_of
-from napari_usseg.plugin.outlines.engines import segmenting
 from napari_usseg.prior.model import Prior
 from napari_usseg.snake.options import SnakeOptions
 from napari_usseg.variational.options import VariationalOptions
@@ -29,7 +30,7 @@ from napari_usseg.workflow.task import Task
 
 def start_steps(view: View, prompt: Prompt | None, prior: Prior | None) -> Steps[Array]:
     """The work of `start_layers`, for any thread."""
-    frames, setting = view.frames, view.setting_at(() if prompt is None else prompt.points)
+    frames, setting = view.frames, view.source.setting_at(() if prompt is None else prompt.points)
     marked = {} if prompt is None else {prompt.kind: prompt.points}
 
     def steps() -> Steps[Array]:
@@ -55,7 +56,7 @@ def start_layers(
     """
     view = view_of(image, frame)
     contour = finish(start_steps(view, read_prompt(prompt, view), prior))
-    return [polygon_layer(view, "start", contour, style.PROMPT)]
+    return [polygon_layer(view, "start", contour, palette.PROMPT)]
 
 
 def segment_layers(
@@ -85,7 +86,9 @@ def segment_layers(
     """
     view = view_of(image, frame)
     record = Record(prompt=required_prompt(prompt, view))
-    return _result_layers(view, finish(segmenting(view, record, prior, **options)))
+    return _result_layers(
+        view, finish(segmenting(view.source, view.frame, record, prior, **options))
+    )
 
 
 def snake_layers(
@@ -105,7 +108,7 @@ def snake_layers(
     layers = segment_layers(image, prompt, prior, frame=frame, method="snake", snake=snake)
     if show_levels:
         view, result = view_of(image, frame), layers[0].metadata["segmentation"]
-        layers.append(style.new_shapes(view, "levels", style.PROMPT))
+        layers.append(style.new_shapes(view, "levels", palette.PROMPT))
         show_series(layers[-1], view, result.levels)
     return layers
 
@@ -151,7 +154,7 @@ def show_series(layer: Shapes, view: View, contours: Sequence[Array]) -> None:
 def _result_layers(view: View, result: Segmentation) -> list[Layer]:
     layers = [
         style.new_labels(view, "mask", on_one_frame(view, result.mask.astype(np.uint8))),
-        polygon_layer(view, "outline", result.contour, style.colour_of(1)),
+        polygon_layer(view, "outline", result.contour, palette.colour_of(1)),
     ]
     for layer in layers:
         layer.metadata["segmentation"] = result

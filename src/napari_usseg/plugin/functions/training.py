@@ -11,10 +11,12 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, Steps, finish
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.masks import bounds, rasterise
+from napari_usseg.geometry.outline import Outline
 from napari_usseg.io.labelled import TrainingSet
 from napari_usseg.plugin.layers.labels import labels_on
+from napari_usseg.plugin.layers.outlines import is_closed, outline_of, shapes_by_label
 from napari_usseg.plugin.layers.prompts import closed_shapes
-from napari_usseg.plugin.layers.view import View, placement, spacing_near, view_of
+from napari_usseg.plugin.layers.view import View, placement, view_of
 from napari_usseg.prior.model import Prior
 from napari_usseg.prior.training import train_steps
 
@@ -35,7 +37,8 @@ def train_from_layers(
     Parameters
     ----------
     labels : Labels or Shapes layers
-        Every painted frame of a stack counts, and every closed shape.
+        Every painted frame of a stack counts, and every closed shape. If shapes have a "label"
+        feature, those of one frame and label are one example, with its holes and pieces.
     images : Image layers, optional
         One for each of `labels`. With them, the prior also learns how the border looks.
     label : int
@@ -62,10 +65,19 @@ def layer_examples(
     """Copy the examples out of one layer, with their frames of `image` if there is one."""
     if not isinstance(layer, Labels | Shapes):
         raise InputError("Choose a Labels or Shapes layer to learn from.")
-    view = view_of(image or (layer if isinstance(layer, Labels) else _paper_for(layer)))
+    view = view_of(image or (layer if isinstance(layer, Labels) else _blank_image_under(layer)))
     name, count, shape = layer.name, len(view.frames), view.frames.frame_shape
     examples: Iterator[Example]
-    if isinstance(layer, Shapes):
+    if isinstance(layer, Shapes) and "label" in layer.features:
+        own = {
+            frame: each.get(label) for frame, each in shapes_by_label(layer, view, label).items()
+        }
+        examples = (
+            (f"{name}, frame {frame}", frame, outline_of(shapes).to_mask(shape))
+            for frame, shapes in own.items()
+            if shapes and is_closed(*shapes[0])
+        )
+    elif isinstance(layer, Shapes):
         shapes = closed_shapes(layer, view)
         examples = ((f"{name}, shape {i}", frame, rasterise(p, shape)) for i, frame, p in shapes)
     else:
@@ -75,11 +87,15 @@ def layer_examples(
 
 
 def keyframe_examples(
-    view: View, keyframes: dict[int, Array], separate_frames: bool = False
+    view: View, keyframes: dict[int, Outline], separate_frames: bool = False
 ) -> Steps[TrainingSet]:
-    """Contours by frame as examples, with their frames of the image."""
+    """Regions by frame as examples, with their frames of the image."""
     name, shape = view.layer.name, view.frames.frame_shape
-    examples = ((f"{name}, frame {i}", i, rasterise(c, shape)) for i, c in keyframes.items())
+    examples = (
+        (f"{name}, frame {frame}", frame, outline.to_mask(shape))
+        for frame, outline in keyframes.items()
+        if outline.closed
+    )
     return _collect(view, examples, True, separate_frames)
 
 
@@ -87,7 +103,7 @@ def _collect(
     view: View, examples: Iterable[Example], with_images: bool, separate_frames: bool = False
 ) -> Steps[TrainingSet]:
     """Gather masks on the frames of `view`. The unpainted frames of a stack are passed over."""
-    frames, scan, spacing, source = view.frames, view.scan, view.spacing, view.layer.unique_id
+    frames, source, layer_id = view.frames, view.source, view.layer.unique_id
     aspect = view.aspect
 
     def steps() -> Steps[TrainingSet]:
@@ -99,8 +115,8 @@ def _collect(
             corners = np.array([[s.start, s.stop] for s in bounds(mask)]).T if mask.any() else ()
             found.masks.append(mask)
             found.names.append(name)
-            found.spacings.append(spacing_near(corners, scan, spacing) or aspect)
-            found.groups.append(f"{source} {frame}" if separate_frames else str(source))
+            found.spacings.append(source.scale_at(corners) or aspect)
+            found.groups.append(f"{layer_id} {frame}" if separate_frames else str(layer_id))
             if found.images is not None:
                 found.images.append(np.array(frames[frame]))
         return found
@@ -120,7 +136,7 @@ def training_steps(sets: Sequence[TrainingSet], **options: Any) -> Steps[Prior]:
     return (yield from train_steps(merged.masks, merged.images, merged.spacings, **options))
 
 
-def _paper_for(layer: Shapes) -> Image:
+def _blank_image_under(layer: Shapes) -> Image:
     """A blank image under shapes that have none."""
     if layer.nshapes == 0:
         raise InputError(f"{layer.name} holds no shapes.")

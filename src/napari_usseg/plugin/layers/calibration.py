@@ -6,7 +6,7 @@ import numpy as np
 from napari.layers import Layer
 
 from napari_usseg.base.checks import check_spacing
-from napari_usseg.base.types import Spacing
+from napari_usseg.base.types import PixelAspect, Spacing
 from napari_usseg.plugin.layers.view import FRAME_TIME, View, conversion, last_plane, place_like
 
 
@@ -15,12 +15,15 @@ def calibrate(
 ) -> None:
     """Set millimetres per pixel and seconds per frame. None leaves either as it is.
 
-    Those of `layers` that shared the image's grid go with it.
+    A `PixelAspect` sets only the shape of a pixel. Those of `layers` that shared the
+    image's grid go with it.
     """
     image = view.layer
     followers = [layer for layer in layers if layer is not image and _same_grid(layer, image)]
     scale, units = np.array(image.scale, dtype=float), list(image.units)
-    if (spacing := check_spacing(spacing)) is not None:
+    if isinstance(spacing, PixelAspect):
+        scale[list(view.axes)] *= np.divide(spacing, view.scale)
+    elif (spacing := check_spacing(spacing)) is not None:
         for axis, wanted, now in zip(view.axes, spacing, view.scale, strict=True):
             scale[axis], units[axis] = scale[axis] * wanted / now, "mm"
     if frame_time is not None and view.frames.frame_axes:

@@ -1,25 +1,19 @@
-"""How results look: colours that stand out on grey speckle, and sizes that suit the image."""
+"""New layers for results, placed on their image and with sizes that suit it."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from typing import Any
 
-from napari.layers import Labels, Layer, Points, Shapes
+from napari.layers import Labels, Points, Shapes
 from napari.utils.colormaps import CyclicLabelColormap
 from napari.utils.colormaps.standardize_color import transform_color
 
+from napari_usseg.base.palette import COLOURS
 from napari_usseg.base.types import Array
 from napari_usseg.plugin.layers.view import SCAN, View, placement
+from napari_usseg.plugin.napari_internals import rewriting
 
-COLOURS = ("#2ee6a8", "#4db8ff", "#ff6ec7", "#c5f04a", "#b58cff", "#ff5c5c")
-PROMPT, PIN, DOUBT = "#ffe14d", "#ff19d1", "#ff8c1a"
 RESULT, LIVE = "napari-usseg result", "napari-usseg live"
 """Metadata keys: of the plugin's output, and of the part of it that the plugin keeps up to date."""
-
-
-def colour_of(label: int) -> str:
-    """The colour of a structure."""
-    return COLOURS[(label - 1) % len(COLOURS)]
 
 
 def line_width(view: View) -> float:
@@ -59,31 +53,23 @@ def new_shapes(view: View, name: str, colour: str) -> Shapes:
 
 
 def set_shapes(
-    layer: Shapes, view: View, shapes: Sequence[Array], kind: str = "polygon", colours: Any = None
+    layer: Shapes,
+    view: View,
+    shapes: Sequence[Array],
+    kind: str | list[str] = "polygon",
+    colours: Any = None,
 ) -> None:
     """Replace the shapes of one of the plugin's own layers with these, on the frame of `view`."""
     data = [view.embed(shape) for shape in shapes]
     colours = layer.current_edge_color if colours is None else colours
+    kinds = [kind] * len(data) if isinstance(kind, str) else kind
     with rewriting(layer):
-        if data and layer.shape_type == [kind] * len(data):  # half the cost of starting afresh
+        if data and layer.shape_type == kinds:  # half the cost of starting afresh
             layer.data = data
             if (layer.edge_color != transform_color(colours)).any():
                 layer.edge_color = colours
             return
         if layer.nshapes:
             layer.data = []
-        layer.add(data, shape_type=kind, edge_color=colours, face_color="transparent")
-
-
-@contextmanager
-def rewriting(layer: Layer) -> Iterator[None]:
-    """Change one of the plugin's own layers without it counting as an edit, and redraw it once.
-
-    Left alone, napari would slice and draw it after each property, at twice the cost.
-    """
-    with ExitStack() as held:
-        held.enter_context(layer._block_refresh())
-        for name in {"data", "face_color", "highlight", "thumbnail"} & set(layer.events):
-            held.enter_context(layer.events[name].blocker())
-        yield
-    layer.refresh(extent=False, thumbnail=False)
+        if data:
+            layer.add(data, shape_type=kinds, edge_color=colours, face_color="transparent")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import napari
@@ -11,12 +12,12 @@ import pint
 from napari.components import ViewerModel
 from napari.layers import Layer
 
+from napari_usseg.annotation.source import Source
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.timing import UnevenFrameTime
-from napari_usseg.base.types import Array, Shape, Spacing
+from napari_usseg.base.types import Array, PixelAspect, Shape, Spacing
 from napari_usseg.io.limits import pixel_aspect
 from napari_usseg.io.scan import Scan
-from napari_usseg.io.study import scan_fingerprint
 
 SCAN = "scan"
 """The key of `layer.metadata` that holds the `Scan` which the layer shows or lies on."""
@@ -138,24 +139,27 @@ class View:
         return step
 
     @property
-    def aspect(self) -> Spacing | None:
+    def aspect(self) -> PixelAspect | None:
         """A pixel's shape on screen as a `PixelAspect`; None if it is square."""
         return pixel_aspect(*self.scale)
 
-    def spacing_at(self, points: Any) -> Spacing | None:
-        """Millimetres per pixel around these points: their pane's, unless the user calibrated."""
-        return spacing_near(points, self.scan, self.spacing)
-
-    def scale_at(self, points: Any = ()) -> Spacing | None:
-        """The `spacing` argument for work around these points: `spacing_at`, or else `aspect`."""
-        return self.spacing_at(points) or self.aspect
-
-    def setting_at(self, points: Any) -> dict[str, Any]:
-        """The engines' `spacing` and `valid` arguments for work around these points."""
-        return {
-            "spacing": self.scale_at(points),
-            "valid": self.scan.valid_at(points) if self.scan else None,
-        }
+    @property
+    def source(self) -> Source:
+        """The frames and the calibration as they are now, for the model and for other threads."""
+        frames, scan, spacing = self.frames, self.scan, self.spacing
+        shape = (len(frames), *frames.frame_shape) if frames.frame_axes else frames.frame_shape
+        path = getattr(self.layer.metadata.get(SCAN), "path", None) or self.layer.source.path
+        return Source(
+            frames,
+            shape,
+            frames.data,
+            self.layer.name,
+            spacing,
+            self.frame_time,
+            None if spacing else self.aspect,
+            scan,
+            Path(path) if path else None,
+        )
 
     def at(self, frame: int) -> "View":
         """Another frame of the same plane."""
@@ -239,18 +243,6 @@ def view_of(layer: Layer, frame: int | None = None, viewer: ViewerModel | None =
     if frame is not None and not 0 <= frame < len(view.frames):
         raise InputError(f"{layer.name} has frames 0 to {len(view.frames) - 1}, not {frame}.")
     return view if frame is None else view.at(frame)
-
-
-def spacing_near(points: Any, scan: Scan | None, spacing: Spacing | None) -> Spacing | None:
-    """`View.spacing_at` for another thread, from the view's `scan` and `spacing`."""
-    if scan is None or not np.allclose(spacing or 0.0, scan.spacing or 0.0):
-        return spacing
-    return scan.spacing_at(points)
-
-
-def fingerprint_of(scan: Scan | None) -> str | None:
-    """What recognises the scan's file, if it has one."""
-    return scan_fingerprint(scan.path) if scan and scan.path and scan.path.exists() else None
 
 
 def placement(layer: Layer) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from napari.components import ViewerModel
 
+from napari_usseg.base import palette
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.timing import UnevenFrameTime
 from napari_usseg.io.scan import spacing_from_line
@@ -19,7 +20,7 @@ class CalibrateWidget(Panel):
         super().__init__(napari_viewer)
         self.image = self.add_image()
         self.now = self.add("Now", note(), "The calibration that measurements use.")
-        self.ruler = self.own(lambda view: style.new_shapes(view, "ruler", style.PROMPT))
+        self.ruler = self.helper_layer(lambda view: style.new_shapes(view, "ruler", palette.PROMPT))
         hint = "Then drag along a known distance, such as the depth marks."
         self.draw_button = self.add("", self.button("Draw a line", hint, self._draw))
         self.length = number_box(0.01, 1000, 10, "mm")

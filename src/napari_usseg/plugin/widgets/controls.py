@@ -15,11 +15,11 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from napari_usseg.annotation.records import MAX_LABEL
+from napari_usseg.plugin.display.managed_layers import Connections
+from napari_usseg.plugin.display.viewer_state import ViewerState
 from napari_usseg.plugin.layers.staging import scan_under
 from napari_usseg.plugin.layers.style import LIVE, RESULT
-from napari_usseg.plugin.outlines.managed_layers import Connections
-from napari_usseg.plugin.outlines.model import MAX_LABEL
-from napari_usseg.plugin.outlines.viewer_state import ViewerState
 
 
 class Chooser(QComboBox):
@@ -106,21 +106,19 @@ def users(*types: type[Layer]) -> Callable[[Layer], bool]:
 
 def labels_chooser(state: ViewerState, connections: Connections) -> Chooser:
     """A list of the user's Labels and Shapes layers, which turns to those of the current scan."""
-    chooser = layer_chooser(state, connections, users(Labels, Shapes))
-
-    def turn_to(layer: Layer) -> None:
-        if RESULT not in layer.metadata:
-            chooser.show_value(layer)
+    chooser = layer_chooser(state, connections, users(Labels, Shapes), "None")
 
     def follow() -> None:
-        image = state.current and state.current.view.layer
-        for layer in state.viewer.layers:
-            if scan_under(layer, state.viewer.layers, state.scans) is image:
-                turn_to(layer)
+        """Choose the topmost layer of the current scan, and never one of another scan."""
+        chooser.refresh()
+        image, layers = state.current and state.current.view.layer, state.viewer.layers
+        candidates = (layer for layer in reversed(layers) if users(Labels, Shapes)(layer))
+        own = (each for each in candidates if scan_under(each, layers, state.scans) is image)
+        chooser.show_value(next((each for each in own if RESULT not in each.metadata), None))
 
     def on_inserted(event: Any) -> None:
-        chooser.refresh()
-        turn_to(event.value)
+        if RESULT not in event.value.metadata:
+            follow()
 
     connections.add(state.switched, follow)
     connections.add(state.viewer.layers.events.inserted, on_inserted)

@@ -5,11 +5,13 @@ from contextlib import suppress
 import numpy as np
 from napari.layers import Vectors
 
+from napari_usseg.base import palette
 from napari_usseg.base.errors import InputError
 from napari_usseg.measure.volume import find_discs
+from napari_usseg.plugin.display.managed_layers import Debouncer
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.view import View
-from napari_usseg.plugin.outlines.managed_layers import Debouncer
+from napari_usseg.plugin.napari_internals import rewriting
 from napari_usseg.plugin.widgets.panel import Panel
 
 
@@ -18,7 +20,7 @@ class DiscsOverlay:
 
     def __init__(self, panel: Panel) -> None:
         self._state, self._shown = panel.state, False
-        self.lines, self._redraw = panel.own(_new_layer), Debouncer(self._draw, 1)
+        self.lines, self._redraw = panel.helper_layer(_new_layer), Debouncer(self._draw, 1)
         panel.connections.add(self._state.changed, self._redraw.ask)
         panel.connections.add(self._state.moved, self._redraw.ask)
         panel.connections.on_close(self._redraw.drop)
@@ -33,17 +35,19 @@ class DiscsOverlay:
         if workspace is None or not self._shown:
             self.lines.remove()
             return
-        view, contour = workspace.view, workspace.outlines[workspace.key].contour
+        view, outline = workspace.view, workspace.record.outline
         lines = np.empty((0, 2))
-        if contour is not None:
+        if outline is not None and outline.is_polygon:
             with suppress(InputError):  # the table says what is wrong with the outline
-                discs = find_discs(contour, view.spacing_at(contour))
+                discs = find_discs(
+                    outline.contour, workspace.annotation.source.scale_at(outline.contour)
+                )
                 lines = np.vstack([*discs.chords, discs.axis, discs.hinges])
         starts, ends = view.embed(lines[::2]), view.embed(lines[1::2])
-        with style.rewriting(layer := self.lines.ensure()):
+        with rewriting(layer := self.lines.ensure()):
             layer.data = np.stack([starts, ends - starts], axis=1)
 
 
 def _new_layer(view: View) -> Vectors:
-    look = {"edge_color": style.PROMPT, "edge_width": style.line_width(view) * 0.7}
+    look = {"edge_color": palette.PROMPT, "edge_width": style.line_width(view) * 0.7}
     return Vectors(ndim=view.layer.ndim, vector_style="line", **look, **style.beside(view, "discs"))

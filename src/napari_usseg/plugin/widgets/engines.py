@@ -7,13 +7,14 @@ from typing import Any
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QCheckBox
 
+from napari_usseg.base import palette
 from napari_usseg.base.steps import Step
 from napari_usseg.base.types import Array
-from napari_usseg.io.study import Record
+from napari_usseg.io.record import Record
+from napari_usseg.plugin.display.managed_layers import Debouncer
 from napari_usseg.plugin.functions.outline import polygon_layer, show_series, start_steps
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.view import View
-from napari_usseg.plugin.outlines.managed_layers import Debouncer
 from napari_usseg.plugin.widgets.options import Options
 from napari_usseg.plugin.widgets.priors import PriorChooser
 from napari_usseg.plugin.widgets.segment import OutliningPanel
@@ -36,12 +37,12 @@ class StartWidget(OutliningPanel):
     def run(self) -> None:
         """Add the start contour as a Shapes layer."""
         workspace = self.state.workspace
-        prompt = self.chosen_prompt() or workspace.outlines[workspace.key].prompt
+        prompt = self.chosen_prompt() or workspace.record.prompt
         steps = start_steps(workspace.view, prompt, self.state.choices.prior)
         self.runner.start(steps, partial(self._show, workspace.view))
 
     def _show(self, view: View, contour: Array) -> None:
-        self.show_layers([polygon_layer(view, "start", contour, style.PROMPT)])
+        self.show_layers([polygon_layer(view, "start", contour, palette.PROMPT)])
         self.say("Edit the contour if need be, then choose it as an engine's prompt.")
 
 
@@ -64,18 +65,21 @@ class _EngineWidget(OutliningPanel):
         hint = "Outline the structure on the frame in view. Hand edits are kept."
         self.run_button = self.add("", self.button("Outline", hint, self.run))
         self.add("", self.options.folded)
-        self.series = self.own(lambda view: style.new_shapes(view, self.series_name, style.PROMPT))
+        self.series = self.helper_layer(
+            lambda view: style.new_shapes(view, self.series_name, palette.PROMPT)
+        )
         self._view: View | None = None
         self._contours: list[Array] = []
         self._redraw = Debouncer(self._draw, _PREVIEW_MS)
         self.connections.add(self.state.restored, self._restore)
-        self.connections.on_close(self.state.solver.cancel_runs, self._redraw.drop)
+        self.connections.on_close(self.state.jobs.cancel_previewed, self._redraw.drop)
         self._restore()
 
     def run(self) -> None:
         """Outline the chosen structure on the frame in view."""
         workspace, values = self.state.workspace, self.options.values
-        workspace.settings[self.method], self._view, self._contours = values, workspace.view, []
+        workspace.annotation.settings[self.method] = values
+        self._view, self._contours = workspace.view, []
         workspace.segment(
             self.chosen_prompt(),
             self._on_result,
@@ -92,7 +96,7 @@ class _EngineWidget(OutliningPanel):
     def _restore(self) -> None:
         if self.state.current is not None:
             with self.reporting():
-                self.options.restore(self.state.current.settings.get(self.method))
+                self.options.restore(self.state.current.annotation.settings.get(self.method))
 
     def _on_steps(self, steps: list[Step]) -> None:
         self._contours += [step.contour for step in steps if step.contour is not None]

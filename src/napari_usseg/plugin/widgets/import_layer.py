@@ -1,10 +1,7 @@
-"""The row that takes outlines over from a layer of the user's."""
+"""The row that imports outlines from a layer of the user's."""
 
-from functools import partial
-
-from napari_usseg.io.study import Record
-from napari_usseg.plugin.outlines.import_layer import adopt, adoption_steps
-from napari_usseg.plugin.outlines.model import Key, Outlines
+from napari_usseg.geometry.outline import Outline
+from napari_usseg.plugin.layers.outlines import outline_steps
 from napari_usseg.plugin.widgets.controls import labels_chooser, row_of
 from napari_usseg.plugin.widgets.panel import Panel
 
@@ -23,13 +20,19 @@ class LayerImporter:
 
     def run(self) -> None:
         """Copy the layer's outlines of the chosen structure."""
-        workspace = self._panel.state.workspace
-        steps = adoption_steps(
-            self.layer.value, workspace.view, workspace.key.label, self._every_frame
-        )
-        self._panel.runner.start(steps, partial(self._take, workspace.outlines))
+        workspace, layer = self._panel.state.workspace, self.layer.value
+        annotation, view, (label, frame) = workspace.annotation, workspace.view, workspace.key
+        # A layer with fewer axes than the image labels only the frame in view.
+        whole = self._every_frame and layer is not None and layer.ndim >= view.layer.ndim
+        frames = range(len(view.frames)) if whole else [frame]
 
-    def _take(self, outlines: Outlines, records: dict[Key, Record]) -> None:
-        taken = adopt(outlines, records)
-        kept = " The others keep your hand edits." if taken < len(records) else ""
-        self._panel.say(f"Imported {taken} of {len(records)} outlines.{kept}")
+        def take(outlines: dict[int, Outline]) -> None:
+            replaces = bool(annotation.outlines(label)) if whole else False
+            if whole:
+                annotation.import_outlines(outlines, label)
+            else:
+                annotation.import_outline(outlines[frame], label, frame)
+            note = " They replace the earlier ones, which Undo brings back." if replaces else ""
+            self._panel.say(f"Imported {len(outlines)} of {len(frames)} frames.{note}")
+
+        self._panel.runner.start(outline_steps(layer, view, label, frames), take)

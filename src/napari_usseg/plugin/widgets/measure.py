@@ -9,12 +9,13 @@ from matplotlib.axes import Axes
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QCheckBox, QTabWidget
 
+from napari_usseg.annotation.measuring import Meter, StructureSnapshot
+from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.errors import InputError
+from napari_usseg.base.palette import DOUBT, colour_of
 from napari_usseg.io.tables import write_table
-from napari_usseg.measure.tables import STRUCTURES, Row, curve_column
-from napari_usseg.plugin.functions.measuring import Meter, spacing_of
-from napari_usseg.plugin.layers.style import colour_of
-from napari_usseg.plugin.outlines.managed_layers import Debouncer
+from napari_usseg.measure.tables import STRUCTURES, Row, curve_column, curve_of
+from napari_usseg.plugin.display.managed_layers import Debouncer
 from napari_usseg.plugin.runner import Runner, call
 from napari_usseg.plugin.widgets.controls import row_of, word_chooser
 from napari_usseg.plugin.widgets.discs import DiscsOverlay
@@ -36,7 +37,7 @@ class MeasureWidget(Panel):
         super().__init__(napari_viewer)
         self.image = self.add_image()
         self.structure = self.add_structure()
-        self.adopter = LayerImporter(self, every_frame=True)
+        self.importer = LayerImporter(self, every_frame=True)
         self.kind = word_chooser(STRUCTURES)
         self.kind.setToolTip("A ventricle has volumes and strain, and a vessel a lumen diameter.")
         self.show_discs = QCheckBox("Discs")
@@ -61,6 +62,7 @@ class MeasureWidget(Panel):
         self.show_discs.toggled.connect(self.discs.set_shown)
         self.tabs.currentChanged.connect(self._update_tab)
         self.beats.changed.connect(self.plot.redraw)
+        self.beats.changed.connect(self._describe)
         self.plot.pressed.connect(self._go_to)
         self.frames.table.clicked.connect(lambda at: self._go_to(self.rows[at.row()]["frame"]))
         for signal, callback in (
@@ -104,7 +106,7 @@ class MeasureWidget(Panel):
 
     def _on_kind(self) -> None:
         if self.state.current is not None:
-            self.state.current.measuring.update(kind=self.kind.value, beats=None)
+            self.state.current.annotation.measuring().update(kind=self.kind.value, beats=None)
         self._soon.ask()
 
     def _measure(self) -> None:
@@ -114,11 +116,11 @@ class MeasureWidget(Panel):
             self._show([])
         elif not self._stale:
             with self.reporting():
-                self.kind.show_value(workspace.measuring.get("kind", STRUCTURES[0]))
-                view, contours = workspace.view, workspace.outlines.contours(workspace.key.label)
-                meter = Meter(spacing_of(view, contours), view.frame_time, self.kind.value)
+                self.kind.show_value(workspace.annotation.measuring().get("kind", STRUCTURES[0]))
+                snapshot = StructureSnapshot.of(workspace.annotation)
+                meter = Meter(snapshot.spacing, snapshot.source.frame_time, self.kind.value)
                 self._meter = self._meter if meter == self._meter else meter
-                self._measurer.start(self._meter.steps(contours), self._show)
+                self._measurer.start(self._meter.steps(snapshot), self._show)
 
     def _on_ended(self) -> None:
         self._sync()
@@ -127,17 +129,24 @@ class MeasureWidget(Panel):
 
     def _on_failure(self, message: str) -> None:
         self._show([])
-        self.complain(message)
+        self.warn(message)
 
     def _show(self, rows: list[Row]) -> None:
         self.frames.table.show_rows(rows)
-        if not rows:
-            self.say("Outline the structure with Segment, or import it from a layer.")
-        else:
-            self.say(_UNCALIBRATED if self._meter.spacing is None else "")
         self.beats.show_beats(rows)
         self._move_cursor()
         self._update_tab()
+
+    def _describe(self) -> None:
+        """Say why numbers are missing, or why they are in pixels."""
+        beats = self.beats.table.rows
+        problems = [f"Beat {row['beat']}: {row['problem']}" for row in beats if row["problem"]]
+        problems += [row["problem"] for row in self.rows if row.get("problem") and not problems]
+        unit = [_UNCALIBRATED] if check_spacing(self._meter.spacing) is None else []
+        if not self.rows:
+            self.say("Outline the structure with Segment, or import it from a layer.")
+        else:
+            (self.warn if problems else self.say)("\n".join([*problems[:1], *unit]))
 
     def _update_tab(self) -> None:
         for tab in (self.biplane, self.comparison):
@@ -158,9 +167,13 @@ class MeasureWidget(Panel):
         column = curve_column(self.rows[0]) if self.rows else ""
         axes.set(xlabel="frame", ylabel=column and heading(column))
         axes.locator_params("x", integer=True)
-        curve: dict[Any, float] = {row["frame"]: row[column] for row in self.rows}
+        curve: dict[Any, float] = dict(
+            zip((row["frame"] for row in self.rows), curve_of(self.rows), strict=True)
+        )
         line = partial(axes.plot, markersize=5)
         colour = colour_of(self.state.choices.label)
         line(list(curve), list(curve.values()), color=colour, marker="." if len(curve) < 40 else "")
+        lost = [row["frame"] for row in self.rows if row["lost"]]
+        line(lost, [curve[frame] for frame in lost], "x", color=DOUBT)
         for frames, marker in zip(zip(*self.beats.beats, strict=True), "^v", strict=False):
             line(frames, [curve[frame] for frame in frames], marker, color=self.plot.ink)

@@ -1,20 +1,22 @@
 """The tables of the Measure widget, each with its own controls."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from napari.layers import Labels
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QFormLayout, QWidget
 
-from napari_usseg.base.steps import Steps
-from napari_usseg.measure.tables import Row, beat_rows
-from napari_usseg.plugin.functions.measuring import (
+from napari_usseg.annotation.measuring import (
+    Phases,
+    StructureSnapshot,
     biplane_steps,
-    chosen_beats,
     comparison_steps,
-    moved_phase,
+    with_phase_moved,
 )
+from napari_usseg.base.steps import Steps
+from napari_usseg.measure.tables import Row
+from napari_usseg.plugin.layers.labels import labels_on
 from napari_usseg.plugin.widgets.controls import layer_chooser, row_of, scan_chooser, users
 from napari_usseg.plugin.widgets.panel import Panel
 from napari_usseg.plugin.widgets.table import Table
@@ -40,26 +42,39 @@ class BeatsTab(Tab):
 
     def __init__(self, panel: Panel) -> None:
         hint = "Move the nearest beat's {} to the frame in view."
-        ed = panel.button("ED here", hint.format("end-diastole"), partial(self._move, 0))
-        es = panel.button("ES here", hint.format("end-systole"), partial(self._move, 1))
+        ed = panel.button("ED here", hint.format("end-diastole"), partial(self._move, "ed"))
+        es = panel.button("ES here", hint.format("end-systole"), partial(self._move, "es"))
         auto = panel.button("Automatic", "Find the beats from the curve again.", self._choose)
         super().__init__(panel, Table("One column for each beat.", True), (row_of(ed, es, auto),))
         self.ed_button, self.es_button, self.auto_button = ed, es, auto
-        self.beats: list[tuple[int, int]] = []
         self._rows: list[Row] = []
 
     def show_beats(self, rows: list[Row]) -> None:
         """Show the beats in these rows of frames."""
-        chosen = self.state.current.measuring.get("beats") if self.state.current else None
-        self._rows, self.beats = rows, chosen_beats(rows, chosen)
-        self.table.show_rows(beat_rows(rows, self.beats))
+        workspace = self.state.current
+        snapshot = StructureSnapshot.of(workspace.annotation) if workspace else None
+        if snapshot and list(snapshot.outlines) != [row["frame"] for row in rows]:
+            snapshot = (
+                None  # the outlines changed while they were measured, so new rows will follow
+            )
+        self._rows = rows
+        self.table.show_rows(snapshot.beat_rows(rows) if snapshot else [])
         self.changed.emit()
 
-    def _move(self, phase: int) -> None:
-        self._choose(moved_phase(self._rows, self.beats, phase, self.state.workspace.view.frame))
+    @property
+    def beats(self) -> list[Phases]:
+        """The ED and ES frames of the usable beats."""
+        usable = (row for row in self.table.rows if not row["problem"])
+        frames = ([row[name] for name in row if name.endswith("_frame")] for row in usable)
+        return [(ed, es) for ed, es in frames]
 
-    def _choose(self, beats: list[tuple[int, int]] | None = None) -> None:
-        self.state.workspace.measuring["beats"] = beats
+    def _move(self, phase: Literal["ed", "es"]) -> None:
+        annotation = self.state.workspace.annotation
+        chosen = StructureSnapshot.of(annotation).phases
+        self._choose(with_phase_moved(self._rows, chosen, phase, annotation.frame))
+
+    def _choose(self, beats: list[Phases] | None = None) -> None:
+        self.state.workspace.annotation.measuring()["beats"] = beats
         self.show_beats(self._rows)
 
 
@@ -95,15 +110,22 @@ class BiplaneTab(_RunningTab):
         super().__init__(panel, Table("By the method of discs.", True), *rows)
         for ed, es in self.views:
             ed.setToolTip("The outlined cine of this view, or its still at end-diastole.")
-            es.setToolTip("Its still at end-systole. A cine needs none: its first beat is used.")
+            es.setToolTip(
+                "Its still at end-systole. A cine needs none: its first usable beat is used."
+            )
             ed.activated.connect(self.measure)
             es.activated.connect(self.measure)
 
     def _steps(self) -> Steps[list[Row]] | None:
         if any(ed.value is None for ed, _ in self.views):
             return None
-        phases = [(each.value or ed.value) for ed, es in self.views for each in (ed, es)]
-        return biplane_steps([self.state.outlined(image) for image in phases])
+        images = [[each.value for each in view if each.value] for view in self.views]
+        four, two = (
+            [self.state.annotation_with_outlines(each) for each in view] for view in images
+        )
+        return biplane_steps(
+            *([StructureSnapshot.of(each) for each in view] for view in (four, two))
+        )
 
     def _show(self, rows: list[Row]) -> None:
         super()._show(rows)
@@ -125,8 +147,9 @@ class CompareTab(_RunningTab):
         if self.reference.value is None:
             return None
         workspace, label = self.state.workspace, self.state.choices.label
-        contours = workspace.outlines.contours(label)
-        return comparison_steps(workspace.view, contours, self.reference.value, label)
+        labels = labels_on(self.reference.value, workspace.view)
+        snapshot = StructureSnapshot.of(workspace.annotation)
+        return comparison_steps(snapshot, lambda frame: labels(frame) == label)
 
     def _show(self, rows: list[Row]) -> None:
         super()._show(rows)

@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from napari.components import ViewerModel
 from napari.layers import Labels
 
+from napari_usseg.base.palette import colour_of
 from napari_usseg.plugin.functions.mixture import MixtureFit, mixture_layers, mixture_steps
-from napari_usseg.plugin.layers.style import colour_of
 from napari_usseg.plugin.widgets.controls import layer_chooser
 from napari_usseg.plugin.widgets.options import Options
 from napari_usseg.plugin.widgets.panel import Panel

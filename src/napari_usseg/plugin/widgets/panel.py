@@ -21,14 +21,14 @@ from qtpy.QtWidgets import (
 )
 
 from napari_usseg.base.steps import Step, Steps
-from napari_usseg.plugin.layers.view import View
-from napari_usseg.plugin.outlines.managed_layers import (
+from napari_usseg.plugin.display.managed_layers import (
     Connections,
     Debouncer,
     ManagedLayer,
     keeping_selection,
 )
-from napari_usseg.plugin.outlines.viewer_state import ViewerState
+from napari_usseg.plugin.display.viewer_state import ViewerState
+from napari_usseg.plugin.layers.view import View
 from napari_usseg.plugin.runner import Runner, sentence
 from napari_usseg.plugin.widgets.controls import (
     Chooser,
@@ -38,7 +38,7 @@ from napari_usseg.plugin.widgets.controls import (
     row_of,
 )
 
-_PATIENCE_MS = 150  # work that is done sooner shows no progress bar
+_PROGRESS_DELAY_MS = 150  # work that is done sooner shows no progress bar
 _COMPILING = "Preparing the engines. After an install they are compiled once, in 15 to 30 seconds."
 
 
@@ -58,7 +58,7 @@ class Panel(QWidget):
         self._outputs: dict[Layer, str] = {}
         self._to_add: list[Layer] = []
         self._show_progress, self._add_next = (
-            Debouncer(self._sync, _PATIENCE_MS),
+            Debouncer(self._sync, _PROGRESS_DELAY_MS),
             Debouncer(self._add_one, 1),
         )
         self._docking = Debouncer(self._join_tabs)
@@ -108,10 +108,10 @@ class Panel(QWidget):
         return button
 
     def add_runner(self) -> Runner:
-        """A line of work, which shows its progress and errors here and ends with the dock."""
+        """A runner that shows its progress and errors here and ends with the dock."""
         runner = Runner()
         self.watch(runner)
-        self.connections.add(runner.failed, self.complain)
+        self.connections.add(runner.failed, self.warn)
         self.connections.on_close(runner.cancel)
         return runner
 
@@ -121,23 +121,23 @@ class Panel(QWidget):
         self.connections.add(runner.progressed, self._on_step)
         self.connections.add(runner.ended, self._sync)
 
-    def own(self, make: Callable[[View], Layer]) -> ManagedLayer:
+    def helper_layer(self, make: Callable[[View], Layer]) -> ManagedLayer:
         """A helper layer on the current image, which goes when the widget or the image does."""
 
         def build() -> Layer:
-            self.state.workspace.carry(keeper)
+            self.state.workspace.keep_on_image(managed)
             return make(self.state.workspace.view)
 
-        keeper = ManagedLayer(self.viewer, build)
-        self._helpers.append(keeper)
-        self.connections.add(self.state.switched, keeper.remove)
-        return keeper
+        managed = ManagedLayer(self.viewer, build)
+        self._helpers.append(managed)
+        self.connections.add(self.state.switched, managed.remove)
+        return managed
 
     def write(self, steps: Steps[None], path: Path) -> None:
         """Write a file. Only Cancel stops that: another job does not, nor closing the widget."""
         writer = Runner()
         self.watch(writer)
-        self.connections.add(writer.failed, self.complain)
+        self.connections.add(writer.failed, self.warn)
         self.connections.add(writer.succeeded, lambda: self.say(f"Wrote {path.name}."))
         writer.start(steps, lambda _: None)
 
@@ -151,7 +151,7 @@ class Panel(QWidget):
         """Put a message in the status line."""
         self._set_status(text, "")
 
-    def complain(self, text: str) -> None:
+    def warn(self, text: str) -> None:
         """Put an error or a warning in the status line."""
         self._set_status(text, "border-left: 3px solid #ff8c1a; padding-left: 4px;")
 
@@ -161,7 +161,7 @@ class Panel(QWidget):
         try:
             yield
         except Exception as error:
-            self.complain(sentence(error))
+            self.warn(sentence(error))
 
     def show_layers(self, layers: list[Layer]) -> None:
         """Add results in place of the last run's. One that the user edited or renamed stays."""
@@ -208,7 +208,7 @@ class Panel(QWidget):
         self.setMinimumWidth(330)
 
     def _join_tabs(self) -> None:
-        """Share a dock with the plugin's other widgets. Stacked, each would get a sliver."""
+        """Share a dock with the plugin's other widgets. Stacked, each would be too low to use."""
         dock, window = self.parent(), self.window()
         if not isinstance(dock, QDockWidget) or not isinstance(window, QMainWindow):
             return
@@ -244,7 +244,7 @@ class Panel(QWidget):
         self.notice.setVisible(self.state.warming.busy)
 
     def _add_one(self) -> None:
-        """napari takes long to add a layer, so the window gets a turn after each."""
+        """napari takes long to add a layer, so the window responds between them."""
         if self._to_add:
             layer, outputs = self._to_add.pop(0), self._outputs
             with keeping_selection(self.viewer):

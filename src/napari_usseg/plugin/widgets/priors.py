@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from napari_usseg.plugin.outlines.viewer_state import BUILT_IN
+from napari_usseg.annotation.model import BUILT_IN
 from napari_usseg.plugin.runner import call
 from napari_usseg.plugin.warm_up import warmed
 from napari_usseg.plugin.widgets.controls import Chooser

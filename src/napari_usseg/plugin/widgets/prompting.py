@@ -4,33 +4,32 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Layer, Points, Shapes
-from psygnal import Signal
 
+from napari_usseg.annotation.records import Key
+from napari_usseg.base import palette
 from napari_usseg.geometry.prompt import Prompt
+from napari_usseg.plugin.display.managed_layers import Connections, Debouncer, bind_undo
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.prompts import points_on, read_prompt
 from napari_usseg.plugin.layers.view import View
-from napari_usseg.plugin.outlines.managed_layers import Connections, Debouncer, bind_undo
-from napari_usseg.plugin.outlines.model import Key
+from napari_usseg.plugin.napari_internals import rewriting
 from napari_usseg.plugin.widgets.panel import Panel
 
 _DONE = ("added", "changed", "removed")
 _AFTER_OUTLINE_MS = 40  # tidying the marks would hold up the outline
 
 
-class Prompting:
-    """Reports each prompt as it is finished.
+class PromptLayers:
+    """Segments from each prompt as the user finishes it.
 
     The own layers show only the prompt of the chosen structure on the frame in view, so a new
     click or shape replaces the last one. A layer of the user's is read and never changed.
     """
 
-    prompted = Signal(Prompt)
-
     def __init__(self, panel: Panel) -> None:
         self._panel, self._state = panel, panel.state
-        self.points = panel.own(self._new_points)
-        self.shapes = panel.own(self._new_shapes)
+        self.points = panel.helper_layer(self._new_points)
+        self.shapes = panel.helper_layer(self._new_shapes)
         self.points_wanted = 1
         self._placed = 0
         self._key: Key | None = None
@@ -61,15 +60,15 @@ class Prompting:
         self._key = self._prompt = None
 
     def _new_points(self, view: View) -> Layer:
-        return self._wired(style.new_points(view, "clicks", style.PROMPT), self._on_points)
+        return self._connected(style.new_points(view, "clicks", palette.PROMPT), self._on_points)
 
     def _new_shapes(self, view: View) -> Layer:
-        layer = style.new_shapes(view, "sketch", style.PROMPT)
+        layer = style.new_shapes(view, "sketch", palette.PROMPT)
         layer.current_edge_width /= 2
-        return self._wired(layer, self._on_edit)
+        return self._connected(layer, self._on_edit)
 
-    def _wired(self, layer: Layer, on_data: Any) -> Layer:
-        bind_undo(layer, self._state.workspace.outlines)
+    def _connected(self, layer: Layer, on_data: Any) -> Layer:
+        bind_undo(layer, self._state.workspace.annotation)
         self._panel.connections.add(layer.events.data, on_data)
         self._redraw.ask()
         self._follow()
@@ -90,7 +89,7 @@ class Prompting:
                 self._panel.say(f"Marked {len(points)} of the apex and the two hinges.")
             else:
                 self._placed = 0
-                self.prompted.emit(self._prompt)
+                self._state.workspace.segment(self._prompt)
 
     def _on_edit(self, event: Any) -> None:
         if getattr(event, "action", "changed") not in _DONE:
@@ -105,7 +104,7 @@ class Prompting:
                 self._prompt = prompt
                 if event.action == "added":
                     self._redraw.ask()
-            self.prompted.emit(prompt)
+            self._state.workspace.segment(prompt)
 
     def _follow(self) -> None:
         """Show the stored prompt, unless the user is in the middle of giving a new one."""
@@ -113,10 +112,10 @@ class Prompting:
         if workspace is None:
             return
         key = workspace.key
-        prompt = workspace.outlines[key].prompt
+        prompt = workspace.annotation[key].prompt
         if key == self._key and (self._placed or prompt is self._prompt):
             return
-        if key != self._key or self._state.solver.waiting(workspace.outlines, key) is None:
+        if key != self._key or self._state.jobs.waiting(workspace.annotation, key) is None:
             stale = prompt is not self._prompt
             self._key, self._prompt, self._placed = key, prompt, 0
             if stale:
@@ -132,7 +131,7 @@ class Prompting:
             shapes = [prompt.points[[[0, 0], [0, 1], [1, 1], [1, 0]], [0, 1]]]
         clicks, sketch = self.points.layer, self.shapes.layer
         if clicks is not None and (len(points) or len(clicks.data)):
-            with style.rewriting(clicks):
+            with rewriting(clicks):
                 clicks.selected_data, clicks.data = set(), view.embed(points)
         if sketch is not None and (shapes or sketch.nshapes):
             style.set_shapes(

@@ -5,14 +5,19 @@ from pathlib import Path
 
 from napari.components import ViewerModel
 
+from napari_usseg.annotation.exam import OpenedStudy, UnknownScanError
+from napari_usseg.annotation.exports import ExportKind, export_steps
+from napari_usseg.base.errors import InputError
+from napari_usseg.base.steps import Steps
 from napari_usseg.io.study import STUDY_SUFFIX
-from napari_usseg.plugin.outlines import saving
+from napari_usseg.plugin.display.studies import StudyOpener
+from napari_usseg.plugin.display.workspace import Workspace
 from napari_usseg.plugin.widgets.controls import row_of
 from napari_usseg.plugin.widgets.panel import Panel
 
 _STUDIES = {STUDY_SUFFIX: "Study"}
 # By button: the kind of export, its files, and its tooltip.
-_EXPORTS = {
+_EXPORTS: dict[str, tuple[ExportKind, dict[str, str], str]] = {
     "Masks…": (
         "masks",
         {".nii.gz": "NIfTI", ".tif": "TIFF", ".png": "PNG", ".mha": "MetaImage", ".nrrd": "NRRD"},
@@ -46,28 +51,56 @@ class SaveWidget(Panel):
             for name, (kind, files, hint) in _EXPORTS.items()
         ]
         self.add("Export", row_of(*exports))
+        hint = "The study does not identify its scan. Open it on the image chosen above."
+        self.confirm = self.add("", self.button("It belongs to this image", hint, self._confirm))
+        self.confirm.hide()
+        self._unconfirmed: Path | None = None
 
     def save(self, path: Path) -> None:
         """Write the study."""
-        self.write(saving.saving_steps(self.state, path), path)
+        workspace = self._outlined_workspace()
+        self.write(workspace.exam.save_steps(path, first=workspace.annotation), path)
 
-    def open(self, path: Path) -> None:
-        """Reopen a study."""
-        self.runner.start(saving.opening_steps(self.state, path), partial(self._opened, path))
+    def open(self, path: Path, confirmed: bool = False) -> None:
+        """Reopen a study. One that does not identify its scan must be `confirmed` by the user."""
+        opener = StudyOpener(self.state, path, confirmed)
+        self._unconfirmed = None
+        self.confirm.hide()
 
-    def export(self, kind: str, path: Path) -> None:
+        def steps() -> Steps[OpenedStudy | UnknownScanError]:
+            try:
+                return (yield from opener.steps)
+            except UnknownScanError as error:
+                return error
+
+        def show(opened: OpenedStudy | UnknownScanError) -> None:
+            if isinstance(opened, UnknownScanError):
+                self._unconfirmed = path
+                self.confirm.show()
+                self.warn(str(opened))
+            else:
+                missing = opener.show(opened)
+                (self.warn if missing else self.say)(" ".join([f"Opened {path.name}.", *missing]))
+
+        self.runner.start(steps(), show)
+
+    def export(self, kind: ExportKind, path: Path) -> None:
         """Write the "masks", "contours" or "overlay", in the format of the path's extension."""
-        self.write(saving.export_steps(self.state, kind, path), path)
+        self.write(export_steps(self._outlined_workspace().annotation, kind, path), path)
 
-    def _opened(self, path: Path, opened: saving.Opened) -> None:
-        opened.restore(self.state)
-        if opened.study.prior and opened.prior is None:
-            self.complain(f"Opened {path.name}, but its prior is not beside it; choose it again.")
-        else:
-            self.say(f"Opened {path.name}.")
+    def _outlined_workspace(self) -> Workspace:
+        workspace = self.state.workspace
+        workspace.collect_paint()
+        if not workspace.annotation.records:
+            raise InputError(f"{workspace.view.layer.name} has no outlines yet.")
+        return workspace
+
+    def _confirm(self) -> None:
+        if self._unconfirmed is not None:
+            self.open(self._unconfirmed, confirmed=True)
 
     def _ask_save(self) -> None:
-        saving.study_of(self.state)
+        self._outlined_workspace()
         if path := self.ask_path("Save the study", _STUDIES, "study"):
             self.save(path)
 
@@ -75,7 +108,7 @@ class SaveWidget(Panel):
         if path := self.ask_path("Open a study", _STUDIES):
             self.open(path)
 
-    def _ask_export(self, kind: str, files: dict[str, str]) -> None:
-        saving.study_of(self.state)
+    def _ask_export(self, kind: ExportKind, files: dict[str, str]) -> None:
+        self._outlined_workspace()
         if path := self.ask_path(f"Export the {kind}", files, kind):
             self.export(kind, path)

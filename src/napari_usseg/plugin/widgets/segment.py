@@ -1,4 +1,4 @@
-"""The front door: click, get an outline, correct it."""
+"""The Segment widget: mark a structure, get its outline, and correct it."""
 
 from functools import partial
 
@@ -6,17 +6,16 @@ from napari.components import ViewerModel
 from napari.layers import Labels, Points, Shapes
 from qtpy.QtWidgets import QPushButton
 
+from napari_usseg.annotation.model import Annotation
+from napari_usseg.annotation.painting import INSIDE, OUTSIDE
 from napari_usseg.geometry.prompt import Prompt
-from napari_usseg.io.study import Record
+from napari_usseg.io.record import Record
+from napari_usseg.plugin.display.managed_layers import Debouncer, ManagedLayer
 from napari_usseg.plugin.functions.outline import required_prompt
-from napari_usseg.plugin.outlines.import_layer import is_edited
-from napari_usseg.plugin.outlines.managed_layers import Debouncer, ManagedLayer
-from napari_usseg.plugin.outlines.model import Outlines
-from napari_usseg.plugin.outlines.painting import INSIDE, OUTSIDE
 from napari_usseg.plugin.widgets.controls import layer_chooser, row_of, users
 from napari_usseg.plugin.widgets.panel import Panel
 from napari_usseg.plugin.widgets.priors import PriorChooser
-from napari_usseg.plugin.widgets.prompting import Prompting
+from napari_usseg.plugin.widgets.prompting import PromptLayers
 from napari_usseg.workflow.confidence import CHECK_BELOW
 
 _NO_TOOL = "Another layer has the mouse. Press a tool to carry on."
@@ -27,6 +26,12 @@ _TOOLS = {
         "3 points": ("add", "Click the apex and both mitral hinges, in any order."),
         "Box": ("add_rectangle", "Drag a box round the structure."),
         "Lasso": ("add_polygon_lasso", "Draw roughly along the border."),
+    },
+    "Draw": {
+        "Region": ("add_polygon", "Click along the border, and double-click to close it."),
+        "Part": ("add_polygon", "Click round a hole, or another piece, of the chosen structure."),
+        "Curve": ("add_polyline", "Click along an open curve, and double-click to end it."),
+        "Pair": ("add_line", "Drag from one point to the other."),
     },
     "Vertex": {
         "Drag": ("direct", "Drag a vertex to the border. It stays there, and the rest follows."),
@@ -46,8 +51,8 @@ class OutliningPanel(Panel):
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self.watch(self.state.solver.runner)
-        self.connections.add(self.state.solver.failed, self.complain)
+        self.watch(self.state.jobs.runner)
+        self.connections.add(self.state.jobs.failed, self.warn)
         self.image = self.add_image()
         chooser = layer_chooser(
             self.state, self.connections, users(Points, Shapes, Labels), "As marked"
@@ -63,18 +68,18 @@ class OutliningPanel(Panel):
 
     def cancel(self) -> None:
         """Stop outlining. The outline stays as it was."""
-        self.state.solver.cancel()
+        self.state.jobs.cancel()
         super().cancel()
 
     def describe(self, record: Record) -> None:
         """Say how far the outline can be trusted."""
-        edits = f" Your edits are kept ({len(record.pins)} pinned)." if is_edited(record) else ""
+        edits = f" Your edits are kept ({len(record.pins)} pinned)." if record.is_edited else ""
         if record.lost:
-            self.complain("Tracking lost the wall on this frame. Correct it, and track again.")
+            self.warn("Tracking lost the wall on this frame. Correct it, and track again.")
         elif record.confidence is None:
             self.say(f"Outlined.{edits}")
         elif record.confidence < CHECK_BELOW and not edits:
-            self.complain(f"Confidence {record.confidence:.0%}: check this outline by eye.")
+            self.warn(f"Confidence {record.confidence:.0%}: check this outline by eye.")
         else:
             marked = record.doubtful is not None and record.doubtful.any()
             doubt = " Doubtful stretches are orange." if marked else ""
@@ -88,7 +93,7 @@ class SegmentWidget(OutliningPanel):
         super().__init__(napari_viewer)
         self.prior = PriorChooser(self, self._run_again)
         self.structure = self.add_structure()
-        self.prompting = Prompting(self)
+        self.prompting = PromptLayers(self)
         self.tools: dict[str, QPushButton] = {}
         for group, tools in _TOOLS.items():
             for name, (_, hint) in tools.items():
@@ -96,9 +101,11 @@ class SegmentWidget(OutliningPanel):
                 self.tools[name].setCheckable(True)
             self.add(group, row_of(*(self.tools[name] for name in tools)))
         self.undo = self.button(
-            "Undo", "Take back the last change.", lambda: self._outlines().undo()
+            "Undo", "Take back the last change.", lambda: self._annotation().undo()
         )
-        self.redo = self.button("Redo", "Make that change again.", lambda: self._outlines().redo())
+        self.redo = self.button(
+            "Redo", "Make that change again.", lambda: self._annotation().redo()
+        )
         self.clear = self.button("Clear", "Remove this outline with its edits.", self._clear)
         hint = "Outline again. With a prior that has learned appearance, no prompt is needed."
         self.run_button = self.button("Outline", hint, self.run)
@@ -110,7 +117,6 @@ class SegmentWidget(OutliningPanel):
         self.prompt.activated.connect(self._on_prompt_layer)
         self.connections.on_close(self._setting_up.drop, self._adding.drop)
         for signal, callback in (
-            (self.prompting.prompted, self._on_prompt),
             (self.state.switched, self._setting_up.ask),
             (self.state.changed, self._update),
             (self.state.moved, self._update),
@@ -131,31 +137,32 @@ class SegmentWidget(OutliningPanel):
         self.state.workspace.segment(self.chosen_prompt())
 
     def use(self, tool: str) -> None:
-        """Put one of the tools in the user's hand."""
+        """Give the mouse to one of the tools."""
         self._check(None)
         group = next(group for group, tools in _TOOLS.items() if tool in tools)
-        (mode, hint), display = _TOOLS[group][tool], self.state.workspace.display
-        keeper: ManagedLayer = display.polygons if group == "Vertex" else display.strokes
+        (mode, hint), workspace = _TOOLS[group][tool], self.state.workspace
+        managed: ManagedLayer = workspace.strokes if group == "Paint" else workspace.outlines
         if group == "Mark":
-            keeper = self.prompting.points if mode == "add" else self.prompting.shapes
+            managed = self.prompting.points if mode == "add" else self.prompting.shapes
             self.prompting.expect(3 if tool == "3 points" else 1)
             self.prompting.watch(None)
             self.prompt.show_value(None)
-        layer = keeper.activate(mode)
+        layer = managed.activate(mode)
+        workspace.outlines.draws_parts = tool == "Part"
         if group == "Vertex":
-            display.polygons.offer_handles()
+            workspace.outlines.select_for_editing()
         elif mode == "paint":
             layer.selected_label, layer.opacity = INSIDE if tool == "Inside" else OUTSIDE, 0.6
-        self._tool = tool, keeper
+        self._tool = tool, managed
         self._check(tool)
         self._adding.ask()
         self.say(hint)
 
-    def _outlines(self) -> Outlines:
-        return self.state.workspace.outlines
+    def _annotation(self) -> Annotation:
+        return self.state.workspace.annotation
 
     def _clear(self) -> None:
-        self.state.workspace.clear([self.state.workspace.key])
+        self._annotation().clear()
 
     def _set_up(self) -> None:
         self._shown = None
@@ -168,11 +175,8 @@ class SegmentWidget(OutliningPanel):
 
     def _add_results(self) -> None:
         """Have the layers ready before the first outline is, since napari is slow to add them."""
-        if self.state.current is not None and self.state.current.display.add_next():
+        if self.state.current is not None and self.state.current.add_missing_layer():
             self._adding.ask()
-
-    def _on_prompt(self, prompt: Prompt) -> None:
-        self.state.workspace.segment(prompt)
 
     def _on_prompt_layer(self) -> None:
         with self.reporting():
@@ -185,7 +189,7 @@ class SegmentWidget(OutliningPanel):
 
     def _run_again(self) -> None:
         workspace = self.state.current
-        if workspace is not None and workspace.outlines[workspace.key].prompt is not None:
+        if workspace is not None and workspace.record.prompt is not None:
             workspace.segment()
 
     def _check(self, tool: str | None) -> None:
@@ -193,22 +197,22 @@ class SegmentWidget(OutliningPanel):
             button.setChecked(name == tool)
 
     def _on_active(self) -> None:
-        """A tool is in the user's hand for as long as its layer is the active one."""
-        tool, keeper = self._tool
-        in_hand = keeper is not None and keeper.layer in self.viewer.layers.selection
-        self._check(tool if in_hand else None)
+        """A tool is in use for as long as its layer is the active one."""
+        tool, managed = self._tool
+        in_use = managed is not None and managed.layer in self.viewer.layers.selection
+        self._check(tool if in_use else None)
         if tool and self.status.text() in (self.tools[tool].toolTip(), _NO_TOOL):
-            self.say(self.tools[tool].toolTip() if in_hand else _NO_TOOL)
+            self.say(self.tools[tool].toolTip() if in_use else _NO_TOOL)
 
     def _update(self) -> None:
         workspace = self.state.current
-        record = workspace.outlines.records.get(workspace.key) if workspace else None
-        self.undo.setEnabled(workspace is not None and workspace.outlines.can_undo)
-        self.redo.setEnabled(workspace is not None and workspace.outlines.can_redo)
+        record = workspace.annotation.records.get(workspace.key) if workspace else None
+        self.undo.setEnabled(workspace is not None and workspace.annotation.can_undo)
+        self.redo.setEnabled(workspace is not None and workspace.annotation.can_redo)
         self.clear.setEnabled(record is not None)
         if record is not self._shown:
             self._shown = record
-            if record is not None and record.contour is not None:
+            if record is not None and record.outline is not None:
                 self.describe(record)
             else:
                 self.say(f"Structure {self.state.choices.label} has no outline on this frame.")

@@ -1,5 +1,6 @@
-"""A read-only table of measurements, whose cost does not grow with its rows."""
+"""A read-only table of measurements, which draws only the rows in view."""
 
+from itertools import chain
 from typing import Any, cast
 
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
@@ -29,7 +30,7 @@ class Table(QTableView):
     def __init__(self, tooltip: str, sideways: bool = False) -> None:
         super().__init__()
         self.rows: list[Row] = []
-        self._model = _Model(sideways)
+        self._model = _RowsModel(sideways)
         self.setModel(self._model)
         self.setToolTip(tooltip)
         top = self._top = cast(QHeaderView, self.horizontalHeader())
@@ -48,7 +49,7 @@ class Table(QTableView):
             self._top.resizeSection(column, max(self._top.sectionSizeHint(column), _COLUMN_WIDTH))
 
 
-class _Model(QAbstractTableModel):
+class _RowsModel(QAbstractTableModel):
     def __init__(self, sideways: bool) -> None:
         super().__init__()
         self._sideways = sideways
@@ -57,7 +58,7 @@ class _Model(QAbstractTableModel):
 
     def replace(self, rows: list[Row]) -> None:
         self.beginResetModel()
-        self._rows, self._columns = rows, list(rows[0]) if rows else []
+        self._rows, self._columns = rows, list(dict.fromkeys(chain.from_iterable(rows)))
         self.endResetModel()
 
     def rowCount(self, parent: QModelIndex = _NO_PARENT) -> int:
@@ -67,12 +68,16 @@ class _Model(QAbstractTableModel):
         return len(self._rows if self._sideways else self._columns)
 
     def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        if role != Qt.ItemDataRole.DisplayRole:
+        if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole):
             return None
         row, column = (index.row(), index.column())[:: -1 if self._sideways else 1]
-        value = self._rows[row].get(self._columns[column], "")
+        value = self._rows[row].get(self._columns[column])
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return self._rows[row].get("problem")
+        if isinstance(value, bool):
+            return "yes" if value else ""
         if not isinstance(value, float):
-            return str(value)
+            return "" if value is None else str(value)
         decimals = sum(abs(value) < limit for limit in (1, 10, 1000))
         return f"{value:.{decimals}f}"
 

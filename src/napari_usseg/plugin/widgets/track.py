@@ -1,14 +1,11 @@
 """Follow the outline through the cine."""
 
-from dataclasses import replace
 from itertools import groupby
 
 from napari.components import ViewerModel
 
-from napari_usseg.base.errors import InputError
-from napari_usseg.plugin.outlines.import_layer import is_edited
-from napari_usseg.plugin.outlines.managed_layers import Connections, Debouncer
-from napari_usseg.plugin.outlines.tracking import Tracking
+from napari_usseg.annotation.records import Key
+from napari_usseg.plugin.display.managed_layers import Connections, Debouncer
 from napari_usseg.plugin.widgets.controls import Chooser, row_of
 from napari_usseg.plugin.widgets.import_layer import LayerImporter
 from napari_usseg.plugin.widgets.panel import Panel, note
@@ -26,7 +23,7 @@ class TrackWidget(Panel):
         super().__init__(napari_viewer)
         self.image = self.add_image()
         self.structure = self.add_structure()
-        self.adopter = LayerImporter(self, every_frame=False)
+        self.importer = LayerImporter(self, every_frame=False)
         self.prior = PriorChooser(self)
         hint = "Speckle motion is the most accurate. The two snakes are the paper's strategies."
         self.method = self.add("Method", Chooser(_METHODS.items), hint)
@@ -46,27 +43,25 @@ class TrackWidget(Panel):
 
     def run(self) -> None:
         """Track the chosen structure."""
-        workspace = self.state.workspace
-        workspace.collect_paint()
-        tracking = Tracking(workspace.outlines, workspace.key.label)
-        steps = tracking.steps(workspace.view, self.state.choices.prior, self.method.value)
+        annotation = self.state.workspace.annotation
+        job = annotation.tracking_job(method=self.method.value)
         self._during.close()
-        self._during.add(workspace.outlines.rewound, self.cancel)
+        self._during.add(annotation.interrupted, self._on_interrupted)
         self.say("Tracking…")
 
         def finished(tracked: Tracked) -> None:
-            tracking.take_result(tracked)
+            job.apply(tracked)
             self._list()
             if lost := sum(map(bool, tracked.lost)):
-                self.complain(f"The wall was lost on {lost} frames. Correct one, and track again.")
+                self.warn(f"The wall was lost on {lost} frames. Correct one, and track again.")
             else:
                 self.say(f"Tracked {len(tracked.contours)} frames.")
 
-        self.runner.start(steps, finished, tracking.take_steps)
+        self.runner.start(job.steps, finished, job.apply_steps)
 
     def _frames(self, quality: str) -> list[int]:
         workspace = self.state.current
-        records = workspace.outlines.of_structure(workspace.key.label) if workspace else {}
+        records = workspace.annotation.of_structure(workspace.key.label) if workspace else {}
         return [frame for frame, record in records.items() if getattr(record, quality)]
 
     def _list(self) -> None:
@@ -81,13 +76,13 @@ class TrackWidget(Panel):
         view.at(frame).show_in(self.viewer)
 
     def _toggle(self) -> None:
-        outlines, key = self.state.workspace.outlines, self.state.workspace.key
-        record = outlines[key]
-        if record.contour is None:
-            raise InputError("This frame has no outline yet.")
-        if is_edited(record):
-            raise InputError("A frame with hand edits is always a keyframe; clear it in Segment.")
-        outlines.commit({key: replace(record, keyframe=not record.keyframe, lost=False)})
+        workspace = self.state.workspace
+        workspace.annotation.set_keyframe(not workspace.record.keyframe)
+
+    def _on_interrupted(self, keys: list[Key] | None) -> None:
+        """An undo stops tracking. An edit of one record does not."""
+        if keys is None:
+            self.cancel()
 
 
 def _ranges(frames: list[int]) -> str:

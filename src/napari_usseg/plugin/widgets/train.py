@@ -12,10 +12,10 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Steps
 from napari_usseg.base.types import Array
 from napari_usseg.io.labelled import TrainingSet, training_set_steps
+from napari_usseg.plugin.display.managed_layers import Debouncer
 from napari_usseg.plugin.functions.shapes import sheet_layers, sheet_steps
 from napari_usseg.plugin.functions.training import keyframe_examples, layer_examples, training_steps
 from napari_usseg.plugin.layers.staging import scan_under
-from napari_usseg.plugin.outlines.managed_layers import Debouncer
 from napari_usseg.plugin.runner import call
 from napari_usseg.plugin.widgets.controls import labels_chooser, number_box, row_of, scan_chooser
 from napari_usseg.plugin.widgets.panel import Panel
@@ -83,7 +83,7 @@ class TrainWidget(Panel):
         """Add every keyframe of every open scan."""
         sources, label = {}, self.label.value()
         for workspace in self.state.workspaces:
-            if keyframes := workspace.outlines.keyframes(label):
+            if keyframes := workspace.annotation.keyframes(label):
                 name = f"{workspace.view.layer.name} outlines"
                 sources[name] = keyframe_examples(
                     workspace.view, keyframes, self.separate.isChecked()

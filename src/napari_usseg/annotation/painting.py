@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from napari_usseg.base.types import Array, Shape
-from napari_usseg.geometry.masks import trace
+from napari_usseg.geometry.outline import Outline
 from napari_usseg.io.masks import paint
-from napari_usseg.io.study import Record
+from napari_usseg.io.record import Record
 
 INSIDE, OUTSIDE = 1, 2
 """The values of the strokes layer."""
@@ -15,12 +15,12 @@ INSIDE, OUTSIDE = 1, 2
 
 def draw_labels(records: dict[int, Record], shape: Shape) -> Array:
     """One frame's label image: the outlines filled, and every painted pixel as it was painted."""
-    contours = {label: r.contour for label, r in records.items() if r.contour is not None}
-    image = np.asarray(paint({0: contours}, shape))
-    for label in contours:
+    outlines = {label: r.outline for label, r in records.items() if r.outline is not None}
+    image = np.asarray(paint({0: outlines}, shape))
+    for label in outlines:
         erased = records[label].outside
         image[*erased[image[*erased.T] == label].T] = 0
-    for label in contours:
+    for label in outlines:
         image[*records[label].inside.T] = label
     return image
 
@@ -35,7 +35,7 @@ def draw_strokes(record: Record, shape: Shape) -> Array:
 def with_strokes(record: Record, before: Array, after: Array) -> Record:
     """The record once its image of strokes has been painted from `before` to `after`."""
     pixels = _changed(before, after)
-    return _restroked(record, pixels, after[*pixels.T], after.shape)
+    return _with_sides(record, pixels, after[*pixels.T], after.shape)
 
 
 def with_paint(records: dict[int, Record], before: Array, after: Array) -> dict[int, Record]:
@@ -49,9 +49,9 @@ def with_paint(records: dict[int, Record], before: Array, after: Array) -> dict[
     for label in set(np.union1d(old, new).tolist()) - {0}:
         own = (old == label) | (new == label)
         sides = np.where(new[own] == label, INSIDE, OUTSIDE)
-        record = _restroked(records.get(label, Record()), pixels[own], sides, after.shape)
-        if record.contour is None and len(record.inside):
-            record = replace(record, contour=trace(after == label))
+        record = _with_sides(records.get(label, Record()), pixels[own], sides, after.shape)
+        if record.outline is None and len(record.inside):
+            record = replace(record, outline=Outline.from_mask(after == label))
         painted[label] = record
     return painted
 
@@ -60,11 +60,13 @@ def _changed(before: Array, after: Array) -> Array:
     return np.stack(np.divmod(np.flatnonzero(before != after), after.shape[1]), axis=1)
 
 
-def _restroked(record: Record, pixels: Array, sides: Array, shape: tuple[int, ...]) -> Record:
+def _with_sides(record: Record, pixels: Array, sides: Array, shape: tuple[int, ...]) -> Record:
+    """The record with each pixel put on its side: `INSIDE`, `OUTSIDE`, or 0 for neither."""
     repainted = np.zeros(shape, dtype=bool)
     repainted[*pixels.T] = True
     inside, outside = (
         np.vstack([stroke[~repainted[*stroke.T]], pixels[sides == side]])
         for stroke, side in ((record.inside, INSIDE), (record.outside, OUTSIDE))
     )
-    return replace(record, inside=inside, outside=outside, keyframe=True, lost=False)
+    record = replace(record, inside=inside, outside=outside)
+    return replace(record, keyframe=True, lost=False, tracked_points=None)

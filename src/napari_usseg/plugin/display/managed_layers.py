@@ -9,8 +9,9 @@ from napari.components import ViewerModel
 from napari.layers import Labels, Layer
 from qtpy.QtCore import QTimer
 
+from napari_usseg.annotation.records import RecordStore
 from napari_usseg.plugin.layers.style import LIVE
-from napari_usseg.plugin.outlines.model import Outlines
+from napari_usseg.plugin.napari_internals import end_redirections, keep_sliders_on_edits
 
 
 class Connections:
@@ -81,12 +82,11 @@ class ManagedLayer:
             with keeping_selection(self._viewer):
                 self._viewer.add_layer(self._layer)
             if not isinstance(self._layer, Labels):
-                # Marks lie on the image, so the viewer need not redo its sliders after each edit.
-                self._layer.events.data.disconnect(self._viewer)
+                keep_sliders_on_edits(self._viewer, self._layer)  # it lies within its image
         return self._layer
 
     def activate(self, mode: str) -> Layer:
-        """Hand the mouse to the layer."""
+        """Select the layer, in this mouse mode."""
         layer = self.ensure()
         self._viewer.layers.selection.active = layer
         layer.visible, layer.mode = True, mode
@@ -98,22 +98,23 @@ class ManagedLayer:
             self._viewer.layers.remove(self.layer)
 
     def release(self) -> None:
-        """Leave the layer to the user."""
+        """Leave the layer to the user, as an ordinary one."""
         if self.layer is not None:
+            end_redirections(self.layer)
             del self.layer.metadata[LIVE]
         self._layer = None
 
 
-def bind_undo(layer: Layer, outlines: Outlines) -> None:
+def bind_undo(layer: Layer, store: RecordStore) -> None:
     """Give the layer the usual keys for undo and redo."""
     command = "Command" if sys.platform == "darwin" else "Control"
-    layer.bind_key(f"{command}-Z", lambda _: outlines.undo())
-    layer.bind_key(f"{command}-Shift-Z", lambda _: outlines.redo())
+    layer.bind_key(f"{command}-Z", lambda _: store.undo())
+    layer.bind_key(f"{command}-Shift-Z", lambda _: store.redo())
 
 
 @contextmanager
 def keeping_selection(viewer: ViewerModel) -> Iterator[None]:
-    """napari selects each layer that is added, which would take the tool out of the user's hand."""
+    """Keep the active layer and its mouse tool. napari would select each layer that is added."""
     active = viewer.layers.selection.active
     yield
     if active in viewer.layers:

@@ -1,34 +1,30 @@
 """What the widgets of one viewer share."""
 
-import inspect
-from contextlib import suppress
-from itertools import chain
 from typing import Any
 
 from napari.components import ViewerModel
 from napari.layers import Image, Layer
 from psygnal import Signal
 
+from napari_usseg.annotation.exam import Exam
+from napari_usseg.annotation.model import Annotation, Choices
 from napari_usseg.base.errors import InputError
 from napari_usseg.io.labelled import TrainingSet
-from napari_usseg.plugin.functions.measuring import Outlined, spacing_of
+from napari_usseg.plugin import napari_internals
+from napari_usseg.plugin.display.job_queue import JobQueue
+from napari_usseg.plugin.display.managed_layers import Debouncer
+from napari_usseg.plugin.display.workspace import Workspace
 from napari_usseg.plugin.layers.calibration import calibrate
 from napari_usseg.plugin.layers.staging import fit_sliders, in_the_way, read_for, zoom_to
 from napari_usseg.plugin.layers.style import RESULT
-from napari_usseg.plugin.layers.view import View, fingerprint_of, view_of
-from napari_usseg.plugin.outlines.job_queue import JobQueue
-from napari_usseg.plugin.outlines.managed_layers import Debouncer
-from napari_usseg.plugin.outlines.model import Outlines
-from napari_usseg.plugin.outlines.workspace import Choices, Workspace
+from napari_usseg.plugin.layers.view import View, view_of
 from napari_usseg.plugin.runner import Runner
 from napari_usseg.plugin.warm_up import warm_up
 from napari_usseg.prior.model import Prior
 
-BUILT_IN = "Built-in ventricle"
-
 
 class ViewerState:
-    """The image being worked on, each image's outlines, and the priors at hand.
+    """The image being worked on, each image's workspace, and the priors at hand.
 
     An image has one workspace for each plane in which it is viewed.
     """
@@ -47,7 +43,7 @@ class ViewerState:
 
     def __init__(self, viewer: ViewerModel) -> None:
         self.viewer = viewer
-        self.choices, self.solver = Choices(), JobQueue()
+        self.choices, self.jobs = Choices(), JobQueue()
         self.priors: dict[str, Prior] = {}
         self.examples: dict[str, TrainingSet] = {}
         self.workspaces: list[Workspace] = []
@@ -69,11 +65,9 @@ class ViewerState:
 
     @classmethod
     def of(cls, viewer: ViewerModel) -> "ViewerState":
-        """The viewer's state. It is kept on the layer list, so it lives as long as the viewer."""
-        viewer = inspect.unwrap(viewer)  # napari hands widgets a proxy
-        if not hasattr(viewer.layers, "usseg_state"):
-            viewer.layers.usseg_state = cls(viewer)
-        return viewer.layers.usseg_state
+        """The viewer's one state, which lives as long as the viewer."""
+        viewer = napari_internals.unwrapped(viewer)
+        return napari_internals.kept_on(viewer, "usseg_state", lambda: cls(viewer))
 
     @property
     def scans(self) -> list[Image]:
@@ -104,7 +98,7 @@ class ViewerState:
         workspace = self.open(image)
         for each in self.workspaces:
             if each.view.layer not in self.viewer.layers:
-                for layer in each.display.layers:
+                for layer in each.layers:
                     layer.visible = False
         clashing = (*in_the_way(image, self.scans), image)
         toggled = [scan for scan in clashing if scan.visible != (scan is image)]
@@ -117,47 +111,48 @@ class ViewerState:
             zoom_to(self.viewer, image)
         return workspace
 
-    def outlined(self, image: Image) -> Outlined:
-        """The chosen structure's outlines on any of the scans."""
+    def annotation_with_outlines(self, image: Image) -> Annotation:
+        """The annotation of any of the scans that has outlines of the chosen structure."""
         for workspace in self.workspaces:
-            contours = workspace.outlines.contours(self.choices.label)
-            if workspace.view.layer is image and contours:
-                spacing = spacing_of(workspace.view, contours)
-                return Outlined(image.name, contours, spacing, workspace.measuring.get("beats"))
+            if workspace.view.layer is image and workspace.annotation.outlines(self.choices.label):
+                return workspace.annotation
         raise InputError(f"{image.name} has no outline of structure {self.choices.label}.")
 
     def offer(self, name: str, prior: Prior | None) -> None:
         """Choose a prior, or none, and list it in every widget."""
         if prior is not None:
             self.priors[name] = prior
-        self.choices.prior = prior
+        self.choices.prior, self.choices.prior_name = prior, name
         self.priors_changed.emit()
 
     def _layers_on(self, scan: Image) -> list[Layer]:
-        own = (w.display.layers for w in self.workspaces if w.view.layer is scan)
+        own = (layer for w in self.workspaces if w.view.layer is scan for layer in w.layers)
         others = (layer for layer in self.viewer.layers if not isinstance(layer, Image))
-        return [*chain.from_iterable(own), *(layer for layer in others if read_for(layer, scan))]
+        return [*own, *(layer for layer in others if read_for(layer, scan))]
 
     def _new_workspace(self, view: View) -> Workspace:
         """A scan that was deleted and is opened again gets back its outlines and calibration."""
-        mark, image = fingerprint_of(view.scan), view.layer
-        left = (w for w in self.workspaces if w.view.layer not in self.viewer.layers)
-        same = (w for w in left if mark and w.fingerprint == mark and w.view.axes == view.axes)
-        old = next(same, None)
+        annotation, image = Annotation(view.source, choices=self.choices), view.layer
+        fingerprint, exam = annotation.fingerprint, Exam([annotation])
+        deleted = (w for w in self.workspaces if w.view.layer not in self.viewer.layers)
+        same = (w for w in deleted if fingerprint and w.annotation.fingerprint == fingerprint)
+        old = next(
+            (w for w in same if (w.view.axes, w.sizes) == (view.axes, view.frames.sizes)), None
+        )
         if old is not None:
-            layers = old.display.layers
+            layers = old.layers
             self._close(old)
             for layer in layers:
                 self.viewer.layers.remove(layer)
             calibrate(view, old.view.spacing, old.view.frame_time)
             view = view.follow(self.viewer)
-        outlines = Outlines() if old is None else old.outlines
-        workspace = Workspace(self.viewer, view, self.choices, self.solver, outlines)
-        workspace.settings = {} if old is None else old.settings
+            annotation, exam = old.annotation, old.exam
+            annotation.source = view.source
+        workspace = Workspace(self.viewer, view, annotation, exam, self.jobs)
         self.workspaces.append(workspace)
-        outlines.changed.connect(self._on_change, unique=True)
-        image.events.scale.connect(self._on_change)
-        image.events.units.connect(self._on_change)
+        annotation.changed.connect(self._on_change, unique=True)
+        image.events.scale.connect(self._on_change, position="last")
+        image.events.units.connect(self._on_change, position="last")
         image.events.data.connect(self._close_stale)
         return workspace
 
@@ -165,9 +160,8 @@ class ViewerState:
         previous, self._announced, self.current = self._announced, workspace, workspace
         if previous is workspace:
             return
-        if previous in self.workspaces and previous.is_blank:
-            for part in previous.display.parts:
-                part.remove()
+        if previous in self.workspaces and previous.annotation.is_blank:
+            previous.remove_layers()
         self.switched.emit()
         self.changed.emit()
 
@@ -197,12 +191,7 @@ class ViewerState:
             self._review.ask()
 
     def _enter_canvas(self) -> None:
-        """napari frees a removed layer's textures in whichever OpenGL context is current.
-
-        In any but the canvas's, a later draw can crash the process, and the user's work with it.
-        """
-        with suppress(AttributeError, RuntimeError):  # there is no window, or it is closed
-            self.viewer.window._qt_viewer.canvas.native.makeCurrent()
+        napari_internals.enter_canvas_context(self.viewer)
 
     def _on_change(self) -> None:
         self.changed.emit()
@@ -210,7 +199,7 @@ class ViewerState:
     def _close_stale(self) -> None:
         """Outlines outlive their image for as long as one of their own layers is left.
 
-        The widgets hear of it a turn later: napari may be in the middle of removing several layers.
+        The widgets are told later: napari may be in the middle of removing several layers.
         """
         for workspace in list(self.workspaces):
             gone = workspace.view.layer not in self.viewer.layers
@@ -220,7 +209,7 @@ class ViewerState:
                 workspace.stop()
                 self.closed.emit()
                 self._review.ask()
-            if resized or (gone and not workspace.display.layers):
+            if resized or (gone and not workspace.layers):
                 self._close(workspace)
 
     def _close(self, workspace: Workspace) -> None:

@@ -1,60 +1,61 @@
-"""Labels layers that are drawn from the outlines, and report what is painted on them."""
+"""Labels layers that are drawn from an annotation, and pass on what is painted on them."""
 
 from collections.abc import Callable, Sequence
 
 from napari.components import ViewerModel
 from napari.layers import Labels
-from psygnal import Signal
 
+from napari_usseg.annotation.records import RecordStore
+from napari_usseg.base import palette
 from napari_usseg.base.types import Array
+from napari_usseg.plugin.display.managed_layers import ManagedLayer
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.stack import DrawnStack
 from napari_usseg.plugin.layers.view import View
-from napari_usseg.plugin.outlines.managed_layers import ManagedLayer
-from napari_usseg.plugin.outlines.model import Outlines
+from napari_usseg.plugin.napari_internals import redirect_undo
 
 
 class PaintedLabels(ManagedLayer):
-    """A Labels layer whose frames come from `draw`. Its undo and redo are those of `outlines`."""
+    """A Labels layer whose frames come from `draw`, and whose undo and redo are those of `store`.
 
-    painted = Signal(int, object, object)
-    """With the frame, and its pixels before and after."""
+    `on_paint` gets each painted frame's number, and its pixels before and after.
+    """
 
     def __init__(
         self,
         viewer: ViewerModel,
         view: View,
-        outlines: Outlines,
+        store: RecordStore,
         name: str,
         draw: Callable[[int], Array],
-        colours: Sequence[str] = style.COLOURS,
+        on_paint: Callable[[int, Array, Array], object],
+        colours: Sequence[str] = palette.COLOURS,
     ) -> None:
         super().__init__(viewer, self._new_layer)
-        self._view, self._outlines, self._name, self._colours = view, outlines, name, colours
-        self._stack = DrawnStack(view.frames, draw)
+        self._view, self._store, self._name, self._colours = view, store, name, colours
+        self._stack, self._on_paint = DrawnStack(view.frames, draw), on_paint
 
     def collect_paint(self, *_: object) -> None:
-        """Report whatever was painted, or written from the console, since the last call."""
+        """Pass on whatever was painted, or written from the console, since the last call."""
         for frame, (before, after) in self._stack.take_painted().items():
             if (before != after).any():
-                self.painted.emit(frame, before, after)
+                self._on_paint(frame, before, after)
 
     def redraw(self) -> None:
-        """Show the outlines as they are now."""
+        """Show the annotation as it is now."""
         if self.layer is not None:
             self.layer.refresh(extent=False, thumbnail=False)
 
     def release(self) -> None:
-        """Leave the layer to the user, with napari's own undo."""
+        """Leave the layer to the user, as an ordinary one."""
         if self.layer is not None:
-            del self.layer.undo, self.layer.redo
             self.layer.events.paint.disconnect(self.collect_paint)
         super().release()
 
     def _new_layer(self) -> Labels:
         layer = style.new_labels(self._view, self._name, self._stack, self._colours)
         layer.brush_size = max(round(8 * style.line_width(self._view)), 2)
-        layer.undo, layer.redo = self._outlines.undo, self._outlines.redo
+        redirect_undo(layer, self._store.undo, self._store.redo)
         layer.events.paint.connect(self.collect_paint)
         layer.events.data.connect(self._on_data)
         return layer

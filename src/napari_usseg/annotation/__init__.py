@@ -1,0 +1,1 @@
+"""What the user has made: outlines, edits, undo and exams. It needs neither Qt nor napari."""

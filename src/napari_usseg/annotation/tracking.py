@@ -1,0 +1,79 @@
+"""Tracking into an annotation: keyframes go in, and every other frame is filled as it finishes."""
+
+from dataclasses import replace
+from typing import Any
+
+from napari_usseg.annotation.records import Key, RecordStore
+from napari_usseg.annotation.source import Source
+from napari_usseg.base.errors import InputError
+from napari_usseg.base.steps import Step, finish
+from napari_usseg.io.record import Record
+from napari_usseg.workflow.tracking import Tracked, TrackStep, track_steps
+
+
+class TrackingJob:
+    """One run, from the keyframe nearest to `key`. It is undone in one step.
+
+    Any thread may run `steps`. `apply_steps` and `apply` store what they give, and never change
+    the outline of a keyframe, even of one made during the run.
+    """
+
+    def __init__(self, store: RecordStore, source: Source, key: Key, **options: Any) -> None:
+        if source.frame_count < 2:
+            raise InputError(f"{source.name} is a still, so there is nothing to track through.")
+        self._store, self._label, self._has_committed = store, key.label, False
+        self._keyframes = store.keyframes(key.label)
+        if not self._keyframes:
+            raise InputError("Outline the structure on one frame first, with Segment.")
+        others = dict(self._keyframes)
+        start = min(others, key=lambda frame: abs(frame - key.frame))
+        outline = others.pop(start)
+        options = source.setting_at(outline.vertices) | options
+        self.steps = track_steps(source.frames, outline, start, keyframes=others, **options)
+
+    def run(self) -> Tracked:
+        """Track and store the result now, in this thread."""
+        tracked = finish(self.steps)
+        self.apply(tracked)
+        return tracked
+
+    def apply_steps(self, steps: list[Step]) -> None:
+        """Store the frames that have finished."""
+        self._store_frames(
+            {
+                step.frame: Record(step.outline, method="tracking")
+                for step in steps
+                if isinstance(step, TrackStep) and step.frame is not None
+            }
+        )
+
+    def apply(self, tracked: Tracked) -> None:
+        """Store every frame with its confidence, its tracked points and whether it was lost."""
+        frames = zip(
+            tracked.outlines, tracked.confidence, tracked.lost, tracked.points, strict=True
+        )
+        self._store_frames(
+            {
+                frame: Record(
+                    outline,
+                    confidence=float(confidence),
+                    lost=bool(lost),
+                    method="tracking",
+                    tracked_points=points,
+                )
+                for frame, (outline, confidence, lost, points) in enumerate(frames)
+            }
+        )
+
+    def _store_frames(self, records: dict[int, Record]) -> None:
+        changes = {}
+        for frame, record in records.items():
+            key = Key(self._label, frame)
+            old = self._store[key]
+            if not old.keyframe or old.outline is None:
+                changes[key] = replace(record, inside=old.inside, outside=old.outside)
+            elif record.tracked_points is not None and old.outline is self._keyframes.get(frame):
+                changes[key] = replace(old, tracked_points=record.tracked_points)
+        if changes:
+            (self._store.amend if self._has_committed else self._store.commit)(changes)
+            self._has_committed = True

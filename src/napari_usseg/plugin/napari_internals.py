@@ -1,0 +1,85 @@
+"""Every use of a private name or an undocumented behaviour of napari.
+
+Each function has a test in `tests/plugin/test_napari_internals.py` that fails if napari changes
+what it relies on.
+"""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+from napari.components import ViewerModel
+from napari.layers import Labels, Layer
+from napari.layers.shapes import shapes
+
+
+def unwrapped(viewer: ViewerModel) -> ViewerModel:
+    """The viewer behind the proxy that napari hands to widgets."""
+    return inspect.unwrap(viewer)
+
+
+def kept_on(viewer: ViewerModel, name: str, make: Callable[[], Any]) -> Any:
+    """An object that is made once and lives as long as the viewer.
+
+    A viewer takes no new attributes, but its list of layers does.
+    """
+    if not hasattr(viewer.layers, name):
+        setattr(viewer.layers, name, make())
+    return getattr(viewer.layers, name)
+
+
+def canvas_of(viewer: ViewerModel) -> Any:
+    """The vispy canvas of a viewer's window. Its Qt widget is `.native`."""
+    return viewer.window._qt_viewer.canvas
+
+
+def enter_canvas_context(viewer: ViewerModel) -> None:
+    """Make the canvas's OpenGL context current, before a layer is removed.
+
+    napari frees a removed layer's textures in whichever context is current. In any other, a later
+    draw can crash the process, and the user's work is lost with it.
+    """
+    with suppress(AttributeError, RuntimeError):  # there is no window, or it is closed
+        canvas_of(viewer).native.makeCurrent()
+
+
+@contextmanager
+def rewriting(layer: Layer) -> Iterator[None]:
+    """Change one of the plugin's own layers without it counting as an edit, and redraw it once.
+
+    Otherwise napari slices and draws it after each property, at twice the cost.
+    """
+    with ExitStack() as held:
+        held.enter_context(layer._block_refresh())
+        for name in {"data", "face_color", "highlight", "thumbnail"} & set(layer.events):
+            held.enter_context(layer.events[name].blocker())
+        yield
+    layer.refresh(extent=False, thumbnail=False)
+
+
+def keep_sliders_on_edits(viewer: ViewerModel, layer: Layer) -> None:
+    """Stop the viewer from recomputing its sliders whenever the layer's data change."""
+    layer.events.data.disconnect(viewer)
+
+
+def redirect_undo(layer: Labels, undo: Callable[[], None], redo: Callable[[], None]) -> None:
+    """Have a Labels layer's undo and redo keys call these functions."""
+    layer.undo, layer.redo = undo, redo
+
+
+def redirect_saving(layer: Layer, layer_data: Callable[[], Any]) -> None:
+    """Have napari save and duplicate what `layer_data` gives, in place of what the layer holds."""
+    layer.as_layer_data_tuple = layer_data
+
+
+def end_redirections(layer: Layer) -> None:
+    """Take back `redirect_undo` and `redirect_saving`."""
+    for name in ("undo", "redo", "as_layer_data_tuple"):
+        vars(layer).pop(name, None)
+
+
+def compile_shape_kernels() -> None:
+    """Compile napari's own kernels, which its first Shapes layer would do on the GUI thread."""
+    with suppress(AttributeError):  # only time is lost without it
+        shapes.warmup_numba_cache()

@@ -1,0 +1,209 @@
+"""The annotation model by itself, without a viewer."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import napari_usseg as us
+from napari_usseg.annotation.exports import export_steps
+from napari_usseg.annotation.measuring import (
+    Meter,
+    StructureSnapshot,
+    biplane_steps,
+    with_phase_moved,
+)
+from napari_usseg.base.steps import finish
+from napari_usseg.speckle import phantoms
+
+SQUARE = np.array([[19.5, 19.5], [59.5, 19.5], [59.5, 59.5], [19.5, 59.5]])
+HOLE = np.array([[29.5, 29.5], [39.5, 29.5], [39.5, 39.5], [29.5, 39.5]])
+
+
+def has(points, point):
+    return (np.asarray(points) == point).all(axis=1).any()
+
+
+def scan_of(cine):
+    return us.Scan(cine.image, spacing=cine.spacing, frame_time=cine.frame_time)
+
+
+def beats_of(annotation):
+    snapshot = StructureSnapshot.of(annotation)
+    rows = finish(Meter(snapshot.spacing, None, "ventricle").steps(snapshot))
+    return snapshot.beat_rows(rows)
+
+
+@pytest.fixture
+def blank(beating):
+    return us.Annotation(scan_of(beating))
+
+
+@pytest.fixture
+def outlined(blank, beating):
+    blank.segment(np.argwhere(beating.mask[0]).mean(axis=0))
+    return blank
+
+
+def test_the_model_loads_neither_qt_nor_napari():
+    code = "import sys, napari_usseg as us; us.Exam; print({'napari', 'qtpy'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_segment_gives_what_the_function_gives(outlined, beating):
+    point = np.argwhere(beating.mask[0]).mean(axis=0)
+    expected = us.segment(beating.image[0], point, spacing=beating.spacing)
+    np.testing.assert_array_equal(outlined.labels() == 1, expected.mask)
+    assert outlined[1, 0].confidence == expected.confidence
+
+
+def test_vertex_edits_become_pins_that_later_runs_keep_and_each_is_one_undo(outlined):
+    first, vertices = outlined[1, 0], outlined.handles().contour
+    outward = vertices + 0.15 * (vertices - vertices.mean(axis=0))
+    outlined.move_vertex(vertices[5], outward[5])
+    outlined.add_vertex(outward[20])
+    outlined.segment(pins=[outward[12]], method="variational")
+    assert all(has(outlined[1, 0].contour, outward[i]) for i in (5, 12, 20))
+    outlined.delete_vertex(outward[20])
+    np.testing.assert_array_equal(outlined[1, 0].pins, outward[[5, 12]])
+    last = outlined[1, 0]
+    for _ in range(4):
+        outlined.undo()
+    assert outlined[1, 0] is first
+    for _ in range(4):
+        outlined.redo()
+    assert outlined[1, 0] is last
+
+
+def test_paint_binds_the_outline_and_a_stroke_deep_inside_is_a_hole(outlined, beating):
+    row, col = np.argwhere(beating.mask[0]).mean(axis=0).astype(int)
+    stroke = np.zeros((128, 128), bool)
+    stroke[row - 3 : row + 3, col - 3 : col + 3] = True
+    outlined.paint(outside=stroke)
+    assert outlined[1, 0].outline.is_hole == (False, True)
+    outlined.segment()
+    assert not outlined[1, 0].outline.to_mask((128, 128))[stroke].any()
+
+
+def test_a_ring_stays_a_ring_through_import_editing_tracking_and_export(blank, ring, tmp_path):
+    blank.import_outline(ring)
+    np.testing.assert_array_equal(blank.labels() == 1, ring)
+    with pytest.raises(us.InputError, match="holes or several pieces"):
+        blank.segment((64, 30))
+    blank.move_vertex((64, 34), (64, 37))
+    assert has(blank[1, 0].outline.paths[1], (64, 37))
+    blank.track()
+    assert all(outline.is_hole == (False, True) for outline in blank.outlines(1).values())
+    finish(export_steps(blank, "masks", tmp_path / "masks.tif"))
+    finish(export_steps(blank, "contours", tmp_path / "outlines.csv"))
+    assert not np.asarray(us.read(tmp_path / "masks.tif").pixels)[:, 64, 64].any()
+    assert us.read_contours(tmp_path / "outlines.csv")[3][1].is_hole == (False, True)
+
+
+def test_holes_and_pieces_are_drawn_and_deleted(blank):
+    blank.draw(SQUARE)
+    blank.draw_part(HOLE)
+    blank.draw_part(HOLE + 50)
+    assert np.count_nonzero(blank.labels()) == 1600 - 100 + 100
+    with pytest.raises(us.InputError, match="cross"):
+        blank.draw_part(HOLE + 25)
+    blank.delete_paths({blank.key(): {0}})
+    assert blank[1, 0].outline.area() == 100
+    assert len(blank[1, 0].pins) == 4
+
+
+def test_curves_and_pairs_are_edited_tracked_and_measured(blank, beating):
+    wall = beating.contour[0][10:50:4]
+    blank.draw(us.Outline.curve(wall))
+    blank.add_vertex(end := 2 * wall[-1] - wall[-2])
+    blank.add_vertex(start := 2 * wall[0] - wall[1])
+    np.testing.assert_array_equal(blank[1, 0].contour[[0, -1]], [start, end])
+    blank.draw(us.Outline.pair((40, 50), (40, 70)), label=2)
+    blank.move_vertex((40, 70), (40, 80), label=2)
+    for label, kind in ((1, "curve"), (2, "pair")):
+        blank.track(label)
+        assert [outline.kind for outline in blank.outlines(label).values()] == [kind] * 12
+    rows = finish(Meter(beating.spacing, None, "other").steps(StructureSnapshot.of(blank, 2)))
+    assert rows[0]["distance_mm"] == pytest.approx(30 * beating.spacing[1])
+
+
+def test_tracked_points_correspond_on_every_frame_keyframes_included(blank, beating):
+    blank.import_outline(beating.mask[0])
+    blank.import_outline(beating.contour[5][::3], frame=5)
+    keyframes = blank.keyframes(1)
+    tracked = blank.track()
+    points = np.array([record.tracked_points for record in blank.of_structure(1).values()])
+    np.testing.assert_array_equal(points, tracked.points)
+    assert np.hypot(*np.diff(points, axis=0).T).max() < 8
+    assert all(blank[1, frame].outline is outline for frame, outline in keyframes.items())
+    blank.undo()
+    assert list(blank.outlines(1)) == [0, 5]
+
+
+def test_a_correction_gives_no_numbers_until_its_neighbours_follow(blank, beating):
+    blank.import_outline(beating.mask[0])
+    blank.track()
+    (before,) = beats_of(blank)
+    es, vertices = before["es_frame"], blank.handles(frame=before["es_frame"]).contour
+    widest = vertices[vertices[:, 1].argmax()]
+    blank.move_vertex(widest, np.add(widest, (0, 6)), frame=es)
+    (stale,) = beats_of(blank)
+    assert (stale["ef_pct"], stale["fac_pct"]) == (None, None)
+    assert f"Frame {es} was changed after tracking" in stale["problem"]
+    blank.track()
+    assert beats_of(blank)[0]["ef_pct"] < before["ef_pct"] - 1
+
+
+def test_moving_one_phase_does_not_make_other_incomplete_beats_count():
+    areas = 100 + 30 * np.cos(np.arange(25) * 2 * np.pi / 20)
+    areas = np.r_[areas[:21], 126, 115, 100, 88, 80]
+    rows = [{"frame": frame, "area_px2": area} for frame, area in enumerate(areas)]
+    assert with_phase_moved(rows, [], "es", 11) == [(0, 11)]
+
+
+def test_an_import_never_mixes_two_observers_and_loses_neither(outlined, beating):
+    exam = us.Exam([outlined])
+    outlined.add_vertex(pin := outlined.handles().contour[3] + 2)
+    outlined.track()
+    outlined.import_outlines({0: beating.mask[0], 4: beating.mask[4]})
+    assert list(outlined.outlines(1)) == [0, 4]
+    np.testing.assert_array_equal(outlined.labels(0) == 1, beating.mask[0])
+    _, earlier = exam.readings_of(outlined)
+    assert has(earlier[1, 0].pins, pin)
+    assert len(earlier.outlines(1)) == 12
+    outlined.undo()
+    with pytest.raises(us.InputError, match="hand edits"):
+        outlined.import_outline(beating.mask[0])
+
+
+def test_biplane_refuses_one_scan_as_both_views(blank, beating):
+    other = phantoms.beating_ventricle(frames=12, size=128, seed=2)
+    views = [blank, us.Annotation(scan_of(beating)), us.Annotation(scan_of(other))]
+    for view, cine in zip(views, (beating, beating, other), strict=True):
+        view.import_outlines(cine.mask)
+    four, same, two = ([StructureSnapshot.of(view)] for view in views)
+    with pytest.raises(us.InputError, match="both views"):
+        finish(biplane_steps(four, same))
+    (row,) = finish(biplane_steps(four, two))
+    expected = us.lv_volume(beating.mask[0], other.mask[0], beating.spacing)
+    assert row["edv_ml"] == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda a: a.segment((5, 5), frame=12), "frames 0 to 11"),
+        (lambda a: a.segment((5, 5), label=0), "1 to 255"),
+        (lambda a: a.segment(), "Mark the structure"),
+        (lambda a: a.move_vertex((1, 1), (2, 2)), "no outline on frame 0"),
+        (lambda a: a.track(), "one frame first"),
+        (lambda a: a.paint(np.ones((3, 3))), "shape"),
+        (lambda a: a.import_outlines([None]), "no outline to import"),
+        (lambda a: a.calibrate(frame_time=-1), "positive"),
+    ],
+)
+def test_bad_input_is_named_and_changes_nothing(blank, call, message):
+    with pytest.raises(us.InputError, match=message):
+        call(blank)
+    assert blank.is_blank
