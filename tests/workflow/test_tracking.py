@@ -1,4 +1,5 @@
 import tracemalloc
+from types import SimpleNamespace
 
 import dask.array as da
 import numpy as np
@@ -9,7 +10,7 @@ from napari_usseg.base.steps import finish
 from napari_usseg.geometry.contours import first_crossing, nearest_on, normals, signed_area
 from napari_usseg.geometry.masks import rasterise
 from napari_usseg.speckle import phantoms
-from napari_usseg.workflow.tracking import METHODS, track_steps
+from napari_usseg.workflow.tracking import METHODS, keyframe_check, track_steps
 from napari_usseg.workflow.tracking.wall import Match, Wall
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -338,3 +339,31 @@ def test_the_frames_of_a_freeze_are_lost(heart, noise, start):
 def test_frames_repeated_by_a_change_of_frame_rate_are_not_lost(heart, repeats):
     frames = np.repeat(heart.image[:8], np.resize(repeats, 8), axis=0)
     assert not us.track(frames, heart.mask[0]).lost.any()
+
+
+@pytest.mark.parametrize("keys", [(), (11,)])
+def test_a_repeated_picture_repeats_its_outline(heart, keys):
+    order = [0, 1, 2, 3, 3, 3, 3, 4, 5, 5, 6, 7]
+    keyframes = {index: heart.mask[order[index]] for index in keys}
+    points = us.track(heart.image[order], heart.mask[0], keyframes=keyframes).points
+    assert (np.diff(points, axis=0).any(axis=(1, 2)) == (np.diff(order) > 0)).all()
+
+
+@pytest.mark.parametrize(
+    ("drawn", "wrong_in", "lost"),
+    [("too long", [3], 19), ("too long", [], 0), ("right", [7, 8, 9, 12], 0)],
+    ids=["the prior's mistake", "the user's choice", "mistakes elsewhere"],
+)
+def test_a_keyframe_that_its_own_prior_contradicts(
+    heart, prior, monkeypatch, drawn, wrong_in, lost
+):
+    too_long = heart.mask | np.roll(heart.mask, 45, axis=1)
+
+    def segment(image, *_, **__):
+        index = (heart.image == image).all(axis=(1, 2)).argmax()
+        mask = (too_long if index in wrong_in else heart.mask)[index]
+        return SimpleNamespace(mask=mask, confidence=0.9)
+
+    monkeypatch.setattr(keyframe_check, "segment", segment)
+    start = (too_long if drawn == "too long" else heart.mask)[3]
+    assert us.track(heart.image, start, 3, prior=prior).lost.sum() == lost

@@ -80,7 +80,7 @@ def test_smoothing_over_time_calms_jitter_and_keeps_the_peak():
     true = 5 - (time - 10) ** 2 / 20
     shifts = iter((true + 0.5 * (-1.0) ** time)[1:])
     tracker = SimpleNamespace(advance=lambda frame: (OVAL + next(shifts), 1.0))
-    cine = Cine(np.ones((21, 128, 128)), 0, None, None)
+    cine = Cine(np.random.default_rng(0).random((21, 128, 128)), 0, None, None)
     passes = Passes(cine, {0: Keyframe(Outline.region(OVAL))}, {}, lambda *start: tracker)
     found = np.array([(each.outline.contour - OVAL).mean() for each in passes.run()])
     assert np.abs(found - true)[3:-2].max() == pytest.approx(0.5 * 13 / 35)
@@ -91,7 +91,7 @@ def test_the_blend_does_not_jump_where_one_pass_is_lost():
         outline = Outline.region(OVAL + shift)
         return [Found(index, outline, (0,), 0.2 if index in lost else 0.9) for index in range(11)]
 
-    frames = blended(one_pass(0, lost=[3]), one_pass(10, lost=[6, 7]))
+    frames = blended(one_pass(0, lost=[3]), one_pass(10, lost=[6, 7]), np.linspace(0, 1, 11))
     shifts = [(each.outline.contour - OVAL).mean() for each in frames]
     np.testing.assert_allclose(shifts, np.arange(1, 10))
 

@@ -12,7 +12,7 @@ MAX_PIXEL_ASPECT = 20.0
 SPACING_RANGE = (1e-6, 1e6)
 
 
-def as_numbers(value: Any, name: str) -> Array:
+def as_numbers(value: object, name: str) -> Array:
     """Return `value` as an array of real numbers, without a copy where it already is one."""
     try:
         array = np.asarray(value)
@@ -23,7 +23,7 @@ def as_numbers(value: Any, name: str) -> Array:
     return array
 
 
-def check_image(image: Any, name: str = "image") -> Array:
+def check_image(image: object, name: str = "image") -> Array:
     """Return one frame: (rows, cols) grey, or (rows, cols, 3 or 4) colour."""
     array = as_numbers(image, name)
     if array.ndim != 2 and not (array.ndim == 3 and array.shape[2] in (3, 4)):
@@ -33,7 +33,7 @@ def check_image(image: Any, name: str = "image") -> Array:
     return array
 
 
-def check_mask(mask: Any, shape: tuple[int, ...] | None = None, name: str = "mask") -> Array:
+def check_mask(mask: object, shape: tuple[int, ...] | None = None, name: str = "mask") -> Array:
     """Return a 2D boolean mask of the non-zero values; NaN counts as zero."""
     array = as_numbers(mask, name)
     if array.ndim != 2:
@@ -45,7 +45,7 @@ def check_mask(mask: Any, shape: tuple[int, ...] | None = None, name: str = "mas
     return array.astype(bool, copy=False)
 
 
-def check_points(points: Any, name: str) -> Array:
+def check_points(points: object, name: str) -> Array:
     """Return finite (n, 2) float coordinates."""
     array = as_numbers(points, name).astype(np.float64, order="C")
     if array.size == 0:
@@ -98,7 +98,7 @@ def check_spacings(spacing: Any, count: int) -> list[Spacing | None]:
     return [check_spacing(each) for each in check_scales(spacing, count)]
 
 
-def check_choice(value: Any, choices: Collection[str], name: str) -> None:
+def check_choice(value: object, choices: Collection[str], name: str) -> None:
     """Refuse a `value` that is not among `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"The {name} must be one of {', '.join(choices)}, not {value!r}.")

@@ -55,7 +55,7 @@ class Outline:
         """
         _check_count(len(paths))
         polygons = [clean_polygon(path, "outline") for path in paths]
-        if len(polygons) > 1 and topology.first_crossing(polygons) is not None:
+        if len(polygons) > 1 and topology.find_crossing(polygons) is not None:
             raise InputError("Two borders of the outline cross each other.")
         return cls.nested(polygons)
 

@@ -19,7 +19,7 @@ class Crossing(NamedTuple):
     ends: Array
 
 
-def first_crossing(paths: Sequence[Array]) -> Crossing | None:
+def find_crossing(paths: Sequence[Array]) -> Crossing | None:
     """The topmost place where closed paths cross each other or themselves, or None."""
     edges = edges_of(paths)
     order = np.minimum(edges[:, 0], edges[:, 2]).argsort()

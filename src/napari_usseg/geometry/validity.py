@@ -19,7 +19,7 @@ def is_valid(outline: Outline) -> bool:
     paths = outline.paths
     if not all(len(path) > 2 and contours.signed_area(path) > 0 for path in paths):
         return False
-    if topology.first_crossing(paths) is not None:
+    if topology.find_crossing(paths) is not None:
         return False
     return len(paths) == 1 or all(
         is_hole == (parent is not None and not outline.is_hole[parent])
@@ -54,7 +54,7 @@ def uncrossed(outline: Outline, earlier: Outline) -> Outline:
         safe = design @ affine
     reach = _FIRST_REACH * np.ptp(safe, axis=0).max()
     for _ in range(_LOCAL_ROUNDS):
-        if (crossing := topology.first_crossing(outline.paths)) is None:
+        if (crossing := topology.find_crossing(outline.paths)) is None:
             break
         distances = np.linalg.norm(vertices[:, None] - crossing.ends, axis=2).min(axis=1)
         vertices = vertices + 0.5 * np.exp(-((distances / reach) ** 2))[:, None] * (safe - vertices)
@@ -68,6 +68,6 @@ def without_crossings(outline: Outline) -> Outline:
         return outline
     paths = [contours.anticlockwise(contours.untangle(path)) for path in outline.paths]
     paths = paths[:1] + [path for path in paths[1:] if contours.signed_area(path) > 0]
-    while len(paths) > 1 and (crossing := topology.first_crossing(paths)) is not None:
+    while len(paths) > 1 and (crossing := topology.find_crossing(paths)) is not None:
         del paths[max(*crossing.paths, 1)]
     return Outline.nested(paths)

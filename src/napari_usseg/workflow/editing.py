@@ -28,7 +28,7 @@ HANDLES = 36
 _FEWEST_HANDLES = 10  # of a small hole or piece
 _SPARE_HANDLES = 1.4  # an outline may grow by this factor before it is thinned out again
 _UNMOVED = 0.05  # pixels between a pin and an outline that already passes through it
-_TRUST = 0.6  # of the way to the border that the image shows, which misled before at this place
+_TRUST = 0.6  # of the way to the image's border: not all, as the user just overruled it
 
 
 class _RefitOptions(TypedDict, total=False):
@@ -62,7 +62,7 @@ def refit(
     dragged_from: PointLike | None = None,
     deleted: PointLike | None = None,
 ) -> Outline | Array:
-    """Let an outline follow a hand edit, and settle on the image around it.
+    """Bend an outline to a hand edit, and refit it to the image around the edit.
 
     Parameters
     ----------

@@ -83,7 +83,7 @@ def _through_pins(outline: Outline, pins: Array, frame: Frame, sources: Array) -
             paths[index] = apply_constraints(paths[index], Edits(pins[own]), frame, sources[own])
             moved.append(index)
     for _ in range(_MOST_PUSHES):
-        crossing = topology.first_crossing(paths)
+        crossing = topology.find_crossing(paths)
         if crossing is None or not set(crossing.paths) & set(moved):
             break
         mover = next(index for index in moved if index in crossing.paths)

@@ -1,4 +1,4 @@
-"""Make an outline take in the strokes painted inside, and leave out those painted outside."""
+"""Move one polygon so that it includes the inside strokes and excludes the outside strokes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -35,11 +35,12 @@ class Found:
         return np.vstack([own.get(path_id, path * np.nan) for path_id, path in wanted])
 
 
-def blended(outward: Sequence[Found], back: Sequence[Found]) -> list[Found]:
+def blended(outward: Sequence[Found], back: Sequence[Found], progress: Array) -> list[Found]:
     """The frames within a gap, from two passes in the same order that include both its ends.
 
-    Each pass counts by its nearness to its own keyframe. Where one lost the wall, the other stands
-    in for it, offset by their difference in the frames around, so that the result does not jump.
+    `progress` rises from 0 to 1 through the gap, and is the weight of `back`. Where one pass lost
+    the wall, the other replaces it, offset by their difference in the frames around, so that the
+    result does not jump.
     """
     passes = (outward, back)
     shared = [path_id for path_id in outward[0].ids if path_id in back[0].ids]
@@ -59,7 +60,7 @@ def blended(outward: Sequence[Found], back: Sequence[Found]) -> list[Found]:
     ends = np.cumsum([len(outward[0].path(path_id)) for path_id in shared])[:-1]
     frames = []
     for step in time[1:-1]:
-        weights = np.array([1 - step / time[-1], step / time[-1]])
+        weights = np.array([1 - progress[step], progress[step]])
         first, second = points[:, step]
         if seen[0, step] != seen[1, step]:
             side = int(seen[1, step])

@@ -39,6 +39,10 @@ class FrameChanges:
             self._changes[max(index, self._last[0])] = float(change)
         self._last = index, grey
 
+    def identical(self, first: int, second: int) -> bool:
+        """Whether two neighbouring frames, both added already, show exactly the same picture."""
+        return self._changes[max(first, second)] <= _IDENTICAL
+
     def frozen(self, count: int) -> Array:
         """Which of the `count` frames repeat the one before as part of a freeze."""
         return frozen_frames(np.array([self._changes.get(i, np.nan) for i in range(count)]))

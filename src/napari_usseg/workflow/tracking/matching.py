@@ -29,7 +29,7 @@ class Band:
 
 
 SPECKLE = Band(scale=1, blur=0.7, background=11, half=6, reach=6)
-"""Precise, but it lasts only a few frames."""
+"""Fine detail, which is precise but decorrelates within a few frames."""
 ANATOMY = Band(scale=2, blur=0.7, background=11, half=5, reach=5)
 """Walls and bright structures, which look alike in every beat."""
 

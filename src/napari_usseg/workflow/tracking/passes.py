@@ -81,7 +81,9 @@ class Passes:
         for found in self._away(far, key.index - step, -step):
             back.append(found)
             yield None
-        yield from blended(outward, back[::-1])
+        moved = [not self.changes.identical(each.index, each.index - step) for each in outward[1:]]
+        elapsed = np.cumsum([0, *moved]) if any(moved) else np.arange(len(outward))
+        yield from blended(outward, back[::-1], elapsed / elapsed[-1])
         return far
 
     def _moved_onto(self, arrival: Found, given: Outline) -> Found:
@@ -96,7 +98,7 @@ class Passes:
         return Found(arrival.index, given.with_paths(paths), tuple(ids))
 
     def _away(self, key: Found, stop: int, step: int) -> Iterator[Found]:
-        """The frames after `key` and before `stop`."""
+        """The frames after `key` and before `stop`. A repeated picture repeats its outline."""
         indices = range(key.index + step, stop, step)
         if not indices:
             return
@@ -105,7 +107,8 @@ class Passes:
         last = key.outline
         for found in _smoothed(key, (Found(i, at, key.ids, trust) for i, at, trust in steps)):
             collapsed = found.outline.closed and not found.outline.area() > 0
-            last = last if collapsed else uncrossed(found.outline, last)
+            if not (collapsed or self.changes.identical(found.index, found.index - step)):
+                last = uncrossed(found.outline, last)
             yield replace(found, outline=last, confidence=0.0 if collapsed else found.confidence)
 
     def _read(self, index: int) -> Frame:

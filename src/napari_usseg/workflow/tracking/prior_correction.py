@@ -12,7 +12,7 @@ from napari_usseg.prior.model import Prior
 from napari_usseg.workflow.tracking.reference import LOST_BELOW
 from napari_usseg.workflow.tracking.wall import weights_on
 
-_RATE = 0.5  # a frame, so that the prior's errors average out over several
+_RATE = 0.5  # of the correction that is renewed in each frame, to average its errors
 _MOST_MOVES = 3
 _SHARE = 0.5  # of the way from the motion's outline to that of a confident prior
 
@@ -47,7 +47,7 @@ class PriorCorrection:
         """How the prior would move each vertex, and its confidence."""
         points = self._to_points @ outline
         refined = replace(self._placement, contour=points)
-        for _ in range(_MOST_MOVES):  # a prior doubts a move that began far from the border
+        for _ in range(_MOST_MOVES):  # a move that began far from the border has low confidence
             refined = self._prior.refine(frame, refined)
             if (confidence := refined.confidence or 0.0) >= LOST_BELOW:
                 break

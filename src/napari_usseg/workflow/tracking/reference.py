@@ -1,4 +1,4 @@
-"""The keyframe as a fixed reference: against drift, and as the measure of confidence."""
+"""Match each frame to the keyframe, to correct drift and to estimate confidence."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _CHANCE, _CERTAIN = 0.3, 0.7  # mean correlations: of noise, and of a wall in pl
 
 
 class KeyframeReference:
-    """What the anatomy around the outline looks like in the keyframe."""
+    """The coarse texture around the outline in the keyframe."""
 
     def __init__(self, wall: Wall, frame: Frame, outline: Array) -> None:
         self._wall, self._outline = wall, outline
