@@ -171,6 +171,16 @@ def test_a_prior_from_masks_alone_is_used(cohort, run, segmented, results):
     assert "--overwrite" in run(f"{SEGMENT} --prior shape.usprior --prompt click", status=2)
 
 
+def test_training_names_what_it_skips_and_refuses_two_scales(cohort, run):
+    Path("labels/echo5.png").unlink()
+    Path("images/notes.txt").touch()
+    pd.concat([cohort, cohort[:1].assign(mm_per_pixel=0.5)]).to_csv("cases.csv", index=False)
+    output = run("train . --cases cases.csv -o a.usprior", status=2)
+    skipped = [Path(file).name for file in re.findall("Skipped: (.*?): ", output)]
+    assert skipped == ["echo5.png", "notes.txt"]
+    assert "line 8 gives echo0.png a second group or scale" in output
+
+
 def test_a_prior_from_pairs_needs_no_prompt(cohort, run, results):
     Path("images/echo5.png").unlink()
     assert "labels/echo5.png was left out" in run("train . --folds 0 -o a.usprior", status=1)

@@ -192,6 +192,12 @@ def test_numbers_that_leave_no_doubt_are_read(prompts, cell):
     assert prompts(f"name;row;col\né 1;{cell};2")[0].numbers == (1387.5, 2)
 
 
+def test_a_group_number_is_not_taken_for_a_folder(tmp_path):
+    scan, other = Path("/data/2/a.png"), Path("/data/1/b.png")
+    (tmp_path / "p.csv").write_text("name,group\na,1\nb,2")
+    assert CaseTable(tmp_path / "p.csv", [scan, other]).unmatched == []
+
+
 def test_a_workbook_is_read_like_a_csv(tmp_path):
     def read():
         book.save(tmp_path / "p.xlsx")

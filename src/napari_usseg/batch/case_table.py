@@ -52,7 +52,9 @@ class CaseTable:
                 resolved = Path(name).parent.resolve().as_posix()
                 found = by_ending.get((*_parts(resolved), parts[-1]), [])
             for column, values in groups.items():
-                if value := row.cells[column]:
+                value = row.cells[column]
+                # A group or visit number may equal the name of another patient's folder by chance.
+                if value and not (value.isdigit() and column in ("group", "visit")):
                     found = [scan for scan in found if self._in_group(scan, value, values)]
             found = [scan for scan in found if _folded(scan.name) == parts[-1]] or found
             if not found:

@@ -36,7 +36,7 @@ def write_sheet(
         page.write(f"{_HEAD}<header><h1>Outlines to review, least confident first</h1>\n")
         page.writelines(f"<p>{escape(line)}</p>\n" for line in summary)
         page.write(
-            "<p>Red marks doubtful stretches, and white the reference where there is one. "
+            "<p>A second colour marks doubtful stretches, and white any reference. "
             "For research, not diagnosis.</p></header>\n<ul>\n"
         )
         page.writelines(

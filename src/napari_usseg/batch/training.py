@@ -1,7 +1,6 @@
 """The `train` command."""
 
 import sys
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +9,12 @@ from tqdm import tqdm
 from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Result, Step, Steps, finish
-from napari_usseg.base.types import Spacing
 from napari_usseg.batch.case_table import CaseTable
 from napari_usseg.batch.columns import spacing_in
 from napari_usseg.io import names
 from napari_usseg.io.labelled import TrainingSet, training_set_steps
-from napari_usseg.io.reading import read
+from napari_usseg.io.pairing import find_pairs
+from napari_usseg.io.scan import Scan
 from napari_usseg.prior.model import Prior
 from napari_usseg.prior.training import train_steps
 
@@ -39,9 +38,8 @@ def train_from_folder(
         raise InputError(f"{out} exists. Choose another --out, or replace it with --overwrite.")
     check_spacing(mm_per_pixel)
     found = _with_progress(training_set_steps(folder, labels, label=label))
-    for file, reason in names.skipped_files(folder, deep=True).items():
-        if cases is None or not file.samefile(cases):
-            tqdm.write(f"Skipped: {file.relative_to(folder).as_posix()}: {reason}", sys.stderr)
+    for file, reason in _skipped(folder, labels, cases).items():
+        tqdm.write(f"Skipped: {file}: {reason}", sys.stderr)
     table = None if cases is None else CaseTable(cases, sorted(set(found.files)))
     for remark in table.unmatched_notes() if table else ():
         tqdm.write(remark, sys.stderr)
@@ -59,28 +57,32 @@ def train_from_folder(
     return "" if prior.report is None else prior.report.summary(), found.problems
 
 
+def _skipped(folder: Path, labels: Path | None, cases: Path | None) -> dict[Path, str]:
+    """The files under the folders that are neither a label nor its image, each with the reason."""
+    used = {cases and cases.absolute()}
+    used.update(file for pair in find_pairs(folder, labels) for file in (pair.image, pair.labels))
+    reasons: dict[Path, str] = {}
+    for root in filter(None, (folder, labels)):
+        reasons |= dict.fromkeys(names.scan_files(root, deep=True), "It is in no labelled pair.")
+        reasons |= names.skipped_files(root, deep=True)
+    return {file: reason for file, reason in reasons.items() if file.absolute() not in used}
+
+
 def _describe(found: TrainingSet, table: CaseTable | None, mm_per_pixel: float | None) -> None:
     """Take each entry's patient and scale from the table, or the scale from the option."""
-
-    @cache
-    def checked(file: Path, spacing: float | Spacing) -> Spacing | None:
-        if isinstance(spacing, tuple):
-            return spacing
-        scan = read(file)  # to refuse one number for pixels that are not square
+    for index, (file, own) in enumerate(zip(found.files, found.spacings, strict=True)):
+        rows = table.rows(file) if table else []
+        groups = {next(filter(None, map(row.text, _GROUP_COLUMNS)), None) for row in rows} - {None}
+        scales = set(map(spacing_in, rows)) - {None}
+        if len(groups) > 1 or len(scales) > 1:
+            raise InputError(f"{rows[-1].place} gives {file.name} a second group or scale.")
+        found.groups[index] = next(iter(groups), None) or found.groups[index]
+        given = next(iter(scales), None if check_spacing(own) else mm_per_pixel)
         try:
-            return scan.checked_spacing(spacing)
+            scan = Scan(found.masks[index], spacing=own)
+            found.spacings[index] = scan.checked_spacing(given) or own
         except InputError as error:
             raise InputError(f"{file.name}: {error}") from None
-
-    for index, file in enumerate(found.files):
-        spacing: float | Spacing | None
-        spacing = None if check_spacing(found.spacings[index]) else mm_per_pixel
-        for row in table.rows(file) if table else ():
-            group = next(filter(None, map(row.text, _GROUP_COLUMNS)), None)
-            found.groups[index] = group or found.groups[index]
-            spacing = spacing_in(row) or spacing
-        if spacing is not None:
-            found.spacings[index] = checked(file, spacing)
 
 
 def _with_progress(steps: Steps[Result]) -> Result:
