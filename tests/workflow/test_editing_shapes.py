@@ -77,6 +77,14 @@ def test_strokes_add_and_remove_holes_and_pieces(start, strokes, pieces, holes):
     assert edited(outline, **strokes)[0].is_hole == outline.is_hole
 
 
+@pytest.mark.parametrize(
+    ("start", "pin"),
+    [(disc(40) & ~disc(2, 64, 98), (64, 85)), (disc(40) | disc(2, 64, 110), (64, 122))],
+)
+def test_a_border_dragged_over_a_speck_removes_it(start, pin):
+    assert edited(start, [pin], dragged_from=(64, 104))[0].is_polygon
+
+
 def test_a_contour_stays_one_polygon():
     contour = us.refit(IMAGE, us.Outline.from_mask(disc(40)).contour, [], outside=disc(5))
     assert not us.Outline.region(contour).to_mask(IMAGE.shape)[disc(5)].any()

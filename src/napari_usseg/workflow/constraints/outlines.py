@@ -95,9 +95,20 @@ def _through_pins(outline: Outline, pins: Array, frame: Frame, sources: Array) -
         )
         paths[other] = snapped(pushed / aspect, fixed)
         moved.append(other)
-    if not is_valid(result := outline.with_paths(paths)):
+    if topology.find_crossing(paths) is not None:
         raise InputError("These pinned points would make two borders of the outline cross.")
-    return result
+    # A border may have moved right over a small hole or piece, which then is none any more.
+    kept: list[int] = []
+    nesting = topology.parents(paths)
+    for index in np.argsort([-contours.signed_area(path) for path in paths]).tolist():
+        parent = nesting[index]
+        while parent is not None and parent not in kept:
+            parent = nesting[parent]
+        if outline.is_hole[index] == (parent is not None and not outline.is_hole[parent]):
+            kept.append(index)
+    if not np.isin(owners, kept).all():
+        raise InputError("These pinned points would move a border over a pinned hole or piece.")
+    return Outline.nested(paths[index] for index in sorted(kept))
 
 
 def _pushed_aside(path: Array, mover: Array, was_inside: bool, pins: Array) -> Array:
@@ -152,7 +163,7 @@ def _encloses_a_hole(strokes: Strokes, outline: Outline) -> bool:
 
     def large_holes(mask: Array) -> int:
         sizes = components(~np.pad(mask, 1))[1][2:]  # the first is the surround
-        return np.count_nonzero(sizes > _ENCLOSED * outline.area())
+        return int(np.count_nonzero(sizes > _ENCLOSED * outline.area()))
 
     covered = strokes.covered(outline.paths)
     return large_holes(covered | strokes.inside) > large_holes(covered)

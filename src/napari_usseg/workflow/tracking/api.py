@@ -127,22 +127,23 @@ def track_steps(
 
     passes = Passes(cine, keys, edits, begin)
     length = passes.length()
-    found = {}
+    found, shown = {}, {}
     for done, each in enumerate(passes.run(), start=1):
         if each is None:
             yield TrackStep("Tracking between keyframes", done / length)
             continue
         outline = passes.outline_of(each)
-        found[each.index] = each, outline
+        found[each.index], shown[each.index] = each, outline
         yield TrackStep(f"Frame {each.index}", done / length, outline.contour, each.index, outline)
-    tracked, outlines = zip(*(found[index] for index in range(cine.count)), strict=True)
+    tracked = [found[index] for index in range(cine.count)]
+    finished = tuple(shown[index] for index in range(cine.count))
     points = np.array([each.points_like(passes.first) for each in tracked])
     confidence = np.array([each.confidence for each in tracked])
     confidence[passes.changes.frozen(cine.count)] = 0
     if method == "auto" and prior is not None and prior.has_appearance:
-        confidence[contradicted(cine, outlines, keys, prior)] *= _CONTRADICTED
+        confidence[contradicted(cine, finished, keys, prior)] *= _CONTRADICTED
     confidence[list(keys)] = 1
-    return Tracked(outlines, points, confidence, cine.first.shape, keys)
+    return Tracked(finished, points, confidence, cine.first.shape, keys)
 
 
 def _check_kinds(keys: dict[int, Keyframe], method: str) -> None:

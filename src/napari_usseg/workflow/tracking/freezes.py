@@ -22,7 +22,7 @@ class FrameChanges:
 
     def __init__(self, frame: Frame, points: Array) -> None:
         # The margin takes in tissue: a video's black lumen may not change for many frames.
-        margin = _MARGIN * (frame.shape * frame.aspect).min()
+        margin = _MARGIN * (frame.aspect * frame.shape).min()
         size = np.ptp(points * frame.aspect, axis=0).max() + 2 * margin
         self._window = Window.around(points, frame.aspect, max(size / _SAMPLES, 1), margin)
         self._last: tuple[int, Array] | None = None
