@@ -14,6 +14,7 @@ from napari_usseg.annotation.measuring import (
     biplane_steps,
     with_phase_moved,
 )
+from napari_usseg.annotation.model import BUILT_IN
 from napari_usseg.base.steps import finish
 from napari_usseg.speckle import phantoms
 
@@ -207,3 +208,17 @@ def test_bad_input_is_named_and_changes_nothing(blank, call, message):
     with pytest.raises(us.InputError, match=message):
         call(blank)
     assert blank.is_blank
+
+
+def test_tracking_that_was_cancelled_gives_no_numbers(blank, beating):
+    blank.import_outline(beating.mask[0])
+    job = blank.tracking_job()
+    job.apply_steps(list(job.steps))
+    assert "not finished" in beats_of(blank)[0]["problem"]
+
+
+def test_a_prior_set_from_the_console_is_not_saved_as_the_built_in_one(blank, beating):
+    blank.choices.prior, blank.choices.prior_name = us.train_prior(beating.mask[:2]), BUILT_IN
+    assert blank.snapshot().settings["built_in_prior"]
+    blank.choices.prior = us.train_prior(beating.mask[2:4])
+    assert not blank.snapshot().settings["built_in_prior"]

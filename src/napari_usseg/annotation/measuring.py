@@ -26,14 +26,14 @@ class StructureSnapshot:
     """One structure of an annotation at one moment, so that any thread may measure it.
 
     `spacing` is that of the pane which holds its first outline. `phases` are the beats that the
-    user chose, and `corrected` the keyframes that were changed since tracking.
+    user chose, and `problem` says why no beat can be measured, if tracking is out of date.
     """
 
     source: Source
     outlines: dict[int, Outline]
     spacing: Spacing | None
     lost: frozenset[int]
-    corrected: list[int]
+    problem: str | None
     phases: list[Phases]
 
     @classmethod
@@ -48,23 +48,18 @@ class StructureSnapshot:
             outlines,
             annotation.source.scale_at(first),
             frozenset(annotation.lost_frames(label)),
-            annotation.corrected_since_tracking(label),
+            _tracking_problem(annotation, label),
             [(ed, es) for ed, es in chosen if ed in outlines and es in outlines],
         )
 
     def beat_rows(self, rows: list[Row]) -> list[Row]:
-        """A row for each beat in the structure's rows of frames, with a "problem" or its numbers.
-
-        A correction changes its own frame only, so ED or ES could move to an uncorrected
-        neighbour. There are therefore no numbers until the structure is tracked again.
-        """
+        """A row for each beat in the structure's rows of frames: its numbers or its "problem"."""
         beats = beat_rows(rows, self.phases or None) if rows else []
-        if not self.corrected:
+        if self.problem is None:
             return beats
-        problem = f"Frame {self.corrected[0]} was changed after tracking. Track again."
         return [
             {name: row[name] if name == "beat" or name.endswith("_frame") else None for name in row}
-            | {"problem": problem}
+            | {"problem": self.problem}
             for row in beats
         ]
 
@@ -151,6 +146,17 @@ def biplane_steps(
             ]
         )
     return [biplane_row(views[0], views[1], _GRID_MM)]
+
+
+def _tracking_problem(annotation: Annotation, label: int) -> str | None:
+    # A correction changes its own frame only, so ED or ES could move to an uncorrected neighbour.
+    if corrected := annotation.corrected_since_tracking(label):
+        return f"Frame {corrected[0]} was changed after tracking. Track again."
+    # Which frames are lost is known only at the end of a run.
+    tracked = (each for each in annotation.of_structure(label).values() if not each.keyframe)
+    if any(each.method == "tracking" and each.confidence is None for each in tracked):
+        return "Tracking has not finished. If it was cancelled, track again."
+    return None
 
 
 def _in_common_grid(snapshot: StructureSnapshot, phase: str, is_cine: bool) -> Steps[Outline]:

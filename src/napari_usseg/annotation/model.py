@@ -43,6 +43,12 @@ class Choices:
     prior: Prior | None = None
     prior_name: str = ""
 
+    def __post_init__(self) -> None:
+        self.events.prior.connect(self._forget_name)
+
+    def _forget_name(self) -> None:
+        self.prior_name = ""
+
 
 class Annotation(RecordStore):
     """One observer's outlines of one scan, with their prompts, hand edits and undo history.
@@ -241,6 +247,7 @@ class Annotation(RecordStore):
         }
         if not records:
             raise InputError("There is no outline to import.")
+        self.interrupted.emit(None)
         self.replacing.emit(label)
         self._replace({Key(label, frame): None for frame in self.of_structure(label)} | records)
 

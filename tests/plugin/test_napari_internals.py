@@ -1,0 +1,85 @@
+"""Each test fails when napari changes something private that the plugin relies on."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Labels, Points, Shapes
+from napari.layers.labels import _labels_key_bindings
+from napari.layers.shapes import shapes
+from napari.utils._proxies import PublicOnlyProxy
+from qtpy.QtGui import QOpenGLContext
+
+from napari_usseg.plugin import napari_internals as internals
+
+
+def test_no_other_module_uses_a_private_name_of_another_object():
+    private = re.compile(r"(?<!self)(?<!super\(\))\._[a-z]\w*|from napari\S*\b(?<=\.)_\w+")
+    modules = Path(internals.__file__).parent.rglob("*.py")
+    users = {path.name for path in modules if private.search(path.read_text(encoding="utf-8"))}
+    assert users == {"napari_internals.py"}
+
+
+def test_the_proxy_gives_up_its_viewer():
+    viewer = ViewerModel()
+    assert internals.unwrapped(PublicOnlyProxy(viewer)) is viewer
+
+
+def test_an_object_is_kept_once_for_each_viewer():
+    first, second = ViewerModel(), ViewerModel()
+    kept = [internals.kept_on(each, "kept", object) for each in (first, first, second)]
+    assert kept[0] is kept[1] is not kept[2]
+
+
+def test_the_canvas_context_is_entered(painted, user):
+    canvas = internals.canvas_of(user.viewer).native
+    user.wait(canvas.isValid)
+    canvas.doneCurrent()
+    assert QOpenGLContext.currentContext() is None
+    internals.enter_canvas_context(user.viewer)
+    assert QOpenGLContext.currentContext() is canvas.context()
+
+
+def test_rewriting_reports_no_edit_and_draws_once():
+    layer, events = Points([[1, 1]]), []
+    for emitter in (layer.events.data, layer.events.set_data):
+        emitter.connect(lambda event: events.append(event.type))
+    with internals.rewriting(layer):
+        layer.data = [[2, 2], [3, 3]]
+        layer.size = 3
+    assert events == ["set_data"]
+
+
+def test_edits_leave_the_sliders_alone():
+    viewer, stops = ViewerModel(), []
+    layer = viewer.add_points([[1, 1], [5, 5]])
+    for position in (50, 90):
+        layer.data = [[1, 1], [position, position]]
+        stops.append(viewer.dims.range[0].stop)
+        internals.keep_sliders_on_edits(viewer, layer)
+    assert stops == [50, 50]
+
+
+def test_the_undo_keys_of_labels_are_redirected_until_that_ends():
+    layer, calls = Labels(np.zeros((4, 4), np.uint8)), []
+    internals.redirect_undo(layer, lambda: calls.append("undo"), lambda: calls.append("redo"))
+    for _ in range(2):
+        _labels_key_bindings.undo(layer)
+        _labels_key_bindings.redo(layer)
+        internals.end_redirections(layer)
+    assert calls == ["undo", "redo"]
+
+
+def test_saving_is_redirected(tmp_path):
+    layer = Shapes(ndim=2)
+    internals.redirect_saving(layer, Shapes([[[0, 0], [7, 9]]]).as_layer_data_tuple)
+    layer.save(str(tmp_path / "shapes.csv"), plugin="napari")
+    assert "rectangle" in (tmp_path / "shapes.csv").read_text()
+
+
+def test_the_shape_kernels_can_be_compiled_early(monkeypatch):
+    calls = []
+    monkeypatch.setattr(shapes, "warmup_numba_cache", lambda: calls.append(1))
+    internals.compile_shape_kernels()
+    assert calls == [1]
