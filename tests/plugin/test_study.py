@@ -273,7 +273,7 @@ def test_a_study_reopens_to_the_same_state(user, cine, tmp_path, trained):
     )
     user.viewer.reset_view()
     if trained:
-        user.state.offer("mine", us.train_prior(cine.mask[:4]))
+        user.state.choose_prior("mine", us.train_prior(cine.mask[:4]))
     else:
         segment.prior.choose(BUILT_IN)
     segment.structure.setValue(3)
@@ -292,7 +292,7 @@ def test_a_study_reopens_to_the_same_state(user, cine, tmp_path, trained):
 
     user.viewer.layers.clear()
     user.state.priors.clear()
-    user.state.offer("", None)
+    user.state.choose_prior("", None)
     segment.structure.setValue(1)
     snake.options.restore()
     save.open(tmp_path / "work.usstudy")

@@ -12,7 +12,7 @@ from qtpy.QtCore import QTimer
 
 from napari_usseg.base.steps import Step, Steps
 
-_POLL_MS, _SLOW_POLL_MS = 2, 30  # each look takes the GIL from the worker
+_POLL_MS, _SLOW_POLL_MS = 2, 30  # each poll takes the GIL from the worker
 _QUICK_POLLS = 100
 
 

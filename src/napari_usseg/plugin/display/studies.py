@@ -47,9 +47,9 @@ class StudyOpener:
         first = workspaces[0]
         index = next(index for index, source in enumerate(opened.sources) if source)
         study = opened.file.readings[index]
-        state.bring_up(first.view.layer)
+        state.show_scan(first.view.layer)
         first.annotation.resume(study, opened.priors[index])
-        state.offer(state.choices.prior_name, state.choices.prior)
+        state.choose_prior(state.choices.prior_name, state.choices.prior)
         first.view.at(first.annotation.frame).show_in(state.viewer)
         for workspace in workspaces:
             workspace.annotation.frame = workspace.view.frame
@@ -70,4 +70,4 @@ class StudyOpener:
         shown = image in state.scans and view_of(image, viewer=state.viewer).source
         if not shown or shown.shape != source.shape:
             raise InputError("The study's image was closed or turned while the study was read.")
-        return state.bring_up(image)
+        return state.show_scan(image)

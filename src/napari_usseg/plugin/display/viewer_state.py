@@ -15,7 +15,12 @@ from napari_usseg.plugin.display.job_queue import JobQueue
 from napari_usseg.plugin.display.managed_layers import Debouncer
 from napari_usseg.plugin.display.workspace import Workspace
 from napari_usseg.plugin.layers.calibration import calibrate
-from napari_usseg.plugin.layers.staging import fit_sliders, in_the_way, read_for, zoom_to
+from napari_usseg.plugin.layers.overlapping import (
+    fit_sliders,
+    overlapping_scans,
+    shares_file,
+    zoom_to,
+)
 from napari_usseg.plugin.layers.style import RESULT
 from napari_usseg.plugin.layers.view import View, view_of
 from napari_usseg.plugin.runner import Runner
@@ -24,7 +29,7 @@ from napari_usseg.prior.model import Prior
 
 
 class ViewerState:
-    """The image being worked on, each image's workspace, and the priors at hand.
+    """The image being worked on, each image's workspace, and the loaded priors.
 
     An image has one workspace for each plane in which it is viewed.
     """
@@ -52,11 +57,11 @@ class ViewerState:
         self._newest: Layer | None = None
         self._announced: Workspace | None = None
         self._fitting = Debouncer(self._fit_sliders)
-        self._review, self._moved = Debouncer(self._choose_image), Debouncer(self.moved.emit)
+        self._choosing, self._moved = Debouncer(self._choose_image), Debouncer(self.moved.emit)
         viewer.layers.events.inserted.connect(self._on_inserted)
         viewer.layers.events.removing.connect(self._enter_canvas)
         viewer.layers.events.removed.connect(self._close_stale)
-        viewer.dims.events.order.connect(self._review.ask)
+        viewer.dims.events.order.connect(self._choosing.ask)
         viewer.dims.events.range.connect(self._fitting.ask)
         viewer.dims.events.point.connect(self._moved.ask)
         self.choices.events.label.connect(self._on_change)
@@ -78,7 +83,7 @@ class ViewerState:
     @property
     def workspace(self) -> Workspace:
         """The current workspace, or an error if there is no image."""
-        if self._review.pending:
+        if self._choosing.pending:
             self._choose_image()
         if self.current is None:
             raise InputError("Open an image first, or a sample from the File menu.")
@@ -93,14 +98,14 @@ class ViewerState:
         self._switch(workspace)
         return workspace
 
-    def bring_up(self, image: Image) -> Workspace:
-        """Work on this image, and hide the scans that are in its way along with their outlines."""
+    def show_scan(self, image: Image) -> Workspace:
+        """Work on this image, and hide the scans that overlap it along with their outlines."""
         workspace = self.open(image)
         for each in self.workspaces:
             if each.view.layer not in self.viewer.layers:
                 for layer in each.layers:
                     layer.visible = False
-        clashing = (*in_the_way(image, self.scans), image)
+        clashing = (*overlapping_scans(image, self.scans), image)
         toggled = [scan for scan in clashing if scan.visible != (scan is image)]
         for scan in toggled:
             for layer in (scan, *self._layers_on(scan)):
@@ -118,7 +123,7 @@ class ViewerState:
                 return workspace.annotation
         raise InputError(f"{image.name} has no outline of structure {self.choices.label}.")
 
-    def offer(self, name: str, prior: Prior | None) -> None:
+    def choose_prior(self, name: str, prior: Prior | None) -> None:
         """Choose a prior, or none, and list it in every widget."""
         if prior is not None:
             self.priors[name] = prior
@@ -128,7 +133,7 @@ class ViewerState:
     def _layers_on(self, scan: Image) -> list[Layer]:
         own = (layer for w in self.workspaces if w.view.layer is scan for layer in w.layers)
         others = (layer for layer in self.viewer.layers if not isinstance(layer, Image))
-        return [*own, *(layer for layer in others if read_for(layer, scan))]
+        return [*own, *(layer for layer in others if shares_file(layer, scan))]
 
     def _new_workspace(self, view: View) -> Workspace:
         """A scan that was deleted and is opened again gets back its outlines and calibration."""
@@ -166,8 +171,8 @@ class ViewerState:
         self.changed.emit()
 
     def _choose_image(self) -> None:
-        """Turn to a scan that was just opened; otherwise stay with the current one."""
-        self._review.drop()
+        """Switch to a scan that was just opened; otherwise keep the current one."""
+        self._choosing.drop()
         scans, current = self.scans, self.current and self.current.view.layer
         topmost = sorted(scans, key=lambda scan: scan.visible)[-1:]
         image = next((each for each in (self._newest, current, *topmost) if each in scans), None)
@@ -176,7 +181,7 @@ class ViewerState:
         elif image is current:
             self.open(image)
         else:
-            self.bring_up(image)
+            self.show_scan(image)
 
     def _fit_sliders(self) -> None:
         scans = self.scans
@@ -188,7 +193,7 @@ class ViewerState:
         layer = event.value
         if layer in self.scans:
             self._newest = layer
-            self._review.ask()
+            self._choosing.ask()
 
     def _enter_canvas(self) -> None:
         napari_internals.enter_canvas_context(self.viewer)
@@ -197,7 +202,7 @@ class ViewerState:
         self.changed.emit()
 
     def _close_stale(self) -> None:
-        """Outlines outlive their image for as long as one of their own layers is left.
+        """Close the workspaces whose image was resized, or removed along with all their layers.
 
         The widgets are told later: napari may be in the middle of removing several layers.
         """
@@ -208,7 +213,7 @@ class ViewerState:
                 self.current = None
                 workspace.stop()
                 self.closed.emit()
-                self._review.ask()
+                self._choosing.ask()
             if resized or (gone and not workspace.layers):
                 self._close(workspace)
 

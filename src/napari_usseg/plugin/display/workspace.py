@@ -27,7 +27,7 @@ from napari_usseg.workflow.result import Segmentation
 
 
 class Workspace:
-    """It outlives the widgets, so outlines stay editable when every dock is closed.
+    """The layers of one annotation. They stay editable when every widget is closed.
 
     Attributes
     ----------

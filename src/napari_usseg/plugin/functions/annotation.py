@@ -27,4 +27,4 @@ def annotation_of(image: Image | None = None, viewer: ViewerModel | None = None)
         return state.workspace.annotation
     if image not in state.scans:
         raise InputError("Choose an image layer that is in the viewer.")
-    return state.bring_up(image).annotation
+    return state.show_scan(image).annotation

@@ -1,4 +1,4 @@
-"""What a prior has learned, as sheets of small pictures."""
+"""What a prior has learned, as montages of small pictures."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -102,7 +102,7 @@ def keyframe_examples(
 def _collect(
     view: View, examples: Iterable[Example], with_images: bool, separate_frames: bool = False
 ) -> Steps[TrainingSet]:
-    """Gather masks on the frames of `view`. The unpainted frames of a stack are passed over."""
+    """Gather masks on the frames of `view`. The unpainted frames of a stack are skipped."""
     frames, source, layer_id = view.frames, view.source, view.layer.unique_id
     aspect = view.aspect
 

@@ -1,1 +1,1 @@
-"""Between layers and arrays. No Qt."""
+"""Conversions between layers and arrays, outlines or prompts. No Qt."""

@@ -29,7 +29,7 @@ class CalibrateWidget(Panel):
         self.add("Its length", row_of(self.length, self.set_length))
         self.rate = number_box(0.01, 20_000, 30, "Hz")
         self.rate.setToolTip("Frames per second.")
-        self.set_rate = self.button("Set rate", "Give the frames their times.", self._from_rate)
+        self.set_rate = self.button("Set rate", "Set the time between frames.", self._from_rate)
         self.add("Frame rate", row_of(self.rate, self.set_rate))
         self.connections.add(self.state.changed, self._describe)
         self._describe()

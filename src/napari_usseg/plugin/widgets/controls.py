@@ -18,7 +18,7 @@ from qtpy.QtWidgets import (
 from napari_usseg.annotation.records import MAX_LABEL
 from napari_usseg.plugin.display.managed_layers import Connections
 from napari_usseg.plugin.display.viewer_state import ViewerState
-from napari_usseg.plugin.layers.staging import scan_under
+from napari_usseg.plugin.layers.overlapping import scan_under
 from napari_usseg.plugin.layers.style import LIVE, RESULT
 
 
@@ -99,20 +99,20 @@ def layer_chooser(
     return chooser
 
 
-def users(*types: type[Layer]) -> Callable[[Layer], bool]:
+def user_layers(*types: type[Layer]) -> Callable[[Layer], bool]:
     """The test for layers of these types that the plugin does not keep up to date."""
     return lambda layer: isinstance(layer, types) and layer.metadata.get(LIVE) != id(layer)
 
 
 def labels_chooser(state: ViewerState, connections: Connections) -> Chooser:
-    """A list of the user's Labels and Shapes layers, which turns to those of the current scan."""
-    chooser = layer_chooser(state, connections, users(Labels, Shapes), "None")
+    """A list of the user's Labels and Shapes layers, set to one of the current scan's."""
+    chooser = layer_chooser(state, connections, user_layers(Labels, Shapes), "None")
 
     def follow() -> None:
         """Choose the topmost layer of the current scan, and never one of another scan."""
         chooser.refresh()
         image, layers = state.current and state.current.view.layer, state.viewer.layers
-        candidates = (layer for layer in reversed(layers) if users(Labels, Shapes)(layer))
+        candidates = (layer for layer in reversed(layers) if user_layers(Labels, Shapes)(layer))
         own = (each for each in candidates if scan_under(each, layers, state.scans) is image)
         chooser.show_value(next((each for each in own if RESULT not in each.metadata), None))
 
@@ -138,7 +138,7 @@ def image_chooser(state: ViewerState, connections: Connections) -> Chooser:
     def follow() -> None:
         chooser.show_value(state.current and state.current.view.layer)
 
-    chooser.activated.connect(lambda: state.bring_up(chooser.value))
+    chooser.activated.connect(lambda: state.show_scan(chooser.value))
     connections.add(state.switched, follow)
     follow()
     return chooser

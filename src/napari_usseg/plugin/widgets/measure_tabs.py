@@ -17,7 +17,7 @@ from napari_usseg.annotation.measuring import (
 from napari_usseg.base.steps import Steps
 from napari_usseg.measure.tables import Row
 from napari_usseg.plugin.layers.labels import labels_on
-from napari_usseg.plugin.widgets.controls import layer_chooser, row_of, scan_chooser, users
+from napari_usseg.plugin.widgets.controls import layer_chooser, row_of, scan_chooser, user_layers
 from napari_usseg.plugin.widgets.panel import Panel
 from napari_usseg.plugin.widgets.table import Table
 
@@ -136,7 +136,7 @@ class CompareTab(_RunningTab):
     """Agreement with a reference Labels layer."""
 
     def __init__(self, panel: Panel) -> None:
-        self.reference = layer_chooser(panel.state, panel.connections, users(Labels), "None")
+        self.reference = layer_chooser(panel.state, panel.connections, user_layers(Labels), "None")
         self.reference.setToolTip("The Labels layer to compare with, by the structure's label.")
         table = Table("Dice and border distances on each frame.")
         super().__init__(panel, table, ("Reference", self.reference))

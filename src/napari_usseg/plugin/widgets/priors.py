@@ -21,7 +21,7 @@ FROM_FILE = "From a file…"
 class PriorChooser(Chooser):
     """None, the built-in ventricle, those trained or loaded in this viewer, or a file.
 
-    It adds itself to the panel's form. `on_chosen` is called once the user's choice is in force.
+    It adds itself to the panel's form. `on_chosen` is called once the chosen prior is loaded.
     """
 
     def __init__(self, panel: Panel, on_chosen: Callable[[], object] = lambda: None) -> None:
@@ -37,7 +37,7 @@ class PriorChooser(Chooser):
 
     def load(self, path: Path) -> None:
         """Read a prior's file, and choose it."""
-        self._fetch(path.name, lambda: load_prior(path))
+        self._load(path.name, lambda: load_prior(path))
 
     def _names(self) -> list[tuple[str, Any]]:
         names = dict.fromkeys([BUILT_IN, *self._state.priors, FROM_FILE])
@@ -56,15 +56,15 @@ class PriorChooser(Chooser):
             if path := self._panel.ask_path("Open a prior", PRIOR_FILES):
                 self.load(path)
         elif name == BUILT_IN and name not in self._state.priors:
-            self._fetch(name, ventricle_prior)
+            self._load(name, ventricle_prior)
         else:
-            self._put_in_force(name, self._state.priors.get(name))
+            self._use(name, self._state.priors.get(name))
 
-    def _fetch(self, name: str, make: Callable[[], Prior]) -> None:
+    def _load(self, name: str, make: Callable[[], Prior]) -> None:
         steps = call("Loading the prior", lambda: warmed(make()))
-        self._loader.start(steps, lambda prior: self._put_in_force(name, prior))
+        self._loader.start(steps, lambda prior: self._use(name, prior))
 
-    def _put_in_force(self, name: str, prior: Prior | None) -> None:
-        self._state.offer(name, prior)
+    def _use(self, name: str, prior: Prior | None) -> None:
+        self._state.choose_prior(name, prior)
         with self._panel.reporting():
             self._on_chosen()

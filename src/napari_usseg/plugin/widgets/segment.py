@@ -12,7 +12,7 @@ from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.io.record import Record
 from napari_usseg.plugin.display.managed_layers import Debouncer, ManagedLayer
 from napari_usseg.plugin.functions.outline import required_prompt
-from napari_usseg.plugin.widgets.controls import layer_chooser, row_of, users
+from napari_usseg.plugin.widgets.controls import layer_chooser, row_of, user_layers
 from napari_usseg.plugin.widgets.panel import Panel
 from napari_usseg.plugin.widgets.priors import PriorChooser
 from napari_usseg.plugin.widgets.prompting import PromptLayers
@@ -55,7 +55,7 @@ class OutliningPanel(Panel):
         self.connections.add(self.state.jobs.failed, self.warn)
         self.image = self.add_image()
         chooser = layer_chooser(
-            self.state, self.connections, users(Points, Shapes, Labels), "As marked"
+            self.state, self.connections, user_layers(Points, Shapes, Labels), "As marked"
         )
         tooltip = "What the Segment tools marked, or a Points, Shapes or Labels layer of your own."
         self.prompt = self.add("Prompt", chooser, tooltip)

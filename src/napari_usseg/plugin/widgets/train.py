@@ -15,7 +15,7 @@ from napari_usseg.io.labelled import TrainingSet, training_set_steps
 from napari_usseg.plugin.display.managed_layers import Debouncer
 from napari_usseg.plugin.functions.shapes import sheet_layers, sheet_steps
 from napari_usseg.plugin.functions.training import keyframe_examples, layer_examples, training_steps
-from napari_usseg.plugin.layers.staging import scan_under
+from napari_usseg.plugin.layers.overlapping import scan_under
 from napari_usseg.plugin.runner import call
 from napari_usseg.plugin.widgets.controls import labels_chooser, number_box, row_of, scan_chooser
 from napari_usseg.plugin.widgets.panel import Panel
@@ -102,7 +102,7 @@ class TrainWidget(Panel):
 
         def use(_: object = None) -> None:
             if ready:
-                self.state.offer(TRAINED, prior := ready.pop())
+                self.state.choose_prior(TRAINED, prior := ready.pop())
                 self._report(sets, prior)
                 self.say("The new prior is in use. Cancel stops only its cross-validation.")
 
@@ -135,7 +135,7 @@ class TrainWidget(Panel):
         self.runner.start(steps, on_result)
 
     def _pair(self) -> None:
-        """Choose the scan of the chosen labels, so that no one learns a border from another's."""
+        """Choose the scan of the chosen labels, so that they are never paired with another scan."""
         self._pairing.drop()
         labels = self.labels.value
         pair = labels, labels and scan_under(labels, self.viewer.layers, self.state.scans)

@@ -7,7 +7,7 @@ from napari.layers import Image, Layer
 from napari_usseg.plugin.layers.view import SCAN, View
 
 
-def in_the_way(image: Image, scans: list[Image]) -> list[Image]:
+def overlapping_scans(image: Image, scans: list[Image]) -> list[Image]:
     """Those of `scans`, listed from the bottom up, that cover `image` or show from under it."""
     own, place = image.extent.world, scans.index(image)
 
@@ -19,7 +19,7 @@ def in_the_way(image: Image, scans: list[Image]) -> list[Image]:
     return [scan for index, scan in enumerate(scans) if clashes(index, scan.extent.world)]
 
 
-def read_for(layer: Layer, scan: Layer) -> bool:
+def shares_file(layer: Layer, scan: Layer) -> bool:
     """Whether the layer is known to lie on this scan's file."""
     paths = {getattr(each.metadata.get(SCAN), "path", None) for each in (layer, scan)}
     return len(paths) == 1 and None not in paths
@@ -27,7 +27,7 @@ def read_for(layer: Layer, scan: Layer) -> bool:
 
 def scan_under(layer: Layer, layers: list[Layer], scans: list[Image]) -> Image | None:
     """The scan that a layer labels: the one it was read for, or else the nearest below it."""
-    own = [scan for scan in scans if read_for(layer, scan)]
+    own = [scan for scan in scans if shares_file(layer, scan)]
     below = [scan for scan in scans if layers.index(scan) < layers.index(layer)]
     return next(reversed(own or below or scans), None)
 
