@@ -11,6 +11,7 @@ from napari_usseg.geometry.outline import Outline
 from napari_usseg.io.contours import write_contours
 from napari_usseg.io.masks import as_outline, write_mask
 from napari_usseg.io.scan import Scan
+from napari_usseg.plugin.layers.outlines import is_closed, outline_of
 from napari_usseg.plugin.layers.prompts import polygon_of, shapes_by_frame
 from napari_usseg.plugin.layers.style import RESULT
 from napari_usseg.plugin.layers.view import PLACEMENT, SCAN, View, last_plane
@@ -65,12 +66,10 @@ def _outlines(shapes: dict[int, tuple[str, Array]], labels: Array | None) -> dic
 
 
 def _outline_of(kind: str, vertices: Array) -> Outline:
-    """A line is a pair of points, and a path an open curve unless it ends where it began."""
-    if kind == "line":
-        return Outline.pair(*vertices)
-    if kind == "path" and (len(vertices) < 4 or np.hypot(*(vertices[0] - vertices[-1])) >= 1):
-        return Outline.curve(vertices)
-    return as_outline(polygon_of(kind, vertices))
+    """One shape as Import reads it, except that a closed one keeps its vertices as drawn."""
+    if is_closed(kind, vertices):
+        return as_outline(polygon_of(kind, vertices))
+    return outline_of([(kind, vertices)])
 
 
 def _placement(attributes: dict[str, Any]) -> dict[str, Any]:

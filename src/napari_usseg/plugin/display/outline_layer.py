@@ -122,8 +122,8 @@ class OutlineLayer(ManagedLayer):
         self.released.emit()
 
     def _on_data(self, event: Any) -> None:
-        layer = event.source
-        if layer is None or layer is not self.layer:
+        layer = self.layer
+        if layer is None or event.source is not layer:
             return
         self._drawing = event.action == "adding"
         if event.action in ("added", "changed", "removed"):
