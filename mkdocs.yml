@@ -41,6 +41,7 @@ nav:
   - Methods:
       - methods/snake.md
       - methods/variational.md
+      - methods/papers.md
       - methods/appearance.md
       - methods/tracking.md
       - methods/measurements.md

@@ -288,7 +288,7 @@ def calibrate(cases, prior) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--every", type=int, default=1, help="use every nth real still")
+    parser.add_argument("--every", type=int, default=1, help="use every nth ventricle")
     parser.add_argument("--calibrate", action="store_true")
     arguments = parser.parse_args()
     data, every = arguments.data, arguments.every
@@ -296,7 +296,8 @@ def main() -> None:
     if arguments.calibrate:
         calibrate(datasets.load(data, "ventricle", "train", every), prior)
         return
-    real = {name: datasets.load(data, name, "val", every) for name in ("ventricle", "carotid")}
+    strides = {"ventricle": every, "carotid": 1}
+    real = {name: datasets.load(data, name, "val", stride) for name, stride in strides.items()}
     sets = phantom_sets() | real
     ice_table(real)
     from_a_click({name: cases for name, cases in sets.items() if name != "radiograph phantom"})

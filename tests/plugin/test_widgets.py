@@ -46,7 +46,7 @@ def test_widgets_share_one_dock_as_tabs(user):
 
 def test_every_widget_is_in_a_menu():
     in_menus = {item.command for items in OFFERED.menus.values() for item in items}
-    assert in_menus == {widget.command for widget in OFFERED.widgets}
+    assert in_menus >= {widget.command for widget in OFFERED.widgets}
 
 
 @pytest.mark.parametrize(

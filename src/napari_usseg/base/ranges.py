@@ -1,12 +1,15 @@
-"""Checks of numeric settings."""
+"""The ranges and choices of settings, and their checks."""
 
 from collections.abc import Mapping
 from dataclasses import fields
 from numbers import Integral, Real
-from typing import Any, Literal, cast, get_args, get_origin
+from typing import Any, Literal, TypeAlias, cast, get_args, get_origin
 
 from napari_usseg.base.checks import check_choice
 from napari_usseg.base.errors import InputError
+
+Formulation: TypeAlias = Literal["extended", "paper"]
+"""A method with our additions, or as its paper prints it."""
 
 
 def check_number(value: Any, low: float, high: float, name: str) -> None:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
-from napari_usseg.base.ranges import between, check_fixed, check_options
-from napari_usseg.speckle.noise import NOISE_MODELS, NoiseName, Polarity
+from napari_usseg.base.ranges import Formulation, between, check_fixed, check_options
+from napari_usseg.speckle.noise import NoiseName, Polarity
 
 # What the paper's formulation fixes.
 _AS_PRINTED: dict[str, Any] = {
@@ -84,7 +84,7 @@ class SnakeOptions:
     printed_curvature: bool = False
     printed_region: bool = False
     printed_projection: bool = False
-    formulation: Literal["extended", "paper"] = "extended"
+    formulation: Formulation = "extended"
 
     def __post_init__(self) -> None:
         check_options(self)
@@ -101,20 +101,3 @@ class SnakeOptions:
         energy = cls(energy=changes.get("energy", "region")).energy
         settings = {"formulation": "paper", "polarity": "dark", "resolution": 1024}
         return cls(**settings | _AS_PRINTED | _PRINTED_SETTINGS[energy] | changes)
-
-
-CHOICES = {
-    "energy": ("region", "edge"),
-    "optimiser": ("auto", "greedy", "dp"),
-    "noise_model": ("auto", *NOISE_MODELS),
-    "polarity": ("auto", "dark", "bright"),
-    "laws": ("auto", "local", "global"),
-    "curve": ("spline", "polygon"),
-}
-LIMITS = {
-    "smoothness": (0.0, 100.0),
-    "hold": (0.0, 100.0),
-    "levels": (1, 6),
-    "reach": (1, 10),
-    "resolution": (16, 1024),
-}

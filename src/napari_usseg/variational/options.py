@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
-from napari_usseg.base.ranges import between, check_fixed, check_options
-from napari_usseg.speckle.noise import NOISE_MODELS, NoiseName, Polarity
+from napari_usseg.base.ranges import Formulation, between, check_fixed, check_options
+from napari_usseg.speckle.noise import NoiseName, Polarity
 
 # What the paper's formulation fixes: eq. 10 has constants, and lets either region be the darker.
 _AS_PRINTED: dict[str, Any] = {"intensities": "constant", "polarity": "auto"}
@@ -55,7 +55,7 @@ class VariationalOptions:
     shape_step: Annotated[float, between(0.0, 1.0)] = 1.0
     iterations: Annotated[int, between(1, 1000)] = 12
     sigma: Annotated[float | None, between(0.01, 1.0)] = None
-    formulation: Literal["extended", "paper"] = "extended"
+    formulation: Formulation = "extended"
 
     def __post_init__(self) -> None:
         check_options(self)
@@ -77,16 +77,3 @@ class VariationalOptions:
             "iterations": _PRINTED_ITERATIONS,
         }
         return cls(**settings | _AS_PRINTED | _CALIBRATED | changes)
-
-
-CHOICES = {
-    "noise_model": NOISE_MODELS,
-    "polarity": ("auto", "dark", "bright"),
-    "intensities": ("smooth", "constant"),
-}
-LIMITS = {
-    "smoothness": (0.0, 100.0),
-    "shape_weight": (0.0, 100.0),
-    "shape_step": (0.0, 1.0),
-    "iterations": (1, 1000),
-}

@@ -1,19 +1,23 @@
 """ICE and the two labellings, from layers to layers."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from napari.layers import Image, Labels, Layer
 
+from napari_usseg.base.ranges import between
 from napari_usseg.base.steps import Step, Steps, finish
 from napari_usseg.base.types import Array
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.labels import labels_on
 from napari_usseg.plugin.layers.stack import on_one_frame
 from napari_usseg.plugin.layers.view import View, view_of
-from napari_usseg.speckle.ice import Mixture, estimate_mixture, scan_pixels
-from napari_usseg.speckle.labelling import block_labels, icm_labels
+from napari_usseg.speckle.ice import MAX_CLASSES, Mixture, estimate_mixture, scan_pixels
+from napari_usseg.speckle.labelling import MAX_LEVEL, block_labels, icm_labels
+
+MIXTURE_AS_PRINTED = {"classes": 2, "level": 4, "smoothness": 1.0}
+"""Section 5.1: blood and muscle, L = 4, and a Potts weight of 1."""
 
 _BINS = 64
 
@@ -72,10 +76,10 @@ def mixture_layers(
     image: Image,
     region: Labels | None = None,
     *,
-    classes: int = 2,
-    seed: int = 0,
-    level: int = 2,
-    smoothness: float = 1.0,
+    classes: Annotated[int, between(2, MAX_CLASSES)] = 2,
+    seed: Annotated[int, between(0, 9999)] = 0,
+    level: Annotated[int, between(0, MAX_LEVEL)] = 2,
+    smoothness: Annotated[float, between(0.0, 100.0)] = 1.0,
     frame: int | None = None,
 ) -> list[Layer]:
     """Fit shifted Rayleigh laws by ICE, and label the image with them.

@@ -10,26 +10,35 @@ from napari.utils.colormaps import ensure_colormap
 from napari_usseg.annotation.jobs import segmenting
 from napari_usseg.base import palette
 from napari_usseg.base.errors import InputError
+from napari_usseg.base.ranges import Formulation
 from napari_usseg.base.steps import Step, Steps, finish
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.prompt import Prompt, make_prompt
 from napari_usseg.image.frame import Frame
 from napari_usseg.io.record import Record
+from napari_usseg.plugin.functions.signatures import with_options
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.prompts import read_prompt
 from napari_usseg.plugin.layers.stack import on_one_frame
 from napari_usseg.plugin.layers.view import View, view_of
 from napari_usseg.prior.model import Prior
 from napari_usseg.snake.options import SnakeOptions
+from napari_usseg.speckle.noise import Polarity
 from napari_usseg.variational.options import VariationalOptions
 from napari_usseg.workflow.editing import editable
 from napari_usseg.workflow.initialisation.start import start_contour
 from napari_usseg.workflow.result import Segmentation
+from napari_usseg.workflow.segmenters.as_printed import start_as_printed
 from napari_usseg.workflow.task import Task
 
+ENGINE_OPTIONS: dict[str, Any] = {"snake": SnakeOptions, "variational": VariationalOptions}
 
-def start_steps(view: View, prompt: Prompt | None, prior: Prior | None) -> Steps[Array]:
+
+def start_steps(
+    view: View, prompt: Prompt | None, prior: Prior | None, **options: Any
+) -> Steps[Array]:
     """The work of `start_layers`, for any thread."""
+    snake = (SnakeOptions.paper if options["formulation"] == "paper" else SnakeOptions)(**options)
     frames, setting = view.frames, view.source.setting_at(() if prompt is None else prompt.points)
     marked = {} if prompt is None else {prompt.kind: prompt.points}
 
@@ -38,7 +47,10 @@ def start_steps(view: View, prompt: Prompt | None, prior: Prior | None) -> Steps
         frame = Frame(frames[view.frame], **setting)
         checked = make_prompt(frame.shape, frame.aspect, **marked)
         placement = None if prior is None else prior.place(frame, checked)
-        return start_contour(Task(frame, checked, prior=prior, placement=placement))
+        task = Task(frame, checked, prior=prior, placement=placement)
+        if snake.formulation == "paper":
+            return start_as_printed(task, snake)
+        return start_contour(task, snake.polarity)
 
     return steps()
 
@@ -48,14 +60,27 @@ def start_layers(
     prompt: Layer | None = None,
     prior: Prior | None = None,
     *,
+    polarity: Polarity = "auto",
+    formulation: Formulation = "extended",
     frame: int | None = None,
 ) -> list[Layer]:
     """The contour from which the engines start, as a Shapes layer with few enough vertices to edit.
 
     Without a prompt or a prior, it comes from the coarsest maximum-likelihood map.
+
+    Parameters
+    ----------
+    image, prompt, prior, frame
+        As in `segment_layers`.
+    polarity : "auto", "dark" or "bright"
+        Whether the object is darker or brighter than what surrounds it.
+    formulation : "extended" or "paper"
+        "paper" traces the coarsest maximum-likelihood map at the prompt, even where it leaks.
+        "extended" does so only where the map shows a distinct region.
     """
     view = view_of(image, frame)
-    contour = finish(start_steps(view, read_prompt(prompt, view), prior))
+    options = {"polarity": polarity, "formulation": formulation}
+    contour = finish(start_steps(view, read_prompt(prompt, view), prior, **options))
     return [polygon_layer(view, "start", contour, palette.PROMPT)]
 
 
@@ -91,6 +116,12 @@ def segment_layers(
     )
 
 
+def engine_arguments(method: str, **options: Any) -> dict[str, Any]:
+    """The arguments of `napari_usseg.segment` that run the snake or the variational engine."""
+    return {"method": method, method: ENGINE_OPTIONS[method](**options)}
+
+
+@with_options(SnakeOptions)
 def snake_layers(
     image: Image,
     prompt: Layer | None = None,
@@ -100,12 +131,18 @@ def snake_layers(
     frame: int | None = None,
     **options: Any,
 ) -> list[Layer]:
-    """`segment_layers` by the multiscale snake, with the `options` of `SnakeOptions`.
+    """`segment_layers` by the multiscale snake.
 
-    `show_levels` adds a Shapes layer with the contour after each level.
+    Parameters
+    ----------
+    image, prompt, prior, frame
+        As in `segment_layers`.
+    show_levels : bool
+        Add a Shapes layer with the contour after each level.
     """
-    snake = SnakeOptions(**options)
-    layers = segment_layers(image, prompt, prior, frame=frame, method="snake", snake=snake)
+    layers = segment_layers(
+        image, prompt, prior, frame=frame, **engine_arguments("snake", **options)
+    )
     if show_levels:
         view, result = view_of(image, frame), layers[0].metadata["segmentation"]
         layers.append(style.new_shapes(view, "levels", palette.PROMPT))
@@ -113,6 +150,7 @@ def snake_layers(
     return layers
 
 
+@with_options(VariationalOptions)
 def variational_layers(
     image: Image,
     prompt: Layer | None = None,
@@ -121,11 +159,15 @@ def variational_layers(
     frame: int | None = None,
     **options: Any,
 ) -> list[Layer]:
-    """`segment_layers` by the variational engine, with the `options` of `VariationalOptions`."""
-    settings = VariationalOptions(**options)
-    return segment_layers(
-        image, prompt, prior, frame=frame, method="variational", variational=settings
-    )
+    """`segment_layers` by the variational engine.
+
+    Parameters
+    ----------
+    image, prompt, prior, frame
+        As in `segment_layers`.
+    """
+    arguments = engine_arguments("variational", **options)
+    return segment_layers(image, prompt, prior, frame=frame, **arguments)
 
 
 def required_prompt(layer: Layer | None, view: View, label: int = 1) -> Prompt | None:

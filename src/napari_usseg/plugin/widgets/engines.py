@@ -1,6 +1,7 @@
 """The papers' steps: the start contour, the snake and the variational engine."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -12,14 +13,21 @@ from napari_usseg.base.steps import Step
 from napari_usseg.base.types import Array
 from napari_usseg.io.record import Record
 from napari_usseg.plugin.display.managed_layers import Debouncer
-from napari_usseg.plugin.functions.outline import polygon_layer, show_series, start_steps
+from napari_usseg.plugin.functions.outline import (
+    ENGINE_OPTIONS,
+    engine_arguments,
+    polygon_layer,
+    show_series,
+    snake_layers,
+    start_layers,
+    start_steps,
+    variational_layers,
+)
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.view import View
-from napari_usseg.plugin.widgets.options import Options
+from napari_usseg.plugin.widgets.form import FunctionForm
 from napari_usseg.plugin.widgets.priors import PriorChooser
 from napari_usseg.plugin.widgets.segment import OutliningPanel
-from napari_usseg.snake import options as snake
-from napari_usseg.variational import options as variational
 from napari_usseg.workflow.result import Segmentation
 
 _MOST_SHOWN, _PREVIEW_MS = 8, 80
@@ -31,6 +39,10 @@ class StartWidget(OutliningPanel):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self.prior = PriorChooser(self)
+        paper = asdict(ENGINE_OPTIONS["snake"].paper())
+        self.options = FunctionForm(
+            self, start_layers, ("polarity", "formulation"), lambda _: paper
+        )
         hint = "Without any prompt, the contour comes from the coarsest maximum-likelihood map."
         self.run_button = self.add("", self.button("Place the contour", hint, self.run))
 
@@ -38,7 +50,7 @@ class StartWidget(OutliningPanel):
         """Add the start contour as a Shapes layer."""
         workspace = self.state.workspace
         prompt = self.chosen_prompt() or workspace.record.prompt
-        steps = start_steps(workspace.view, prompt, self.state.choices.prior)
+        steps = start_steps(workspace.view, prompt, self.state.choices.prior, **self.options.values)
         self.runner.start(steps, partial(self._show, workspace.view))
 
     def _show(self, view: View, contour: Array) -> None:
@@ -50,16 +62,16 @@ class _EngineWidget(OutliningPanel):
     """One engine with all its options. The result joins the outlines that Segment edits."""
 
     method: str
-    settings: type
-    ranges: Mapping[str, Sequence[Any]]
+    function: Callable[..., Any]
     main: tuple[str, ...]
+    variant: tuple[str, ...] = ()  # the options that the paper's preset leaves as they are
     series_name: str
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self.prior = PriorChooser(self)
         self.structure = self.add_structure()
-        self.options = Options(self, self.settings, self.ranges, self.main)
+        self.options = FunctionForm(self, type(self).function, self.main, self._paper_values)
         hint = "Draw them in a layer as they come, from violet to yellow."
         self.show_series = self.add(f"Show {self.series_name}", QCheckBox(), hint)
         hint = "Outline the structure on the frame in view. Hand edits are kept."
@@ -84,14 +96,16 @@ class _EngineWidget(OutliningPanel):
             self.chosen_prompt(),
             self._on_result,
             self._on_steps,
-            method=self.method,
-            **{self.method: self.settings(**values)},
+            **engine_arguments(self.method, **values),
         )
 
     @property
     def busy(self) -> bool:
         """Whether the widget has work under way."""
         return super().busy or self._redraw.pending
+
+    def _paper_values(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return asdict(ENGINE_OPTIONS[self.method].paper(**{k: values[k] for k in self.variant}))
 
     def _restore(self) -> None:
         if self.state.current is not None:
@@ -118,15 +132,15 @@ class _EngineWidget(OutliningPanel):
 class SnakeWidget(_EngineWidget):
     """The multiscale snake of Mignotte & Meunier."""
 
-    method, settings, series_name = "snake", snake.SnakeOptions, "levels"
-    ranges, main = snake.CHOICES | snake.LIMITS, ("energy", "polarity")
+    method, function, series_name = "snake", snake_layers, "levels"
+    main, variant = ("energy", "polarity"), ("energy",)
 
 
 class VariationalWidget(_EngineWidget):
     """The variational segmentation of Tenbrinck et al."""
 
-    method, settings, series_name = "variational", variational.VariationalOptions, "iterations"
-    ranges, main = variational.CHOICES | variational.LIMITS, ("noise_model", "polarity")
+    method, function, series_name = "variational", variational_layers, "iterations"
+    main = ("noise_model", "polarity")
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)

@@ -6,20 +6,16 @@ from napari.components import ViewerModel
 from napari.layers import Labels
 
 from napari_usseg.base.palette import colour_of
-from napari_usseg.plugin.functions.mixture import MixtureFit, mixture_layers, mixture_steps
+from napari_usseg.plugin.functions.mixture import (
+    MIXTURE_AS_PRINTED,
+    MixtureFit,
+    mixture_layers,
+    mixture_steps,
+)
 from napari_usseg.plugin.widgets.controls import layer_chooser
-from napari_usseg.plugin.widgets.options import Options
+from napari_usseg.plugin.widgets.form import FunctionForm
 from napari_usseg.plugin.widgets.panel import Panel
 from napari_usseg.plugin.widgets.plot import Plot
-from napari_usseg.speckle.ice import MAX_CLASSES
-from napari_usseg.speckle.labelling import MAX_LEVEL
-
-_RANGES = {
-    "classes": (2, MAX_CLASSES),
-    "seed": (0, 9999),
-    "level": (0, MAX_LEVEL),
-    "smoothness": (0.0, 100.0),
-}
 
 
 class MixtureWidget(Panel):
@@ -33,7 +29,9 @@ class MixtureWidget(Panel):
             self.state, self.connections, lambda layer: isinstance(layer, Labels), "Scan sector"
         )
         self.region = self.add("Region", regions, "The pixels to use: a layer's painted ones.")
-        self.options = Options(self, mixture_layers, _RANGES, main=("classes",))
+        self.options = FunctionForm(
+            self, mixture_layers, ("classes",), lambda _: MIXTURE_AS_PRINTED
+        )
         hint = "Fit the laws to the frame in view, and add the posterior and both labellings."
         self.run_button = self.add("", self.button("Estimate", hint, self.run))
         self.add("", self.options.folded)
