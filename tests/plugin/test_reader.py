@@ -147,3 +147,19 @@ def test_a_cine_shows_in_a_real_window(user):
     viewer.dims.set_current_step(0, 29)
     user.wait()
     assert tuple(layer.get_value((29 * 0.033333, 100, 160))) == tuple(layer.data[29][100, 160])
+
+
+def test_pixel_shape_and_uneven_times_reach_the_measure_table(user, tmp_path):
+    source = pydicom.dcmread(get_testdata_file("examples_ybr_color.dcm"))
+    source.PixelAspectRatio = [2, 1]
+    source.FrameIncrementPointer, source.FrameTimeVector = 0x00181065, [0, *[20] * 28, 500]
+    source.save_as(tmp_path / "a.dcm")
+    (image,) = user.viewer.open(tmp_path / "a.dcm", plugin="napari-usseg")
+    labels = np.zeros((30, 240, 320), np.uint8)
+    labels[[5, 29], 100:130, 140:180] = 1
+    user.viewer.add_labels(labels, scale=image.scale, units=image.units)
+    panel = user.dock("Measure")
+    panel.kind.choose("other")
+    user.press(panel.importer.button)
+    assert [row["time_s"] for row in panel.rows] == pytest.approx([0.1, 1.06])
+    assert panel.rows[0]["area_px2"] == pytest.approx(2400, rel=0.01)
