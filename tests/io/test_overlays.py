@@ -1,52 +1,156 @@
+"""Exported pictures and movies: what they show, and that no text is left in them."""
+
+import io
+
 import av
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageColor, ImageDraw, ImageFilter, ImageFont, PngImagePlugin
 from pydicom.data import get_testdata_file
+from scipy.ndimage import gaussian_filter
 
 import napari_usseg as us
-from napari_usseg.io.burned_in_text import find_lettering
-from napari_usseg.io.overlays import overlay_steps, write_overlay
+from napari_usseg.base import palette
+from napari_usseg.base.timing import frame_time_of
+from napari_usseg.base.types import PixelAspect
+from napari_usseg.geometry.contours import ellipse_in
+from napari_usseg.io.burned_in_text import find_text
+from napari_usseg.io.overlays import OverlayRenderer, overlay_steps, write_overlay
 from napari_usseg.io.scan import Scan
 from napari_usseg.speckle.phantoms import beating_ventricle, ventricle
 
-
-def test_an_overlay_shows_the_outline_and_hides_the_text(tmp_path):
-    phantom = ventricle()
-    plain = np.pad(phantom.image, 30)
-    written = plain.copy()
-    written[4:14, 4:120:2] = 255
-    for name, image in (("plain", plain), ("written", written)):
-        write_overlay(tmp_path / f"{name}.png", Scan(image), {0: {1: phantom.contour + 30}})
-    picture = np.asarray(Image.open(tmp_path / "written.png"), int)
-    assert max(picture.shape) < 270
-    assert np.count_nonzero(picture[..., 0] - picture[..., 2] > 200) > 300
-    assert np.count_nonzero(picture.min(axis=2) > 100) <= 1.01 * np.count_nonzero(plain > 100)
+NAME = "POE, Edna 1958-11-23"
+OVAL = ellipse_in(np.array([[90.0, 150], [150, 250]]))
 
 
-@pytest.mark.parametrize("size", [11, 16, 24])
+def echoes(shape=(240, 400), seed=0, grain=(0.8, 1.8)):
+    """RGB speckle that is nowhere black, so that black shows what was removed."""
+    noise = gaussian_filter(np.random.default_rng(seed).normal(size=(2, *shape)), (0, *grain))
+    grey = 15 + np.hypot(*noise) * 55 / np.hypot(*noise).mean()
+    return np.repeat(grey.clip(0, 255).astype(np.uint8)[..., None], 3, axis=2)
+
+
+def written(pixels, at=(40, 100), size=14, ink=(255, 255, 255), text=NAME):
+    """The pixels with text on them, and the mask of its strokes."""
+    picture = Image.fromarray(pixels)
+    letters = Image.new("L", picture.size)
+    ImageDraw.Draw(letters).text(at, text, 255, ImageFont.load_default(size))
+    picture.paste(ink, mask=letters)
+    return np.asarray(picture), np.asarray(letters) > 100
+
+
+def exported(tmp_path, scan, outlines, **options):
+    write_overlay(tmp_path / "a.png", scan, outlines, **options)
+    return np.asarray(Image.open(tmp_path / "a.png"))
+
+
+def has_colour(picture, label):
+    return (picture == ImageColor.getrgb(palette.colour_of(label))).all(axis=2)
+
+
+def test_only_the_surroundings_of_the_outline_are_shown(tmp_path):
+    pixels = echoes()
+    picture = exported(tmp_path, Scan(pixels, rgb=True), {0: {1: OVAL}})
+    assert 90 < picture.shape[0] < 130 and 130 < picture.shape[1] < 170
+    assert picture.all() and has_colour(picture, 1).sum() > 300
+    whole = exported(tmp_path, Scan(pixels, rgb=True), {0: {1: OVAL}}, whole_sector=True)
+    np.testing.assert_array_equal(whole[:80], pixels[:80])
+    np.testing.assert_array_equal(exported(tmp_path, Scan(pixels, rgb=True), {}), pixels)
+
+
+@pytest.mark.parametrize("size", [11, 16, 28, 60])
+@pytest.mark.parametrize("ink", [(255, 255, 255), (255, 230, 0), (0, 110, 255), (210, 210, 210)])
+@pytest.mark.parametrize("capture", ["exact", "jpeg", "analogue"])
+def test_text_over_echoes_is_found(size, ink, capture):
+    pixels, strokes = written(echoes(seed=size), size=size, ink=ink)
+    picture = Image.fromarray(pixels)
+    if capture == "jpeg":
+        picture.save(file := io.BytesIO(), "JPEG", quality=80)
+        picture = Image.open(file)
+    elif capture == "analogue":
+        picture = picture.filter(ImageFilter.GaussianBlur(0.8))
+    found = find_text(np.asarray(picture))
+    assert found[strokes].mean() > 0.97
+    assert not found[:20].any()
+
+
+@pytest.mark.parametrize("size", [12, 20, 40])
+def test_text_down_the_screen_is_found(size):
+    pixels, strokes = written(echoes(grain=(1.8, 0.8)), size=size)
+    assert find_text(np.rot90(pixels).copy())[np.rot90(strokes)].mean() > 0.97
+
+
+@pytest.mark.parametrize("ground", [(255, 255, 255), (0, 0, 0), (20, 30, 140), (128, 128, 128)])
 @pytest.mark.parametrize("factor", [1, 257])
-def test_text_is_hidden_where_the_sector_takes_it_in(tmp_path, monkeypatch, size, factor):
-    everything = np.array([[0, 0], [256, 0], [256, 256], [0, 256]]) - 0.5
-    monkeypatch.setattr("napari_usseg.io.overlays.find_sector", lambda *_: everything)
-    plain = np.zeros((256, 256), np.uint8)
-    plain[60:] = ventricle().image[60:]
-    written = Image.fromarray(plain)
-    ImageDraw.Draw(written).text((3, 2), "ROE, Jane 1961-03-04", 230, ImageFont.load_default(size))
-    scan = Scan(np.asarray(written) * np.min_scalar_type(factor).type(factor))
-    write_overlay(tmp_path / "a.png", scan, {})
-    picture = np.asarray(Image.open(tmp_path / "a.png").convert("L"))
-    assert not picture[:60].any()
-    np.testing.assert_array_equal(picture[60:] > 0, plain[60:] > 0)
+def test_a_banner_that_touches_the_scan_leaves_no_letter(tmp_path, ground, factor):
+    pixels = echoes()
+    pixels[:44, :260] = ground
+    ink = (0, 0, 0) if ground[0] > 100 else (220, 220, 240)
+    pixels, strokes = written(pixels, (8, 4), 13, ink, f"{NAME}\nCounty Hospital")
+    soft = np.asarray(Image.fromarray(pixels).filter(ImageFilter.GaussianBlur(1)))
+    picture = exported(tmp_path, Scan(soft * np.min_scalar_type(factor).type(factor), rgb=True), {})
+    top = len(picture) - len(pixels)  # the banner may be cropped away
+    assert picture.shape[1] == 400
+    assert not picture[: 44 + top][strokes[-top:44]].any()
+    assert picture[-160:].any(axis=2).mean() > 0.99
 
 
-def test_digits_that_touch_a_real_sector_are_found():
+def test_text_can_be_kept(tmp_path):
+    pixels, _ = written(echoes())
+    kept = exported(tmp_path, Scan(pixels, rgb=True), {}, remove_text=False)
+    np.testing.assert_array_equal(kept, pixels)
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".webm"])
+def test_text_on_a_single_late_frame_is_removed_from_the_movie(tmp_path, suffix):
+    frames = np.stack([echoes(seed=seed) for seed in range(12)])
+    frames[8], strokes = written(frames[8])
+    write_overlay(tmp_path / f"a{suffix}", Scan(frames, rgb=True), {})
+    with av.open(str(tmp_path / f"a{suffix}")) as movie:
+        assert movie.streams.video[0].name == "vp9"
+        back = np.array([frame.to_ndarray(format="rgb24") for frame in movie.decode()], int)
+    assert back[8][strokes].max() < 25
+    assert np.abs(back[7] - frames[7]).mean() < 6
+
+
+def test_clean_scans_lose_nothing():
+    images = [*beating_ventricle(frames=4).image, ventricle().image, echoes(grain=(0, 0))]
+    assert not any(find_text(image).any() for image in images)
+
+
+def test_text_on_real_screens_is_found_and_echoes_and_flow_are_not():
     pixels = us.read(get_testdata_file("gdcm-US-ALOKA-16.dcm")).pixels
-    found, ink = find_lettering(pixels), pixels.min(axis=2) > 150
+    found, ink = find_text(pixels), pixels.min(axis=2) > 150
     for digits in (np.s_[34:48, 250:325], np.s_[34:48, 555:630]):
         assert ink[digits].sum() > 100
         assert found[digits][ink[digits]].all()
     assert not found[150:380, 70:600].any()
+    doppler = us.read(get_testdata_file("US1_J2KR.dcm")).pixels
+    found, ink = find_text(doppler), doppler.min(axis=2) > 150
+    assert found[20:100, :200][ink[20:100, :200]].all()
+    assert found[150:290, 100:520].mean() < 0.4
+
+
+def test_holes_pieces_curves_and_pairs_are_drawn():
+    scan = Scan(echoes(), rgb=True)
+    square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+    outlines = {
+        1: us.Outline.region(20 + 100 * square, 50 + 40 * square, 150 + 30 * square),
+        2: us.Outline.curve([(20, 250), (100, 250), (100, 330)]),
+        3: us.Outline.pair((150, 250), (150, 330)),
+    }
+    renderer = OverlayRenderer(scan, 0, outlines.values(), whole_sector=True)
+    region, curve, pair = (
+        has_colour(np.asarray(renderer.draw(scan.frame(), outlines)), label) for label in outlines
+    )
+    assert region[20, 70] and region[50, 70] and region[150, 165] and not region[70, 70]
+    assert curve[60, 250] and curve[100, 290] and not curve[55:65, 285:295].any()
+    assert pair[150, 290]
+
+
+def test_pixels_are_made_square_without_a_calibration(tmp_path):
+    scan = Scan(echoes(), rgb=True, aspect=PixelAspect((1.5, 1.0)))
+    assert exported(tmp_path, scan, {}).shape == (360, 400, 3)
 
 
 @pytest.mark.parametrize("frame_time", [0.02, 0.033333, 0.0043217])
@@ -61,5 +165,21 @@ def test_a_movie_has_every_frame_or_is_not_written(tmp_path, frame_time):
     write_overlay(tmp_path / "a.mp4", scan, outlines)
     back = us.read(tmp_path / "a.mp4")
     assert (back.frame_count, back.frame_time) == (6, pytest.approx(frame_time, rel=1e-4))
+
+
+def test_a_movie_keeps_uneven_frame_times(tmp_path):
+    times = np.array([0, 0.02, 0.04, 0.3, 0.32])
+    scan = Scan(beating_ventricle(frames=5, size=64).image, frame_time=frame_time_of(times))
+    write_overlay(tmp_path / "a.mp4", scan, {})
     with av.open(str(tmp_path / "a.mp4")) as movie:
-        assert movie.streams.video[0].name == "mpeg4"  # not x264, which is under the GPL
+        assert [frame.time for frame in movie.decode()] == pytest.approx(times, abs=1e-5)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg", ".mp4", ".webm"])
+def test_no_metadata_of_the_source_is_passed_on(tmp_path, suffix):
+    notes = PngImagePlugin.PngInfo()
+    notes.add_text("Author", "EdnaPoe")
+    Image.fromarray(echoes()).save(tmp_path / "EdnaPoe.png", pnginfo=notes)
+    path = tmp_path / f"EdnaPoe overlay{suffix}"
+    write_overlay(path, us.read(tmp_path / "EdnaPoe.png"), {0: {1: OVAL}})
+    assert b"EdnaPoe" not in path.read_bytes()

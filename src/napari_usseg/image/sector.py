@@ -292,7 +292,7 @@ def _fades_out(scan: Array, levels: Array) -> bool:
 def _convex_hull(mask: Array) -> Array:
     """The hull's corners, down the left of the mask and up its right (a monotone chain).
 
-    It takes 20 microseconds. SciPy's `ConvexHull` takes 2 ms, and 0.3 s to import.
+    It takes 3 microseconds. SciPy's `ConvexHull` takes 0.6 ms, and 70 ms to import.
     """
     rows, cols = mask.shape
     hull = np.empty((2 * rows + 1, 2), dtype=np.int64)

@@ -1,108 +1,172 @@
-"""Pictures and movies of outlines on their scan, without the text around the sector."""
+"""Pictures and movies of outlines on their scan, without the text on the scanner's screen."""
 
 import io
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from napari_usseg.base.checks import check_spacing
+from napari_usseg.base import palette
+from napari_usseg.base.checks import pixel_size
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.files import PathLike, atomic_path
+from napari_usseg.base.files import atomic_path, write_bytes
 from napari_usseg.base.steps import Step, Steps, finish
-from napari_usseg.base.types import Array, Spacing
-from napari_usseg.geometry.contours import following
+from napari_usseg.base.timing import times_of
+from napari_usseg.base.types import Array, PathLike, SpacingLike
+from napari_usseg.geometry.contours import corners_of, following
 from napari_usseg.geometry.masks import bounds, rasterise
 from napari_usseg.geometry.outline import Outline
-from napari_usseg.image.sector import find_sector
-from napari_usseg.io.burned_in_text import find_lettering
+from napari_usseg.image.sector import extend_sector, shared_sector, spread_indices
+from napari_usseg.io.burned_in_text import find_text
 from napari_usseg.io.masks import Outlines, as_outline
 from napari_usseg.io.scan import Scan
 
-OVERLAY_SUFFIXES = (".png", ".jpg", ".jpeg", ".mp4")
+_PICTURES = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
+OVERLAY_SUFFIXES = (*_PICTURES, ".mp4", ".webm")
 REFERENCE_LABEL = 0
 """An outline under this label is drawn in the reference's colour."""
-_REFERENCE_COLOUR, _DOUBT_COLOUR = "#ffffff", "#ff3b30"
-_COLOURS = ("#ffd60a", "#32d7ff", "#ff6ee6", "#5cf078", "#ff9f0a", "#a78bfa")
 _DEFAULT_FRAME_TIME = 1 / 25
+_SURROUNDINGS = 0.35  # of an outline's size
+_LEAST_SURROUNDINGS = 0.06  # of the image's shorter side
+_CONTEXT = 64  # pixels beyond the crop, so that a word which it cuts is still recognised
 
 
 class OverlayRenderer:
-    """Draws frames of one scan alike: cropped to the sector, black around it, in square pixels.
+    """Draws frames of one scan alike: the outlines' surroundings in the sector, without text.
+
+    All else is black or cropped away, and the pixels are square.
 
     Parameters
     ----------
     scan : Scan
     frame : int
-        The frame that sets the sector and the grey range.
-    contours : iterable of (n, 2) arrays
-        All that will be drawn; the crop leaves room for them.
+        A frame that will be drawn.
+    outlines : iterable of Outline or (n, 2) contours
+        All that will be drawn. Without any, the whole sector is shown.
     spacing : (row_mm, col_mm), optional
+        A calibration to use instead of the scan's.
     longest : int, optional
         The most pixels along the picture's longer side.
+    whole_sector, remove_text : bool
+        As in `write_overlay`.
     """
 
     def __init__(
         self,
         scan: Scan,
         frame: int,
-        contours: Iterable[Outline | Array],
-        spacing: Spacing | None = None,
+        outlines: Iterable[Outline | Array],
+        spacing: SpacingLike | None = None,
         longest: int | None = None,
+        *,
+        whole_sector: bool = False,
+        remove_text: bool = True,
     ) -> None:
+        marks = [as_outline(outline).vertices for outline in outlines]
+        marks = [points for points in marks if len(points)]
+        size = pixel_size(scan.scale_at(marks[0] if marks else ()) if spacing is None else spacing)
+        aspect = size / size.min()
         pixels = scan.frame(frame)
-        shown = np.zeros(scan.frame_shape, dtype=bool)
-        # Each pane has a sector of its own; one round two panes would take in the text between.
-        for valid in map(scan.mask_of, scan.panes) if scan.panes else [None]:
-            sector = rasterise(find_sector(pixels, valid), scan.frame_shape)
-            shown |= sector if valid is None else sector & valid
-        kept = shown.copy() if shown.any() else ~shown
-        for contour in (as_outline(each).vertices for each in contours):
-            kept[*np.clip(np.rint(contour), 0, np.subtract(kept.shape, 1)).astype(int).T] = True
+        spread = [scan.frame(index) for index in spread_indices(scan.frame_count)]
+        shown = _sectors(scan, spread, pixels, marks)
+        self._range = None if pixels.dtype == np.uint8 else _grey_range([pixels, *spread], shown)
+        if marks and not whole_sector:
+            shown &= _surroundings(marks, scan.frame_shape, aspect)
+        kept = shown.copy() if shown.any() or marks else ~shown
+        for points in marks:
+            kept[*np.clip(np.rint(points), 0, np.subtract(kept.shape, 1)).astype(int).T] = True
         self._crop = bounds(kept)
-        self._range = None
-        if pixels.dtype != np.uint8:
-            values = pixels[shown].astype(np.float32)
-            values = values[np.isfinite(values)]
-            self._range = (values.min(), np.ptp(values) or 1.0) if values.size else (0.0, 1.0)
-        self._shown = (shown & ~find_lettering(self._levels(pixels)))[self._crop]
-        size = np.array(spacing or scan.spacing or (1.0, 1.0))
-        sides = self._shown.shape * size / size.min()
+        self._shown = shown[self._crop]
+        self._removes_text = remove_text
+        if remove_text and len(spread) > 1:
+            # Moving speckle averages out, which leaves faint text that stands still easier to find.
+            mean = sum(self._levels(each).astype(np.uint16) for each in spread) // len(spread)
+            self._shown &= ~self._text(np.asarray(mean, np.uint8))
+        sides = self._shown.shape * aspect
         sides *= min(1.0, (longest or np.inf) / sides.max())
         self._sides = np.maximum(np.rint(sides / 2).astype(int), 1) * 2  # as movies need
 
     def draw(
-        self, pixels: Array, contours: Mapping[int, Outline | Array], doubtful: Array | None = None
+        self, pixels: Array, outlines: Mapping[int, Outline | Array], doubtful: Array | None = None
     ) -> Image.Image:
-        """One frame with its contours; `doubtful` marks vertices of the last one in red."""
-        pixels = self._levels(pixels[self._crop])
-        pixels = pixels * (self._shown if pixels.ndim == 2 else self._shown[..., None])
+        """One frame with its outlines; `doubtful` marks vertices of the last one's contour."""
+        levels = self._levels(pixels)
+        shown = self._shown & ~self._text(levels) if self._removes_text else self._shown
+        levels = levels[self._crop] * (shown if levels.ndim == 2 else shown[..., None])
         size = int(self._sides[1]), int(self._sides[0])
-        picture = Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR).convert("RGB")
+        picture = Image.fromarray(levels).resize(size, Image.Resampling.BILINEAR).convert("RGB")
         pen, width = ImageDraw.Draw(picture), max(2, max(size) // 400)
-        corner = np.array([part.start for part in self._crop])
-        paths = (
-            (label, path) for label, each in contours.items() for path in as_outline(each).paths
-        )
-        for label, contour in paths:
-            xy = ((contour - corner + 0.5) * self._sides / self._shown.shape)[:, ::-1]
-            if label == REFERENCE_LABEL:
-                pen.polygon(xy.ravel().tolist(), outline=_REFERENCE_COLOUR)
-            else:
-                closed = np.vstack([xy, xy[:1]]).ravel().tolist()
-                pen.line(closed, _COLOURS[(label - 1) % len(_COLOURS)], width)
-        if doubtful is not None:
-            for edge in np.hstack([xy, following(xy)])[doubtful]:
-                pen.line(edge.tolist(), _DOUBT_COLOUR, width)
+        drawn = [as_outline(outline) for outline in outlines.values()]
+        for label, outline in zip(outlines, drawn, strict=True):
+            is_reference = label == REFERENCE_LABEL
+            colour = palette.REFERENCE if is_reference else palette.colour_of(label)
+            for xy in map(self._to_picture, outline.paths):
+                line = np.vstack([xy, xy[:1]]) if outline.closed else xy
+                pen.line(line.ravel().tolist(), colour, 1 if is_reference else width)
+                for end in xy if outline.kind == "pair" else ():
+                    pen.ellipse([*(end - 1.5 * width), *(end + 1.5 * width)], colour)
+        if doubtful is not None and drawn:
+            xy = self._to_picture(drawn[-1].contour)
+            edges = np.hstack([xy, following(xy)])[: None if drawn[-1].closed else -1]
+            for edge in edges[doubtful[: len(edges)]]:
+                pen.line(edge.tolist(), palette.DOUBT, width)
         return picture
 
+    def _to_picture(self, points: Array) -> Array:
+        """Image pixels as the picture's (x, y)."""
+        corner = np.array([part.start for part in self._crop])
+        return ((points - corner + 0.5) * self._sides / self._shown.shape)[:, ::-1]
+
+    def _text(self, levels: Array) -> Array:
+        """The mask of the text within the crop."""
+        rows, cols = self._crop
+        down, across = min(rows.start, _CONTEXT), min(cols.start, _CONTEXT)
+        wider = levels[
+            rows.start - down : rows.stop + _CONTEXT, cols.start - across : cols.stop + _CONTEXT
+        ]
+        height, width = self._shown.shape
+        return find_text(wider)[down : down + height, across : across + width]
+
     def _levels(self, pixels: Array) -> Array:
+        """A frame as 8-bit grey or RGB."""
+        pixels = pixels if pixels.ndim == 2 else pixels[..., :3]
         if self._range is None:
             return pixels
         levels = (pixels.astype(np.float32) - self._range[0]) * (255 / self._range[1])
         return np.clip(np.nan_to_num(levels), 0, 255).astype(np.uint8)
+
+
+def _sectors(scan: Scan, spread: list[Array], pixels: Array, marks: list[Array]) -> Array:
+    """The mask of every pane's own sector; one round two panes would take in the text between."""
+    shown = np.zeros(scan.frame_shape, dtype=bool)
+    for pane in scan.panes or [None]:
+        valid = None if pane is None else scan.mask_of(pane)
+        sector = shared_sector(spread, valid)
+        for points in (marks[index] for index in spread_indices(len(marks))):
+            if pane is None or scan.pane_at(points) == pane:
+                sector = extend_sector(sector, points, pixels, valid)
+        shown |= rasterise(sector, scan.frame_shape) & (True if valid is None else valid)
+    return shown & ~scan.mask_of(*scan.traces)
+
+
+def _surroundings(marks: list[Array], shape: tuple[int, int], aspect: Array) -> Array:
+    """The mask of a box round each outline, with a margin that grows with the outline."""
+    near = np.zeros(shape, dtype=bool)
+    for points in marks:
+        low, high = corners_of(points)
+        size = np.sqrt(np.prod((high - low) * aspect))
+        margin = max(_SURROUNDINGS * size, _LEAST_SURROUNDINGS * min(shape * aspect)) / aspect
+        (top, left), (bottom, right) = np.maximum([low - margin, high + margin + 1], 0).astype(int)
+        near[top:bottom, left:right] = True
+    return near
+
+
+def _grey_range(frames: list[Array], shown: Array) -> tuple[float, float]:
+    """The lowest level that is shown, and the span to the highest."""
+    values = np.concatenate([pixels[shown].astype(np.float32) for pixels in frames])
+    values = values[np.isfinite(values)]
+    return (values.min(), np.ptp(values) or 1.0) if values.size else (0.0, 1.0)
 
 
 def write_overlay(
@@ -111,25 +175,32 @@ def write_overlay(
     outlines: Outlines,
     *,
     frame: int | None = None,
-    spacing: Any = None,
+    spacing: SpacingLike | None = None,
     frame_time: float | None = None,
+    whole_sector: bool = False,
+    remove_text: bool = True,
 ) -> None:
-    """Write a PNG or JPEG of one frame, or an MP4 of all, with the outlines drawn on.
+    """Write a PNG or JPEG of one frame, or an MP4 or WebM of all, with the outlines drawn on.
 
-    Everything outside the scan sector is left out, and with it the scanner's text.
+    Only the outlines' surroundings within the scan sector are shown, and text there is blacked out
+    on every frame. Without outlines, the whole sector is shown.
 
     Parameters
     ----------
     path : str or path
     scan : Scan
         From `read`, or `Scan(pixels, rgb=...)` for an array.
-    outlines : {frame: {label: (n, 2) contour}}
+    outlines : {frame: {label: Outline or (n, 2) contour}}
     frame : int, optional
         The frame of a picture. By default, the first with an outline.
     spacing, frame_time : optional
         A calibration to use instead of the scan's.
+    whole_sector : bool
+        Show all of the sector, and not only the outlines' surroundings.
+    remove_text : bool
+        False keeps whatever is written within the shown part, such as a measurement or a name.
     """
-    finish(overlay_steps(path, scan, outlines, frame=frame, spacing=spacing, frame_time=frame_time))
+    finish(overlay_steps(**locals()))
 
 
 def overlay_steps(
@@ -138,26 +209,37 @@ def overlay_steps(
     outlines: Outlines,
     *,
     frame: int | None = None,
-    spacing: Any = None,
+    spacing: SpacingLike | None = None,
     frame_time: float | None = None,
+    whole_sector: bool = False,
+    remove_text: bool = True,
 ) -> Steps[None]:
     """`write_overlay` as a generator of steps. If it is closed early, nothing is written."""
     path = Path(path)
-    if path.suffix.lower() not in OVERLAY_SUFFIXES:
+    if (suffix := path.suffix.lower()) not in OVERLAY_SUFFIXES:
         raise InputError(f"Cannot write {path.name}: overlays are {', '.join(OVERLAY_SUFFIXES)}.")
     frame = min(outlines, default=0) if frame is None else frame
-    contours = (contour for drawn in outlines.values() for contour in drawn.values())
-    canvas = OverlayRenderer(scan, frame, contours, check_spacing(spacing))
-    with atomic_path(path) as partial:
-        if path.suffix.lower() != ".mp4":
-            still = io.BytesIO()  # Pillow does not notice a short write of JPEG to a file
-            kind = Image.registered_extensions()[path.suffix.lower()]
-            canvas.draw(scan.frame(frame), outlines.get(frame, {})).save(still, kind, quality=92)
-            partial.write_bytes(still.getvalue())
-            return
-        from napari_usseg.io.video import movie_writer
+    frames = [frame] if suffix in _PICTURES and outlines.get(frame) else list(outlines)
+    drawn = (outline for index in frames for outline in outlines[index].values())
+    renderer = OverlayRenderer(
+        scan, frame, drawn, spacing, whole_sector=whole_sector, remove_text=remove_text
+    )
+    if suffix in _PICTURES:
+        picture = renderer.draw(scan.frame(frame), outlines.get(frame, {}))
+        picture.save(encoded := io.BytesIO(), _PICTURES[suffix], quality=92)
+        write_bytes(path, encoded.getvalue())
+        return
+    from napari_usseg.io.movies import movie_writer
 
-        with movie_writer(partial, frame_time or scan.frame_time or _DEFAULT_FRAME_TIME) as add:
-            for index in range(scan.frame_count):
-                add(np.asarray(canvas.draw(scan.frame(index), outlines.get(index, {}))))
-                yield Step("Writing the movie", (index + 1) / scan.frame_count, frame=index)
+    step = frame_time or scan.frame_time or _DEFAULT_FRAME_TIME
+    times = times_of(step, scan.frame_count)
+    durations = np.append(np.diff(times), float(step))
+    with (
+        atomic_path(path) as partial,
+        partial.open("wb") as file,
+        movie_writer(file, suffix[1:]) as add,
+    ):
+        for index in range(scan.frame_count):
+            picture = renderer.draw(scan.frame(index), outlines.get(index, {}))
+            add(np.asarray(picture), times[index], durations[index])
+            yield Step("Writing the movie", (index + 1) / scan.frame_count, frame=index)
