@@ -183,3 +183,11 @@ def test_no_metadata_of_the_source_is_passed_on(tmp_path, suffix):
     path = tmp_path / f"EdnaPoe overlay{suffix}"
     write_overlay(path, us.read(tmp_path / "EdnaPoe.png"), {0: {1: OVAL}})
     assert b"EdnaPoe" not in path.read_bytes()
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 50), (50, 3), (17, 17)])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32, bool])
+def test_the_smallest_images_can_be_drawn(tmp_path, shape, dtype):
+    pixels = np.random.default_rng(0).integers(0, 200, shape).astype(dtype)
+    picture = exported(tmp_path, Scan(pixels), {})
+    assert np.abs(np.subtract(picture.shape[:2], shape)).max() <= 1

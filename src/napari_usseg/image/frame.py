@@ -1,12 +1,19 @@
 """One ultrasound frame, and which of its pixels are evidence."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from napari_usseg.base.checks import check_image, check_mask, check_spacing, pixel_size
-from napari_usseg.base.types import Array, PixelAspect, Shape, Spacing
+from napari_usseg.base.types import (
+    Array,
+    ImageLike,
+    MaskLike,
+    PixelAspect,
+    Shape,
+    Spacing,
+    SpacingLike,
+)
 from napari_usseg.geometry.contours import ellipse_in, resample, transposed
 from napari_usseg.geometry.masks import bounds, rasterise
 from napari_usseg.geometry.prompt import Prompt
@@ -16,7 +23,7 @@ from napari_usseg.image.grey_scale import GreyScale
 from napari_usseg.image.panes import pane_mask
 from napari_usseg.image.sector import extend_sector, find_sector
 
-_SAMPLES = 32  # along each side, from which the grey scale is judged
+_SAMPLES = 32  # along each side, from which the grey scale is estimated
 _ORDINARY_SPANS = 1e-4, 1e6
 _ORDINARY_OFFSET = 100  # spans between 0 and black
 _MARK_POINTS = 128
@@ -39,14 +46,18 @@ class Frame:
     """
 
     def __init__(
-        self, image: Any, spacing: Any = None, valid: Any = None, sector: Array | None = None
+        self,
+        image: ImageLike,
+        spacing: SpacingLike | None = None,
+        valid: MaskLike | None = None,
+        sector: Array | None = None,
     ) -> None:
         self._image = image
         self.pixels = check_image(image)
         self.shape: Shape = (self.pixels.shape[0], self.pixels.shape[1])
         self.spacing = check_spacing(spacing)
         self.valid = None if valid is None else check_mask(valid, self.shape, "valid mask")
-        if np.ndim(hidden := np.ma.getmask(image)) == 2:
+        if (hidden := np.asarray(np.ma.getmask(image))).ndim == 2:
             self.valid = ~hidden if self.valid is None else self.valid & ~hidden
         size = pixel_size(spacing)
         self.aspect: Array = size / size.min()

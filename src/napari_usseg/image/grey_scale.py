@@ -7,7 +7,7 @@ import numpy as np
 from napari_usseg.base.types import Array
 
 FAINTEST = 1 / 512
-"""The smallest amplitude: half a grey level of an 8-bit image. At 0 the laws are singular."""
+"""The smallest amplitude: half a grey level of an 8-bit image. At 0 the densities are singular."""
 
 _STRAY_SHARE = 0.002  # of the pixels, at each end of the grey scale
 

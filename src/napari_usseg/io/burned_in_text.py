@@ -36,15 +36,17 @@ _DETAIL_RATIO, _LEAST_DETAIL, _SMOOTH_GROUND = 1.45, 3.0, 10.0
 
 def find_text(picture: Array) -> Array:
     """The mask that covers the writing in a grey or RGB uint8 picture, with a margin."""
-    found = np.zeros(picture.shape[:2], dtype=bool)
+    height, width = picture.shape[:2]
+    found = np.zeros((height, width), dtype=bool)
     for channel in _channels(picture):
         for shrink in _SHRINKS:
             grey = np.array(channel.reduce(shrink))
             strokes = _strokes(grey, _CLEAR + _CLEAR_PER_SHRINK * shrink)
             detail = _line_detail(grey) if shrink <= 2 else np.zeros(strokes.shape[1:])
-            if (cells := _words(strokes, detail)).any():
+            cells: Array = _words(strokes, detail)
+            if cells.any():
                 side = _CELL * shrink
-                found |= cells.repeat(side, 0).repeat(side, 1)[: found.shape[0], : found.shape[1]]
+                found |= np.repeat(np.repeat(cells, side, 0), side, 1)[:height, :width]
     return found
 
 

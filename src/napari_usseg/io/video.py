@@ -2,9 +2,7 @@
 
 import threading
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from fractions import Fraction
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +16,6 @@ from napari_usseg.io.frames import still_or_cine
 from napari_usseg.io.scan import Scan
 
 _KEPT_FRAMES = 32  # so that stepping backwards does not decode from a keyframe every time
-_FINEST_CLOCK = 65535  # ticks a second that MPEG-4 can state
 
 
 def read_video(path: Path) -> Scan:
@@ -44,23 +41,6 @@ def _display_matrix(frame: av.VideoFrame) -> Array:
     if stated is None:
         return np.eye(2)
     return np.frombuffer(bytes(stated), np.int32).reshape(3, 3)[:2, :2]
-
-
-@contextmanager
-def movie_writer(path: Path, frame_time: float) -> Iterator[Callable[[Array], None]]:
-    """Give a function that appends a (rows, cols, 3) uint8 picture with even sides."""
-    with av.open(str(path), "w") as container:
-        rate = 1 / Fraction(frame_time).limit_denominator(_FINEST_CLOCK)
-        # MPEG-4 Part 2 is FFmpeg's own encoder; its H.264 is x264, which is under the GPL.
-        stream = container.add_stream("mpeg4", rate, {"qmin": "2", "qmax": "2"})
-
-        def add(picture: Array) -> None:
-            if not stream.codec_context.is_open:
-                stream.height, stream.width = picture.shape[:2]
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
-
-        yield add
-        container.mux(stream.encode())
 
 
 class _Video:

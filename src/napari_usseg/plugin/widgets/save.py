@@ -31,7 +31,7 @@ _EXPORTS: dict[str, tuple[ExportKind, dict[str, str], str]] = {
     "Overlay…": (
         "overlay",
         {".png": "Picture of this frame", ".jpg": "JPEG of this frame", ".mp4": "Movie"},
-        "The outlines on the scan, without the text around the sector.",
+        "The outlines with their surroundings, and without the scanner's text.",
     ),
 }
 

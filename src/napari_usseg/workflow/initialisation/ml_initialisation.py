@@ -1,7 +1,7 @@
 """The paper's start: a closed pool in the coarsest maximum-likelihood map (section 4.1).
 
 On most real scans that map leaks through a gap in the wall, so a pool counts only when it is
-distinct: when two laws explain both it and its surroundings.
+distinct: when one noise model fits it and another its surroundings.
 """
 
 from dataclasses import dataclass
@@ -68,7 +68,7 @@ def deepest_point(frame: Frame, polarity: str) -> Array:
 
 @dataclass(frozen=True)
 class CoarseMap:
-    """Each block's mean grey level, NaN without evidence, and whether the dark law wins there."""
+    """Each block's mean grey level, NaN without evidence, and whether it is labelled dark."""
 
     window: Window
     means: Array

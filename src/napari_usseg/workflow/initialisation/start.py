@@ -35,11 +35,11 @@ class Start:
     contour : (n, 2) array
         Where the snake starts: simple, anticlockwise, in image pixels.
     expected : Placement
-        What the engines are held near.
+        The outline that the engines are drawn towards.
     distinct : bool
         Whether that is a distinct pool of the maximum-likelihood map.
     fitted : bool
-        Whether it was fitted to the outer edge of a bright rim, which no region's law describes.
+        Whether it was fitted to the outer edge of a bright rim, which no noise model describes.
     """
 
     contour: Array
