@@ -18,7 +18,10 @@ _AS_PRINTED: dict[str, Any] = {
 }
 # Sections 5.1 and 5.2: beta is 1 for regions and 10 for edges, whose search window is only said
 # to be small. Its reach was chosen on three-lobed phantoms.
-_PRINTED_SETTINGS = {"region": {"smoothness": 1.0}, "edge": {"smoothness": 0.1, "reach": 2}}
+_PRINTED_SETTINGS: dict[str, dict[str, Any]] = {
+    "region": {"smoothness": 1.0},
+    "edge": {"smoothness": 0.1, "reach": 2},
+}
 
 
 @dataclass(frozen=True)
@@ -99,5 +102,5 @@ class SnakeOptions:
         weight and the levels of the paper's radiographs.
         """
         energy = cls(energy=changes.get("energy", "region")).energy
-        settings = {"formulation": "paper", "polarity": "dark", "resolution": 1024}
+        settings: dict[str, Any] = {"formulation": "paper", "polarity": "dark", "resolution": 1024}
         return cls(**settings | _AS_PRINTED | _PRINTED_SETTINGS[energy] | changes)

@@ -12,7 +12,7 @@ _PRINTED_ITERATIONS = 35
 _PRINTED_LOUPAS_SIGMA = 0.19
 # The printed weights do not suit the printed equations: the shape term is lost beside the data
 # term. These were chosen on the training ventricles by `benchmarks/papers.py --calibrate`.
-_CALIBRATED = {"smoothness": 2.0, "shape_weight": 25.0, "shape_step": 0.3}
+_CALIBRATED: dict[str, Any] = {"smoothness": 2.0, "shape_weight": 25.0, "shape_step": 0.3}
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,8 @@ class _OptionalSpinBox(FloatSpinBox):
 
     def __init__(self, **options: Any) -> None:
         self._kind = type(options["min"])
-        super().__init__(**options | {"min": 0, "value": 0, "step": options["min"]})
+        options.update(min=0, value=0, step=options["min"])
+        super().__init__(**options)
         self.native.setDecimals(0 if self._kind is int else _DECIMALS)
         self.native.setSpecialValueText("auto")
 

@@ -104,7 +104,7 @@ def _prompted_contour(task: Task, polarity: str) -> Array:
     if prompt.kind == "box":
         return contours.ellipse_in(prompt.points)
     if prompt.kind == "point":
-        radii = _SEED_RADIUS * (frame.shape * frame.aspect).max() / frame.aspect
+        radii = _SEED_RADIUS * (frame.aspect * frame.shape).max() / frame.aspect
         return contours.ellipse_in(np.vstack([prompt.points - radii, prompt.points + radii]))
     return find_start(task, polarity, seek_pool=False).contour
 
