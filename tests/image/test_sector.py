@@ -8,7 +8,7 @@ from scipy.spatial import ConvexHull
 
 from napari_usseg.geometry.contours import signed_area
 from napari_usseg.geometry.masks import dice, rasterise
-from napari_usseg.image.sector import find_sector, probe_side
+from napari_usseg.image.sector import _convex_hull, find_sector, probe_side
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -83,6 +83,14 @@ def test_resolution_does_not_matter():
 def test_the_polygon_is_convex_and_anticlockwise():
     sector = find_sector(screen()[0])
     assert signed_area(sector) == pytest.approx(ConvexHull(sector).volume)
+
+
+def test_the_hull_of_any_samples_is_the_one_that_scipy_finds():
+    random = np.random.default_rng(0)
+    for _ in range(200):
+        mask = random.random((30, 40)) < 0.02
+        expected = ConvexHull(np.argwhere(mask)).volume
+        assert signed_area(_convex_hull(mask)) == pytest.approx(expected)
 
 
 def test_a_small_scan_on_a_large_screen_is_found_as_precisely():

@@ -312,5 +312,7 @@ def _convex_hull(mask: Array) -> Array:
             if count == 0 or hull[count - 1, 0] != row or hull[count - 1, 1] != col:
                 hull[count, 0], hull[count, 1] = row, col
                 count += 1
+            else:  # the bottom row has one sample, which both chains share
+                start = count - 1
     closed = hull[count - 1, 0] == hull[0, 0] and hull[count - 1, 1] == hull[0, 1]
     return hull[: count - closed]
