@@ -48,7 +48,7 @@ class MeasureWidget(Panel):
         self.beats, self.biplane = BeatsTab(self), BiplaneTab(self)
         self.comparison = CompareTab(self)
         self.tabs = self.add("", QTabWidget())
-        self.tabs.setMaximumHeight(270)
+        self.tabs.setMaximumHeight(290)
         tabs = (self.beats, self.frames, self.biplane, self.comparison)
         for name, tab in zip(("Beats", "Frames", "Biplane", "Compare"), tabs, strict=True):
             self.tabs.addTab(tab, name)
