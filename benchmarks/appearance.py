@@ -20,7 +20,6 @@ from napari_usseg.geometry.masks import rasterise
 from napari_usseg.geometry.prompt import make_prompt
 from napari_usseg.image.frame import Frame
 from napari_usseg.measure.agreement import compare
-from napari_usseg.prior import locating
 
 PROMPTS = ("landmarks", "box", "click", "none")
 
@@ -109,9 +108,8 @@ def other_structures(data, prior, val):
 
 def stages(data, prior, val):
     def searched(prior, frame, prompt):
-        ask = prior.asks(frame, prompt)[0]
-        fit = locating.search(prior.appearance, prior.layout, frame, ask)
-        return ask.field.pixels(fit.outline)
+        oriented = prior.orient(frame, prompt)[0]
+        return oriented.field.pixels(prior.locator.search(frame, oriented).outlines[0])
 
     rows = [
         ["the prompt and the shape (blind)", *(placed_score(val, prior, p) for p in PROMPTS)],

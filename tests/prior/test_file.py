@@ -1,8 +1,12 @@
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import napari_usseg as us
 from napari_usseg.prior import archive
+from napari_usseg.speckle import phantoms
 
 
 @pytest.fixture
@@ -31,7 +35,7 @@ def test_no_name_reaches_the_file(blob, tmp_path):
     path = tmp_path / "shape.usprior"
     us.train_prior([blob(), blob(9)], names=["Jane Doe", "b"], groups=["MRN4711", "c"]).save(path)
     with np.load(path) as arrays:
-        assert {array.dtype.kind for array in arrays.values()} <= set("bifc")
+        assert {array.dtype.kind for array in arrays.values()} <= set("buifc")
     assert b"Doe" not in path.read_bytes() and b"MRN" not in path.read_bytes()
     assert not us.load_prior(path).has_appearance
 
@@ -59,13 +63,16 @@ def test_a_truncated_file_is_refused(saved, keep):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"usprior_version": 2}, "format 2"),
+        ({"usprior_version": 3}, "format 3"),
         ({"usprior_version": None}, "not a prior"),
-        ({"based": np.array([{}], dtype=object)}, "not a prior"),
-        ({"layout.weights": None}, "layout.weights array is missing"),
-        ({"networks": None}, "networks array is missing"),
-        ({"networks": np.zeros((2, 5), np.float32)}, "networks array is missing or malformed"),
-        ({"layout.depth_mm": np.nan}, "NaN"),
+        ({"borders": np.array([{}], dtype=object)}, "not a prior"),
+        ({"borders": np.array([[1, 0, 0, 0]])}, "borders do not fit"),
+        ({"shared": np.full((1, 32), 4)}, "borders do not fit"),
+        ({"text": np.frombuffer(b"[]", np.uint8)}, "text array is malformed"),
+        ({"prompts.0.weights": None}, "prompts.0.weights array is missing"),
+        ({"networks.0": None}, "networks.0 array is missing"),
+        ({"networks.3": np.zeros((2, 3, 5, 5), np.float32)}, "networks do not fit together"),
+        ({"prompts.0.depth_mm": np.nan}, "NaN"),
     ],
 )
 def test_wrong_contents_are_named(saved, changes, cause):
@@ -79,20 +86,32 @@ def test_an_oversized_file_is_refused(saved, monkeypatch):
         us.load_prior(saved)
 
 
-def test_format_1_keeps_its_arrays(saved):
-    """Users' files hold these. Any change needs a new version and a migration."""
-    with np.load(saved) as arrays:
-        assert {name: array.shape for name, array in arrays.items()} == {
-            "usprior_version": (),
-            "based": (),
-            "has_appearance": (),
-            "shape.references": (24, 325),
-            "shape.settings": (3,),
-            "layout.weights": (4, 4, 32),
-            "layout.limits": (4, 2, 3),
-            "layout.covariance": (4, 32, 32),
-            "layout.depth_mm": (),
-            "networks": (2, 43456),
-            "novelty.mean": (155,),
-            "novelty.whitening": (155, 155),
-        }
+DATA = Path(__file__).with_name("data")
+
+
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_a_format_1_prior_gives_the_outlines_that_its_release_gave(tmp_path, saved_again):
+    prior, heart = us.load_prior(DATA / "format1.usprior"), phantoms.ventricle(160, 100)
+    if saved_again:
+        prior.save(tmp_path / "again.usprior")
+        prior = us.load_prior(tmp_path / "again.usprior")
+    assert prior.fingerprint == "99700dd6c7beaa2b"  # studies name their prior by it
+    prompts = {
+        "none": None,
+        "point": (80, 80),
+        "box": (30, 50, 125, 110),
+        "landmarks": heart.landmarks,
+        "contour": heart.contour[::6] + 2,
+    }
+    with np.load(DATA / "format1_outlines.npz") as released:
+        for kind, value in prompts.items():
+            given = {} if value is None else {kind: value}
+            result = us.segment(heart.image, spacing=heart.spacing, prior=prior, **given)
+            np.testing.assert_allclose(result.contour, released[kind], atol=0.05)
+            assert result.confidence == pytest.approx(released[f"{kind}_confidence"], abs=0.005)
+
+
+def test_a_damaged_format_1_prior_is_named(tmp_path):
+    path = Path(shutil.copy(DATA / "format1.usprior", tmp_path))
+    with pytest.raises(us.InputError, match="networks array is missing or malformed"):
+        us.load_prior(rewritten(path, networks=np.zeros((2, 5), np.float32)))

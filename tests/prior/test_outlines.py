@@ -8,7 +8,7 @@ from napari_usseg.prior import outlines as ol
 from napari_usseg.prior import prompts
 from napari_usseg.prior.field import Field
 from napari_usseg.prior.network import sampling
-from napari_usseg.prior.network.augmentation import make_episodes
+from napari_usseg.prior.network.augmentation import LabelledPyramids, make_samples
 from napari_usseg.prior.network.pyramids import ImagePyramids
 
 
@@ -37,9 +37,9 @@ def test_round_shapes_have_no_base_and_share_their_top():
 def test_an_outline_that_obeys_a_prompt_gives_that_prompt(outlines, kind):
     rng = np.random.default_rng(0)
     wanted = prompts.imitate_prompts(kind, outlines[::-1], rng)
-    obedient = prompts.obeying(kind, outlines, wanted)
-    assert np.allclose(prompts.imitate_prompts(kind, obedient, rng, haste=0), wanted)
-    in_mirror = prompts.imitate_prompts(kind, ol.mirrored(obedient), rng, haste=0)
+    obedient = prompts.fitted_to_prompt(kind, outlines, wanted)
+    assert np.allclose(prompts.imitate_prompts(kind, obedient, rng, error_scale=0), wanted)
+    in_mirror = prompts.imitate_prompts(kind, ol.mirrored(obedient), rng, error_scale=0)
     assert np.allclose(prompts.mirrored_prompt(kind, wanted[0]), in_mirror[0])
 
 
@@ -48,10 +48,17 @@ def test_every_distorted_view_shows_its_truth_on_the_border(taught, outlines):
     field = Field(np.ones(2), 1, 0, 160, None)
     parts = [ImagePyramids.around(f, field, o, 1.0) for f, o in zip(frames, outlines, strict=True)]
     for has_base_plane in (True, False):
-        episodes = make_episodes(outlines, 1, has_base_plane, 100, np.random.default_rng(0))
-        real = np.flatnonzero(~episodes.decoys)
-        features = np.zeros((ol.POINTS, len(real), sampling.CHANNELS), np.float32)
-        views, truths = episodes.views[real], episodes.truths[real]
-        sampling.sample(ImagePyramids.joined(parts), views, truths, features)
-        steps = np.diff(sampling.profiles(features).mean(axis=0))
+        count, pyramids = len(outlines), ImagePyramids.joined([*parts, parts[0]])
+        known = np.ones((count, 1), bool), np.array([has_base_plane])
+        cines, views = np.arange(count) // 2, np.zeros((count, 0))
+        data = LabelledPyramids(pyramids, 1, outlines[:, None], *known, 1, cines, views)
+        samples = make_samples(data, 100, np.random.default_rng(0))
+        first, second = samples.views.images[samples.paired].reshape(-1, 2).T
+        real = np.maximum(first, second) < count
+        assert len(first) > 10 and (first ^ 1 == second)[real].all()
+        real = np.flatnonzero(~samples.decoys)
+        features = np.zeros((1, ol.POINTS, len(real), sampling.CHANNELS), np.float32)
+        views, truths = samples.views[real], samples.truths[real]
+        sampling.sample(pyramids, views, truths, features)
+        steps = np.diff(sampling.profiles(features[0]).mean(axis=0))
         assert np.abs(sampling.OFFSETS[steps.argmin(axis=1)]).max() < 0.02

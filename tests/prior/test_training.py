@@ -4,6 +4,7 @@ import pytest
 import napari_usseg as us
 from napari_usseg.base.steps import finish
 from napari_usseg.prior import training
+from napari_usseg.prior.examples import Examples
 
 
 def test_bad_labels_are_reported_by_name(blob):
@@ -52,9 +53,9 @@ def test_the_seed_fixes_the_prior(taught):
 
 
 def test_cross_validation_never_splits_a_source(taught, monkeypatch):
-    fitted, fit = [], training._Material.fit
+    fitted, fit = [], Examples.fit
     monkeypatch.setattr(
-        training._Material, "fit", lambda self, c, *rest: fitted.append(c) or fit(self, c, *rest)
+        Examples, "fit", lambda self, c, *rest: fitted.append(c) or fit(self, c, *rest)
     )
     groups = np.arange(len(taught)) // 4
     prior = us.train_prior([each.mask for each in taught], groups=groups, folds=3)

@@ -21,7 +21,7 @@ _SAMPLES = 64
 _SPANS = np.arange(4, 28)  # samples from one corner to the other
 _WALL = 4  # samples over which a wall's direction is taken
 _FINE = 16  # subdivisions of a sample in placing a corner
-_APEX_SOFTNESS = 0.02  # of the long axis
+_APEX_CAP = 0.96  # of the long axis. Stored priors depend on it
 _APEX_HEIGHT = 0.25  # the exponent of the height above the base, beside the distance from it
 
 
@@ -84,7 +84,16 @@ def apex_direction(contour: Array, hinges: Array) -> Array:
     heights = np.abs(rays @ (base[1], -base[0]))
     # A little of the height above the base decides where all are equally far, as in a half disc.
     lengths = np.hypot(*rays.T) ** (1 - _APEX_HEIGHT) * heights**_APEX_HEIGHT
-    return _unit(np.exp((lengths / lengths.max() - 1) / _APEX_SOFTNESS) @ rays)
+    return _unit(apex_weights(lengths) @ rays)
+
+
+def apex_weights(distances: Array) -> Array:
+    """How much each point of a wall counts towards its apex, by its distance from the base.
+
+    On a blunt apex the single farthest point jumps about; the middle of the cap does not.
+    """
+    cap = np.maximum(distances - _APEX_CAP * distances.max(), 0)
+    return cap / cap.sum()
 
 
 def _unit(vector: Array) -> Array:

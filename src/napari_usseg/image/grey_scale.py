@@ -20,15 +20,17 @@ class GreyScale:
     span: float
 
     @classmethod
-    def of(cls, values: Array) -> "GreyScale":
-        """The range of `values`, leaving out NaN and a few stray pixels at each end."""
+    def of(
+        cls, values: Array, strays: tuple[float, float] = (_STRAY_SHARE, _STRAY_SHARE)
+    ) -> "GreyScale":
+        """The range of `values`, leaving out NaN and the shares `strays` at the two ends."""
         known = values[np.isfinite(values)]
         if known.size == 0:
             return cls(0.0, 1.0)
-        stray = int(_STRAY_SHARE * known.size)
+        dark, bright = (int(share * known.size) for share in strays)
         known.sort()
-        black = float(known[stray])
-        return cls(black, float(known[-1 - stray]) - black or float(known[-1]) - black or 1.0)
+        black = float(known[dark])
+        return cls(black, float(known[-1 - bright]) - black or float(known[-1]) - black or 1.0)
 
     def amplitudes(self, values: Array) -> Array:
         """Grey levels as float32 amplitudes, at least `FAINTEST`. NaN stays NaN."""

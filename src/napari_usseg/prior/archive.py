@@ -1,5 +1,6 @@
 """The container of a prior's file: a versioned NumPy archive without pickle."""
 
+import hashlib
 import io
 import zipfile
 import zlib
@@ -13,7 +14,7 @@ from napari_usseg.base.files import PathLike, atomic_path
 from napari_usseg.base.types import Array
 
 SUFFIX = ".usprior"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 256 * 2**20
 _VERSION_KEY = "usprior_version"
 
@@ -25,8 +26,8 @@ def write_arrays(path: PathLike, arrays: dict[str, Array]) -> None:
         np.savez(file, **versioned)
 
 
-def read_arrays(path: PathLike) -> dict[str, Array]:
-    """The arrays of a prior's file. The archive's checksums catch damage."""
+def read_arrays(path: PathLike) -> tuple[int, dict[str, Array]]:
+    """The format's version and the arrays of a prior's file. Checksums catch damage."""
     path = Path(path)
     if not path.is_file():
         raise InputError(f"There is no prior file at {path}.")
@@ -51,8 +52,16 @@ def read_arrays(path: PathLike) -> dict[str, Array]:
         zlib.error,
     ) as error:
         raise InputError(f"{path.name} is damaged or is not a prior ({error}).") from None
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise InputError(
-            f"{path.name} has prior format {version}, but this napari-usseg reads format {VERSION}."
+            f"{path.name} has prior format {version}, but this napari-usseg reads up to {VERSION}."
         )
-    return arrays
+    return version, arrays
+
+
+def fingerprint_of(arrays: dict[str, Array]) -> str:
+    """A short hash of the arrays' contents, in their order."""
+    digest = hashlib.sha256()
+    for array in arrays.values():
+        digest.update(np.ascontiguousarray(array).tobytes())
+    return digest.hexdigest()[:16]

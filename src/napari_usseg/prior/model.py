@@ -1,25 +1,35 @@
 """A prior: what was learned from labels, and where it expects an outline."""
 
-import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.files import PathLike
 from napari_usseg.base.threads import serial_blas
-from napari_usseg.base.types import Array
-from napari_usseg.geometry.contours import first_crossing, signed_area, whole_image
+from napari_usseg.base.types import Array, PathLike
+from napari_usseg.geometry.contours import (
+    anticlockwise,
+    first_crossing,
+    nearest_on,
+    points_at,
+    signed_area,
+    whole_image,
+)
 from napari_usseg.geometry.prompt import Prompt
+from napari_usseg.geometry.topology import contains
 from napari_usseg.image.frame import Frame
 from napari_usseg.prior import outlines as ol
-from napari_usseg.prior.archive import write_arrays
+from napari_usseg.prior.archive import fingerprint_of, write_arrays
+from napari_usseg.prior.encoding import Learned
 from napari_usseg.prior.field import Field, probe_turn, quarter_turn
-from napari_usseg.prior.locating import OrientedPrompt, locate
-from napari_usseg.prior.network.appearance import Appearance, Fit
+from napari_usseg.prior.locating import Locator, mirrored_expectation
+from napari_usseg.prior.network.appearance import Fit
+from napari_usseg.prior.network.pyramids import ImagePyramids
+from napari_usseg.prior.network.sampling import REACH
 from napari_usseg.prior.placement import Placement
 from napari_usseg.prior.prompt_regression import PromptRegressor
+from napari_usseg.prior.prompts import OrientedPrompt
 from napari_usseg.prior.report import Report
 from napari_usseg.prior.shape.model import ShapeModel
 
@@ -30,130 +40,232 @@ _DRAWN_SPREAD = 0.04  # object sizes between a hand-drawn outline and the border
 class Prior:
     """What was learned from labels. It holds no pixels, file names or identifiers.
 
+    Prompts, edits and tracking apply to its first structure. `prior["atrium"]`, or `prior[3]` by
+    label value, is the same prior with another structure in that role.
+
     Attributes
     ----------
-    shape : ShapeModel
-        The Legendre moments of the training shapes.
-    layout : Layout
-        The outline that each kind of prompt implies.
-    based : bool
-        Whether the structure ends in a straight base, as a ventricle does.
-    appearance : Appearance or None
-        How the border looks, where training had the images.
+    learned : Learned
+        Everything that its file holds.
     report : Report or None
         What training skipped, repaired and measured. It is not saved.
+    chosen : int
+        The index of the structure that prompts mark.
     """
 
-    shape: ShapeModel
-    layout: PromptRegressor
-    has_base_plane: bool
-    appearance: Appearance | None = None
+    learned: Learned
     report: Report | None = None
+    chosen: int = 0
+
+    def __getitem__(self, structure: str | int) -> "Prior":
+        return replace(self, chosen=self.learned.structures.index(structure))
+
+    @property
+    def structures(self) -> dict[str, int]:
+        """The label value of each structure, by name."""
+        return dict(self.learned.structures.values)
+
+    @property
+    def value(self) -> int:
+        """The label value of the chosen structure."""
+        return list(self.learned.structures.values.values())[self.chosen]
+
+    @property
+    def label_type(self) -> np.dtype:
+        """The smallest type that holds every label value."""
+        return np.min_scalar_type(max(self.structures.values()))
+
+    @property
+    def wraps_first(self) -> bool:
+        """Whether the chosen structure lies round the first one, as a wall round its cavity."""
+        template = self.learned.structures.template
+        centre = ol.as_points(template[:1].mean(axis=1))
+        return self.chosen > 0 and bool(contains(ol.as_points(template[self.chosen]), centre)[0])
+
+    @property
+    def terms(self) -> str:
+        """The licence and credit that its training data imposes; empty for your own labels."""
+        return self.learned.terms
+
+    @property
+    def shape(self) -> ShapeModel:
+        """The Legendre moments of the chosen structure's training shapes."""
+        return self.learned.shapes[self.chosen]
+
+    @property
+    def regressor(self) -> PromptRegressor:
+        """The outline of the chosen structure that each kind of prompt implies."""
+        return self.learned.regressors[self.chosen]
+
+    @property
+    def has_base_plane(self) -> bool:
+        """Whether the chosen structure ends in a straight base, as a ventricle does."""
+        return self.learned.structures.borders[self.chosen].has_base_plane
 
     @property
     def has_appearance(self) -> bool:
         """Whether it can find the structure from the image, even without a prompt."""
-        return self.appearance is not None
+        return self.learned.appearance is not None
 
     @property
     def label_count(self) -> int:
-        """How many labels it was trained on."""
+        """How many labels of the chosen structure it was trained on."""
         return len(self.shape.references)
 
     @cached_property
     def fingerprint(self) -> str:
         """A short name that is the same exactly when the learned numbers are."""
-        digest = hashlib.sha256()
-        for array in self.to_arrays().values():
-            digest.update(np.ascontiguousarray(array).tobytes())
-        return digest.hexdigest()[:16]
+        return self.learned.fingerprint or fingerprint_of(self.to_arrays())
 
     def __repr__(self) -> str:
         learned = "shape and appearance" if self.has_appearance else "shape"
+        if len(self.structures) > 1:
+            learned += f" of {', '.join(self.structures)}"
         return f"<Prior {self.fingerprint}: {learned} from {self.label_count} labels>"
 
     def to_arrays(self) -> dict[str, Array]:
         """Every learned number, by its name in the file."""
-        arrays = {
-            "based": np.array(self.has_base_plane),
-            "has_appearance": np.array(self.has_appearance),
-        }
-        arrays |= {f"shape.{name}": array for name, array in self.shape.to_arrays().items()}
-        arrays |= {f"layout.{name}": np.asarray(value) for name, value in vars(self.layout).items()}
-        if self.appearance is not None:
-            networks = self.appearance.networks
-            arrays["networks"] = np.array([np.concatenate(net, axis=None) for net in networks])
-            arrays |= {f"novelty.{name}": x for name, x in vars(self.appearance.novelty).items()}
-        return arrays
+        return self.learned.to_arrays()
 
     def save(self, path: PathLike) -> None:
         """Write the prior to one file, by convention `*.usprior`."""
         write_arrays(path, self.to_arrays())
 
-    def blind(self, frame: Frame, prompt: Prompt) -> Placement:
-        """The outline that the prompt implies, with the image's grey levels ignored."""
-        ask = self.asks(frame, prompt)[0]
-        spread = _DRAWN_SPREAD if ask.kind == "contour" else self.layout.spread(ask.kind)
-        return self._placement(ask.field, ask.expected(self.layout), spread)
+    def blind(self, frame: Frame, prompt: Prompt, mirrored: bool = False) -> Placement:
+        """The outline that the prompt implies, with the image's grey levels ignored.
+
+        With `mirrored`, the display is taken to be the mirror image of those in training.
+        """
+        oriented, regressor = self.orient(frame, prompt)[0], self.regressor
+        spread = np.full(ol.POINTS, _DRAWN_SPREAD)
+        if prompt.kind != "contour":
+            spread = regressor.spread(prompt.kind)
+        if mirrored:
+            expected, spread = mirrored_expectation(regressor, oriented), spread[ol.MIRROR_ORDER]
+        else:
+            expected = regressor.predict(oriented)
+        outlines = self.learned.structures.around(self.chosen, expected, mirrored)
+        return self._placement(oriented.field, outlines, spread)
 
     def place(self, frame: Frame, prompt: Prompt) -> Placement:
         """The best outline that the prior can give by itself."""
-        if self.appearance is None:
+        if not self.has_appearance:
             if prompt.kind == "none":
                 raise InputError("This prior was trained without images, so it needs a prompt.")
             return self.blind(frame, prompt)
-        asks = self.asks(frame, prompt)
         with serial_blas:
-            ask, fit = locate(self.appearance, self.layout, self.label_count, frame, asks)
-        return self._learned(ask.field, fit) or replace(self.blind(frame, prompt), confidence=0.0)
+            oriented, fit = self.locator.locate(frame, self.orient(frame, prompt))
+        placed = self._placement_of(oriented.field, fit)
+        return placed or replace(self.blind(frame, prompt), confidence=0.0)
 
     def refine(self, frame: Frame, placement: Placement) -> Placement:
         """One move towards the border from a placement that is close, as in tracking."""
-        if self.appearance is None:
+        appearance = self.learned.appearance
+        if appearance is None:
             return placement
         points = placement.contour[::2]
-        outline = ol.as_complex(points * frame.aspect)
-        field = Field.of(frame, turn=self._turn_of(outline[ol.APEX] - outline.mean()))
-        outline = field.upright(points)
+        field = self._field_of(frame, points)
+        outlines = field.upright(points)[None]
+        if placement.outlines is not None and len(placement.outlines) > 1:
+            others = field.upright(ol.as_points(placement.outlines))
+            outlines = ol.with_border(others, self.chosen, outlines[0])
         with serial_blas:
-            fit = self.appearance.polish(frame, field, outline, "none", outline[:0], 1)
-        return self._learned(field, fit) or replace(placement, confidence=0.0)
+            pyramids = ImagePyramids.around(frame, field, outlines, REACH)
+            (fit,) = appearance.polish(pyramids, outlines[None], None, 1)
+        return self._placement_of(field, fit) or replace(placement, confidence=0.0)
 
-    def asks(self, frame: Frame, prompt: Prompt) -> list[OrientedPrompt]:
+    def labels(self, frame: Frame, placement: Placement, contour: Array) -> Array:
+        """The label image of all structures, with `contour` as the chosen one's border.
+
+        Where that departs from the `placement`, as after a hand edit, the neighbours follow it.
+        """
+        assert placement.outlines is not None
+        outlines = placement.outlines
+        if len(outlines) > 1 and not np.array_equal(contour, placement.contour):
+            field = self._field_of(frame, placement.contour[::2])
+            outlines = self.with_contour(field, field.upright(ol.as_points(outlines)), contour)
+            outlines = ol.as_complex(field.pixels(self.learned.structures.joined(outlines)))
+        labels = np.zeros(frame.shape, self.label_type)
+        self.learned.structures.paint(outlines, labels, {self.chosen: contour})
+        return labels
+
+    def contour_of(self, field: Field, outlines: Array) -> Array:
+        """The chosen border of an upright outline set, as a smooth contour in pixels."""
+        smooth = ol.smooth_contour(outlines[self.chosen], self.has_base_plane)
+        return field.pixels(ol.as_complex(smooth))
+
+    def around(self, field: Field, contour: Array) -> Array:
+        """The upright outline set that is expected round a contour of the chosen structure."""
+        outline = self._oriented(field, Prompt("contour", contour)).points
+        return self.learned.structures.around(self.chosen, outline)
+
+    def with_contour(self, field: Field, outlines: Array, contour: Array) -> Array:
+        """An upright outline set with the chosen border on `contour`, and its neighbours moved."""
+        upright = anticlockwise(ol.as_points(field.upright(contour)))
+        own = outlines[self.chosen]
+        guess = ol.as_points(ol.matched(upright, own, self.has_base_plane))
+        # Points that the edit left in place keep their place along the border.
+        distance, at = nearest_on(upright, ol.as_points(own))
+        if (kept := distance < 0.01 * ol.size_of(own)).mean() > 0.3:
+            guess = np.where(kept[:, None], points_at(upright, at), guess)
+        return ol.with_edited_border(outlines, self.chosen, ol.as_complex(guess))
+
+    @property
+    def locator(self) -> Locator:
+        """What finds the structures in an image. It needs learned appearance."""
+        learned = self.learned
+        if learned.appearance is None:
+            raise InputError("This prior was trained without images, so it cannot find anything.")
+        return Locator(learned.appearance, learned.structures, self.regressor, self.label_count)
+
+    def orient(self, frame: Frame, prompt: Prompt) -> list[OrientedPrompt]:
         """The prompt for each way up that the display may be, likeliest first."""
-        calibrated = frame.spacing is not None and self.layout.depth_mm > 0
+        calibrated = frame.spacing is not None and self.regressor.depth_mm > 0
         # Labels without images were laid out in their whole frames; only millimetres carry over.
         extent = frame.sector if self.has_appearance or calibrated else whole_image(frame.shape)
         turn: complex | None
         if self.has_base_plane and prompt.kind == "landmarks":
             apex, *hinges = ol.as_complex(prompt.points * frame.aspect)
             turn = self._turn_of(apex - np.mean(hinges))
-        elif not self.has_appearance and self.layout.template[ol.APEX].real > 0:
+        elif not self.has_appearance and self.regressor.template[ol.APEX].real > 0:
             turn = 1  # an atrium, or ventricles shown apex down: labels alone cannot tell
         else:
             turn = probe_turn(frame)
         turns = [turn] if turn is not None else [1, -1] if self.has_base_plane else [1]
-        return [self._ask(Field.of(frame, extent, turn), prompt) for turn in turns]
+        return [self._oriented(Field.of(frame, extent, turn), prompt) for turn in turns]
+
+    def orient_along(self, frame: Frame, contour: Array) -> OrientedPrompt:
+        """No prompt, but with the display turned as a contour of the chosen structure shows."""
+        drawn = self.orient(frame, Prompt("contour", contour))[0]
+        field = self._field_of(frame, drawn.field.pixels(drawn.points))
+        return OrientedPrompt(field, "none", drawn.points[:0], self.chosen)
+
+    def _field_of(self, frame: Frame, points: Array) -> Field:
+        """The field in which the chosen border's corresponding `points` stand upright."""
+        outline = ol.as_complex(points * frame.aspect)
+        return Field.of(frame, turn=self._turn_of(outline[ol.APEX] - outline.mean()))
 
     def _turn_of(self, to_apex: complex) -> complex:
         """The quarter turns that make an outline's apex point as it did in training."""
-        return quarter_turn(to_apex / -self.layout.template[ol.APEX])
+        return quarter_turn(to_apex / -self.regressor.template[ol.APEX])
 
-    def _ask(self, field: Field, prompt: Prompt) -> OrientedPrompt:
+    def _oriented(self, field: Field, prompt: Prompt) -> OrientedPrompt:
         points = field.upright(prompt.points)
         if prompt.kind == "contour":
-            points = ol.matched(ol.as_points(points), self.layout.template, self.has_base_plane)
+            points = ol.matched(ol.as_points(points), self.regressor.template, self.has_base_plane)
         elif prompt.kind == "box":
             points = np.array(ol.corners_of(points))
-        return OrientedPrompt(field, prompt.kind, points)
+        return OrientedPrompt(field, prompt.kind, points, self.chosen)
 
-    def _placement(self, field: Field, outline: Array, spread: Array | float) -> Placement:
-        contour = field.pixels(ol.as_complex(ol.smooth_contour(outline, self.has_base_plane)))
-        return Placement(contour, np.repeat(np.full(ol.POINTS, spread * ol.size_of(outline)), 2))
+    def _placement(self, field: Field, outlines: Array, spread: Array) -> Placement:
+        outlines = self.learned.structures.joined(outlines)
+        spread = np.repeat(spread * ol.size_of(outlines[self.chosen]), 2)
+        in_pixels = ol.as_complex(field.pixels(outlines))
+        return Placement(self.contour_of(field, outlines), spread, outlines=in_pixels)
 
-    def _learned(self, field: Field, fit: Fit) -> Placement | None:
-        """The fit as a placement, or None where the networks lost their way and tangled it."""
-        placement = self._placement(field, fit.outline, fit.spread)
+    def _placement_of(self, field: Field, fit: Fit) -> Placement | None:
+        """The fit as a placement, or None where its contour crosses itself."""
+        placement = self._placement(field, fit.outlines, fit.spread[self.chosen])
         if not signed_area(placement.contour) > 0 or first_crossing(placement.contour):
             return None
-        return replace(placement, confidence=fit.confidence)
+        return replace(placement, confidence=self.locator.appearance.confidence(fit, self.chosen))

@@ -4,13 +4,16 @@ An outline is a complex array, row + 1j * column, in isotropic units and anticlo
 axes are a batch. A structure with a straight base, such as a ventricle, runs from a hinge up the
 wall to the apex, down to the other hinge and back along the base. Any other structure is divided
 equally, with the same index at its top.
+
+A prior may have several borders: one for each structure, and more for holes and further pieces.
+Their outlines on one image form an outline set, (..., borders, POINTS).
 """
 
 import numpy as np
 
 from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
-from napari_usseg.geometry.base_line import base_corners
+from napari_usseg.geometry.base_line import apex_weights, base_corners
 
 POINTS = 32
 APEX, SECOND_HINGE = 13, 26
@@ -23,6 +26,7 @@ _DENSE = 8 * POINTS
 _CORNER_TURN = np.radians(52)  # a circle turns 22 degrees over the stretch that is tested
 _LONGEST_BASE = 0.4  # of the perimeter
 _MAJORITY, _AGREEMENT = 0.6, 0.8
+_NEIGHBOUR_REACH = 0.5  # object sizes over which a local change fades in the other borders
 
 
 def as_complex(points: Array) -> Array:
@@ -62,6 +66,39 @@ def normalised(outlines: Array) -> Array:
     return (outlines - outlines.mean(-1, keepdims=True)) / size_of(outlines)[..., None]
 
 
+def normalised_sets(sets: Array) -> Array:
+    """Outline sets whose first border is centred and of unit size."""
+    first = sets[..., :1, :]
+    return (sets - first.mean(-1, keepdims=True)) / size_of(first)[..., None]
+
+
+def with_border(sets: Array, border: int, outlines: Array) -> Array:
+    """Outline sets with one border replaced. The others follow by the best affine map."""
+    old = sets[..., border, :]
+    centre = old.mean(-1, keepdims=True)
+    u, v = old - centre, outlines - outlines.mean(-1, keepdims=True)
+    # Least squares for v = a u + b conj(u).
+    uu, norm = (u * u).sum(-1), (u * u.conj()).real.sum(-1)
+    along, against = (v * u.conj()).sum(-1), (v * u).sum(-1)
+    determinant = norm**2 - np.abs(uu) ** 2 + 1e-12
+    a = ((along * norm - against * uu.conj()) / determinant)[..., None, None]
+    b = ((against * norm - along * uu) / determinant)[..., None, None]
+    offsets = sets - centre[..., None]
+    moved = outlines.mean(-1)[..., None, None] + a * offsets + b * offsets.conj()
+    moved[..., border, :] = outlines
+    return moved
+
+
+def with_edited_border(outlines: Array, border: int, edited: Array) -> Array:
+    """One outline set with a border edited. Nearby points of the others move as it did."""
+    distances = np.abs(outlines[..., None] - outlines[border]) / size_of(outlines[border])
+    weights = (distances + 1e-6) ** -4
+    fading = np.exp(-((distances.min(axis=-1) / _NEIGHBOUR_REACH) ** 4))
+    moved = outlines + fading * (weights @ (edited - outlines[border])) / weights.sum(axis=-1)
+    moved[border] = edited
+    return moved
+
+
 def mirrored(outlines: Array) -> Array:
     """With left and right exchanged about column 0, and still anticlockwise."""
     return outlines.conj()[..., MIRROR_ORDER]
@@ -86,6 +123,15 @@ def correspond(traced: list[Array]) -> tuple[Array, bool]:
     return np.array([_from_bottom(contour) for contour in dense]), False
 
 
+def from_hinges(contour: Array, hinges: Array, pointed: bool = True) -> Array:
+    """The outline of a contour whose base lies between the (2, 2) `hinges`.
+
+    Unless it is `pointed`, its apex is halfway round the wall.
+    """
+    dense = contours.resample(contour, _DENSE)
+    return _from_base(dense, contours.nearest_on(dense, hinges)[1], pointed)
+
+
 def matched(contour: Array, template: Array, has_base_plane: bool) -> Array:
     """The points of any contour that correspond to those of an outline `template`."""
     dense = contours.resample(contour, _DENSE)
@@ -93,6 +139,12 @@ def matched(contour: Array, template: Array, has_base_plane: bool) -> Array:
         return _from_bottom(dense)
     if _has_base(dense, corners := base_corners(dense)):
         return _from_base(dense, corners)
+    return aligned(contour, template)
+
+
+def aligned(contour: Array, template: Array) -> Array:
+    """The points of a contour, spaced as those of `template`, from the start that fits it best."""
+    dense = contours.resample(contour, _DENSE)
     arc = np.cumsum(np.abs(template - template[PREVIOUS]))
     offsets = np.rint((arc - arc[0]) / arc[-1] * _DENSE).astype(int)
     candidates = as_complex(dense)[(np.arange(_DENSE)[:, None] + offsets) % _DENSE]
@@ -103,13 +155,13 @@ def matched(contour: Array, template: Array, has_base_plane: bool) -> Array:
 
 def smooth_contour(outline: Array, has_base_plane: bool) -> Array:
     """Twice as many points, on a curve through the outline's points that keeps its hinges."""
-    before, after = outline[PREVIOUS], outline[NEXT]
-    beyond = after[NEXT]
+    before, after = outline[..., PREVIOUS], outline[..., NEXT]
+    beyond = after[..., NEXT]
     if has_base_plane:
-        before[[0, SECOND_HINGE]] = (2 * outline - after)[[0, SECOND_HINGE]]
-        beyond[[-1, SECOND_HINGE - 1]] = (2 * after - outline)[[-1, SECOND_HINGE - 1]]
+        before[..., [0, SECOND_HINGE]] = (2 * outline - after)[..., [0, SECOND_HINGE]]
+        beyond[..., [-1, SECOND_HINGE - 1]] = (2 * after - outline)[..., [-1, SECOND_HINGE - 1]]
     middles = (9 * (outline + after) - before - beyond) / 16
-    return as_points(np.stack([outline, middles], axis=1).ravel())
+    return as_points(np.stack([outline, middles], axis=-1).reshape(*outline.shape[:-1], -1))
 
 
 def _base_ends(corners: Array) -> tuple[int, int]:
@@ -130,13 +182,13 @@ def _has_base(dense: Array, corners: Array) -> bool:
     return bool(turns.mean() > _CORNER_TURN and straight and 0.05 < base < _LONGEST_BASE)
 
 
-def _from_base(dense: Array, corners: Array) -> Array:
+def _from_base(dense: Array, corners: Array, pointed: bool = True) -> Array:
     first, wall = _base_ends(corners)
     ring = dense[(first + np.arange(_DENSE + 1)) % _DENSE]
-    reach = np.hypot(*(ring[: wall + 1] - (ring[0] + ring[wall]) / 2).T)
-    # On a blunt apex the single farthest point jumps about; the middle of the cap does not.
-    cap = np.maximum(reach - 0.96 * reach.max(), 0)
-    apex = round(cap @ np.arange(wall + 1) / cap.sum())
+    apex = wall // 2
+    if pointed:
+        distances = np.hypot(*(ring[: wall + 1] - (ring[0] + ring[wall]) / 2).T)
+        apex = round(float(apex_weights(distances) @ np.arange(wall + 1)))
     parts = ((0, apex, APEX), (apex, wall, APEX), (wall, _DENSE, POINTS - SECOND_HINGE))
     return as_complex(
         np.vstack([contours.along(ring[a : b + 1], np.arange(n) / n) for a, b, n in parts])

@@ -24,11 +24,14 @@ class Placement:
         The expected distance to the true border at each vertex, in units of `Frame.aspect`.
     confidence : float or None
         From 0 to 1 where learned appearance placed the outline. None where the image was ignored.
+    outlines : (borders, POINTS) complex array or None
+        All of the prior's borders, in image pixels.
     """
 
     contour: Array
     spread: Array
     confidence: float | None = None
+    outlines: Array | None = None
 
     @property
     def learned(self) -> bool:

@@ -8,7 +8,7 @@ from napari_usseg.base.types import Array
 from napari_usseg.geometry.prompt import PromptKind
 from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.field import Field
-from napari_usseg.prior.prompts import imitate_prompts
+from napari_usseg.prior.prompts import OrientedPrompt, imitate_prompts
 
 KINDS: tuple[PromptKind, ...] = ("none", "point", "box", "landmarks")
 FEATURES = 3
@@ -56,10 +56,10 @@ class PromptRegressor:
             mean, scale = features.mean(0), features.std(0) + 1e-3
             standard = (features - mean) / scale
             gram = standard.T @ standard + _RIDGE * repeats * np.eye(FEATURES)
-            slopes = np.linalg.solve(gram, standard.T @ local) / scale[:, None]
-            weights.append(np.vstack([local.mean(0) - mean @ slopes, slopes]))
+            coefficients = np.linalg.solve(gram, standard.T @ local) / scale[:, None]
+            weights.append(np.vstack([local.mean(0) - mean @ coefficients, coefficients]))
             limits.append([features.min(0), features.max(0)])
-            fitted = origin + _from_local(kind, weights[-1][0] + features @ slopes, axis)
+            fitted = origin + _from_local(kind, weights[-1][0] + features @ coefficients, axis)
             miss = ol.across(truth, fitted)
             covariance.append(miss.T @ miss / len(miss))
         return cls(np.array(weights), np.array(limits), np.array(covariance), depth_mm)
@@ -73,8 +73,11 @@ class PromptRegressor:
         """Each point's mean distance from the true border, in object sizes."""
         return np.maximum(np.sqrt(2 / np.pi * self.covariance[KINDS.index(kind)].diagonal()), 0.02)
 
-    def predict(self, kind: str, points: Array, field: Field) -> Array:
-        """The expected outline for a prompt's upright `points`."""
+    def predict(self, prompt: OrientedPrompt) -> Array:
+        """The outline that a prompt implies."""
+        kind, points, field = prompt.kind, prompt.points, prompt.field
+        if kind == "contour":
+            return points
         depth, unit = np.array([field.depth]), np.array([_unit(field, self.depth_mm)])
         origin, axis, features = _frame(kind, points[None], depth, unit)
         return (origin + _from_local(kind, self._local(KINDS.index(kind), features), axis))[0]

@@ -1,9 +1,12 @@
-"""Prompts in upright coordinates: imitated from labels, obeyed by outlines, and mirrored."""
+"""Prompts in upright coordinates: imitated from labels, fitted by outlines, and mirrored."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from napari_usseg.base.types import Array
 from napari_usseg.prior import outlines as ol
+from napari_usseg.prior.field import Field
 
 PROMPT_KINDS = {"point": 1, "box": 2, "landmarks": 3, "contour": ol.POINTS}
 """How many points each kind has."""
@@ -12,10 +15,20 @@ PROMPT_KINDS = {"point": 1, "box": 2, "landmarks": 3, "contour": ol.POINTS}
 _HAND_ERROR = {"point": 0.085, "landmarks": 0.033, "box": 0.06}
 
 
+@dataclass(frozen=True)
+class OrientedPrompt:
+    """A prompt for one border, in upright coordinates, for one way up that the display may be."""
+
+    field: Field
+    kind: str
+    points: Array
+    border: int = 0
+
+
 def imitate_prompts(
-    kind: str, outlines: Array, rng: np.random.Generator, haste: Array | float = 1.0
+    kind: str, outlines: Array, rng: np.random.Generator, error_scale: Array | float = 1.0
 ) -> Array:
-    """The points of the prompts that a hand might give for `outlines`; `haste` scales its error."""
+    """The points of the prompts that a hand might give for `outlines`."""
     if kind == "none":
         return outlines[:, :0]
     if kind == "box":
@@ -25,10 +38,10 @@ def imitate_prompts(
         exact = outlines.mean(1, keepdims=True) if kind == "point" else outlines[:, ol.LANDMARKS]
         unit = ol.size_of(outlines)[:, None] * (1 + 1j)
     error = ol.as_complex(rng.normal(0, _HAND_ERROR[kind], (*exact.shape, 2)))
-    return exact + ol.stretch(error * np.reshape(haste, (-1, 1)), unit)
+    return exact + ol.stretch(error * np.reshape(error_scale, (-1, 1)), unit)
 
 
-def obeying(kind: str, outlines: Array, prompts: Array) -> Array:
+def fitted_to_prompt(kind: str, outlines: Array, prompts: Array) -> Array:
     """Each outline changed as little as possible to agree with its prompt's points."""
     if kind == "point":
         return outlines + prompts - outlines.mean(axis=1, keepdims=True)

@@ -15,6 +15,8 @@ class Report:
         One sentence for each label that was left out or cleaned, with its name.
     dice, blind_dice : dict
         Cross-validated mean Dice by kind of prompt: with the prior, and with the image ignored.
+    others : dict
+        The same two figures for each further structure, by name. Prompts mark the first one.
     """
 
     label_count: int
@@ -23,6 +25,7 @@ class Report:
     repaired: tuple[str, ...] = ()
     dice: dict[str, float] = field(default_factory=dict)
     blind_dice: dict[str, float] = field(default_factory=dict)
+    others: dict[str, tuple[dict[str, float], dict[str, float]]] = field(default_factory=dict)
 
     def summary(self) -> str:
         """The report as lines of plain text."""
@@ -31,9 +34,18 @@ class Report:
             lines.append("Cross-validated Dice, split by source:")
         elif self.group_count == 1:
             lines.append("Cross-validation needs labels from a second source.")
-        for kind, name in _PROMPT_NAMES.items():
-            if kind in self.dice:
-                blind = self.blind_dice[kind]
-                beside = "shape alone" if self.dice[kind] == blind else f"blind {blind:.3f}"
-                lines.append(f"  {name}: {self.dice[kind]:.3f} ({beside})")
+        lines += _score_lines(self.dice, self.blind_dice)
+        for name, (dice, blind_dice) in self.others.items():
+            lines += [f"The {name}, from the same prompts:"] * bool(dice)
+            lines += _score_lines(dice, blind_dice)
         return "\n".join([*lines, *self.skipped, *self.repaired])
+
+
+def _score_lines(dice: dict[str, float], blind_dice: dict[str, float]) -> list[str]:
+    lines = []
+    for kind, name in _PROMPT_NAMES.items():
+        if kind in dice:
+            blind = blind_dice[kind]
+            beside = "shape alone" if dice[kind] == blind else f"blind {blind:.3f}"
+            lines.append(f"  {name}: {dice[kind]:.3f} ({beside})")
+    return lines

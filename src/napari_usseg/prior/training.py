@@ -1,49 +1,63 @@
 """Train a prior from labels and, if given, their images."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.ranges import check_number
-from napari_usseg.base.steps import Step, Steps, finish, portion
-from napari_usseg.base.types import Array
+from napari_usseg.base.steps import Steps, finish, portion
+from napari_usseg.base.types import Array, ImageLike, MaskLike, SpacingLike
 from napari_usseg.geometry.contours import anticlockwise
 from napari_usseg.prior import outlines as ol
+from napari_usseg.prior.encoding import Learned
+from napari_usseg.prior.examples import Augmentation, Examples
 from napari_usseg.prior.field import Field
-from napari_usseg.prior.labels import Label, read_labels
+from napari_usseg.prior.labels import check_lengths, read_labels
 from napari_usseg.prior.model import Prior
-from napari_usseg.prior.network.pyramids import TRAINING_MARGIN, ImagePyramids
-from napari_usseg.prior.network.training import learn_appearance
 from napari_usseg.prior.prompt_regression import PromptRegressor
 from napari_usseg.prior.report import Report
 from napari_usseg.prior.shape.model import DEFAULT_ORDER, ShapeModel
+from napari_usseg.prior.structures import Structures
 from napari_usseg.prior.validation import cross_validate
 
-_EFFORT_RANGE = 0.001, 10.0
+_EFFORT_RANGE = 0.001, 20.0
 _READING = 0.1  # of the progress bar
 
 
 def train_prior(
-    masks: Sequence[Any], images: Sequence[Any] | None = None, spacing: Any = None, **options: Any
+    masks: Sequence[MaskLike],
+    images: Sequence[ImageLike] | None = None,
+    spacing: SpacingLike | Sequence[SpacingLike] = None,
+    **options: Any,
 ) -> Prior:
-    """Learn the shape of one compact structure and, from `images`, how its border looks.
+    """Learn the shapes of one or more structures and, from `images`, how their borders look.
 
     Parameters
     ----------
     masks : sequence of 2D arrays
-        Non-zero inside the structure; any sizes. Empty, fragmented and duplicate masks are left
-        out and named in `prior.report`.
+        Non-zero inside the structure, or label images with `structures`; any sizes. Empty,
+        fragmented and duplicate masks are left out and named in `prior.report`. Holes and pieces
+        that most masks have are learned.
     images : sequence of 2D or RGB arrays, optional
         One for each mask, of the same size.
     spacing : (row_mm, col_mm), or a sequence with one for each mask, optional
+    structures : mapping of name to label value, optional
+        The structures to learn jointly. Prompts mark the first. One that is missing from a mask
+        is unlabelled there, not absent.
     names : sequence of str, optional
         What the report calls each mask. Names are not stored in the prior.
     groups : sequence, optional
         The patient or source of each mask, which cross-validation never splits. By default each
         distinct image is a source.
+    sequences : sequence, optional
+        The cine of each mask. The prior then learns to use one frame in outlining another.
+    views : sequence of str or None, optional
+        The view that each image shows. The prior then learns to tell them apart.
+    augmentation : Augmentation, optional
+        Further images to learn from: changed copies, and images without the structures.
     folds : int, default 0
         With 2 or more, `prior.report.dice` holds cross-validated Dice. Folds see fewer labels and
         train for less long, so the figures err on the low side.
@@ -59,12 +73,16 @@ def train_prior(
 
 
 def train_steps(
-    masks: Sequence[Any],
-    images: Sequence[Any] | None = None,
-    spacing: Any = None,
+    masks: Sequence[MaskLike],
+    images: Sequence[ImageLike] | None = None,
+    spacing: SpacingLike | Sequence[SpacingLike] = None,
     *,
+    structures: Mapping[str, int] | None = None,
     names: Sequence[str] | None = None,
     groups: Sequence[Hashable] | None = None,
+    sequences: Sequence[Hashable] | None = None,
+    views: Sequence[str | None] | None = None,
+    augmentation: Augmentation | None = None,
     folds: int = 0,
     order: int = DEFAULT_ORDER,
     components: int | None = None,
@@ -77,29 +95,28 @@ def train_steps(
     check_number(seed, 0, np.inf, "seed")
     if not isinstance(folds, int | np.integer) or folds < 0 or folds == 1:
         raise InputError(f"Cross-validation needs 2 folds or more (or 0 for none), not {folds!r}.")
+    check_lengths(
+        masks, images=images, names=names, groups=groups, sequences=sequences, views=views
+    )
     rng = np.random.default_rng(seed)
-    read = yield from portion(read_labels(masks, images, spacing, names, groups), 0, _READING / 2)
-    labels = read.usable
-    preparing = _Material.of(labels, images is not None, order, components, rng)
-    material = yield from portion(preparing, _READING / 2, _READING)
-
+    reading = read_labels(masks, images, spacing, names, groups, structures)
+    labels = yield from portion(reading, 0, _READING / 2)
+    examples = Examples.of(labels, sequences, views, order, components)
+    if images is not None:
+        reading_images = examples.with_images(augmentation or Augmentation(), rng)
+        examples = yield from portion(reading_images, _READING / 2, _READING)
+    count = len(labels.usable)
     # Long trainings gain little from their last two thirds; short ones need all of their time.
-    fold_effort = float(np.clip(20 / len(labels), 0.3, 1))
+    fold_effort = float(np.clip(20 / count, 0.3, 1))
     trained = _READING + (1 - _READING) / (1 + fold_effort * folds)
-    prior = yield from portion(material.fit(np.arange(len(labels)), effort, rng), _READING, trained)
-    sources = len({label.group for label in labels})
-    report = Report(len(labels), sources, tuple(read.skipped), tuple(read.repaired))
+    prior = yield from portion(examples.fit(np.arange(count), effort, rng), _READING, trained)
+    sources = len({label.group for label in labels.usable})
+    report = Report(count, sources, tuple(labels.skipped), tuple(labels.repaired))
     if on_trained is not None:
         on_trained(replace(prior, report=report))
-    validating = cross_validate(
-        lambda chosen: material.fit(chosen, effort * fold_effort, rng),
-        labels,
-        material.outlines,
-        folds,
-        rng,
-    )
-    dice, blind_dice = yield from portion(validating, trained, 1, "Cross-validating")
-    return replace(prior, report=replace(report, dice=dice, blind_dice=blind_dice))
+    validating = cross_validate(examples, folds, effort * fold_effort, report, rng)
+    report = yield from portion(validating, trained, 1, "Cross-validating")
+    return replace(prior, report=report)
 
 
 def prior_from_outlines(contours_mm: Sequence[Array]) -> Prior:
@@ -107,52 +124,6 @@ def prior_from_outlines(contours_mm: Sequence[Array]) -> Prior:
     outlines, has_base_plane = ol.correspond([anticlockwise(contour) for contour in contours_mm])
     depth = 1.5 * float(outlines.real.max(axis=1).mean())
     fields = [Field(np.ones(2), 1, 0, depth, 1.0)] * len(outlines)
-    layout = PromptRegressor.fit(outlines, fields, np.random.default_rng(0))
-    return Prior(ShapeModel.fit(contours_mm), layout, has_base_plane)
-
-
-@dataclass(frozen=True)
-class _Material:
-    """The labels in the form that learning needs, prepared once for all folds."""
-
-    outlines: Array
-    has_base_plane: bool
-    shape: ShapeModel
-    fields: list[Field]
-    canvases: list[ImagePyramids]
-
-    @classmethod
-    def of(
-        cls,
-        labels: list[Label],
-        with_images: bool,
-        order: int,
-        components: int | None,
-        rng: np.random.Generator,
-    ) -> "Steps[_Material]":
-        fields = [label.field for label in labels]
-        traced = [ol.as_points(label.field.upright(label.contour)) for label in labels]
-        outlines, has_base_plane = ol.correspond(traced)
-        smooth = [ol.smooth_contour(outline, has_base_plane) for outline in outlines]
-        shape = ShapeModel.fit(smooth, [label.group for label in labels], order, components)
-        canvases = []
-        for index, label in enumerate(labels if with_images else []):
-            yield Step("Reading images", index / len(labels))
-            detail = 2 ** rng.uniform(-0.5, 0.5)  # or sharpness would give away the true size
-            canvases.append(
-                ImagePyramids.around(
-                    label.frame, label.field, outlines[index], TRAINING_MARGIN, detail
-                )
-            )
-        return cls(outlines, has_base_plane, shape, fields, canvases)
-
-    def fit(self, chosen: Array, effort: float, rng: np.random.Generator) -> Steps[Prior]:
-        """A prior that places outlines as the `chosen` labels teach."""
-        outlines, appearance = self.outlines[chosen], None
-        layout = PromptRegressor.fit(outlines, [self.fields[i] for i in chosen], rng)
-        if self.canvases:
-            canvases = [self.canvases[i] for i in chosen]
-            appearance = yield from learn_appearance(
-                canvases, outlines, self.has_base_plane, effort, rng
-            )
-        return Prior(self.shape, layout, self.has_base_plane, appearance)
+    regressor = PromptRegressor.fit(outlines, fields, np.random.default_rng(0))
+    structures = Structures.single(has_base_plane, regressor.template)
+    return Prior(Learned(structures, (ShapeModel.fit(contours_mm),), (regressor,)))

@@ -1,10 +1,13 @@
 """What an engine finds, and what the user gets."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import transposed
 from napari_usseg.geometry.masks import rasterise
+from napari_usseg.geometry.outline import Outline
 
 
 @dataclass(frozen=True)
@@ -24,13 +27,14 @@ class EngineResult:
 
 @dataclass(frozen=True)
 class Segmentation:
-    """One outlined structure.
+    """One outlined structure, and its neighbours if the prior has several.
 
     Attributes
     ----------
     mask : (rows, cols) bool array
     contour : (n, 2) float array
-        A simple polygon of (row, column) pixels. Every pin is one of its vertices.
+        A simple polygon of (row, column) pixels. Every pin is one of its vertices. It is the
+        outside of the main piece, with any structure that this one wraps; see `outline`.
     confidence : float
         From 0 to 1. Below 0.5, check the result by eye.
     doubtful : (n,) bool array
@@ -50,6 +54,19 @@ class Segmentation:
     method: str
     levels: tuple[Array, ...] = ()
     energies: tuple[Array, ...] = ()
+    _labels: Array | None = field(default=None, repr=False)
+
+    @property
+    def labels(self) -> Array:
+        """(rows, cols): every structure of the prior by its label value; without one, 1."""
+        return self.mask.astype(np.uint8) if self._labels is None else self._labels
+
+    @property
+    def outline(self) -> Outline:
+        """The mask's borders, with any holes and further pieces."""
+        if self._labels is None or (rasterise(self.contour, self.mask.shape) == self.mask).all():
+            return Outline("region", (self.contour,))
+        return Outline.from_mask(self.mask)
 
     def transposed(self) -> "Segmentation":
         """The result in the transposed image."""

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from napari_usseg.base.checks import check_choice
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Steps, finish
+from napari_usseg.base.types import SpacingLike
 from napari_usseg.geometry.contours import anticlockwise, signed_area, untangle
 from napari_usseg.geometry.masks import bounds_of_contour, rasterise
 from napari_usseg.geometry.prompt import make_prompt
@@ -29,7 +30,7 @@ def segment(
     box: ArrayLike | None = None,
     contour: ArrayLike | None = None,
     landmarks: ArrayLike | None = None,
-    spacing: ArrayLike | None = None,
+    spacing: SpacingLike = None,
     prior: Prior | None = None,
     method: str = "auto",
     pins: ArrayLike | None = None,
@@ -92,7 +93,7 @@ def segment_steps(
     box: ArrayLike | None = None,
     contour: ArrayLike | None = None,
     landmarks: ArrayLike | None = None,
-    spacing: ArrayLike | None = None,
+    spacing: SpacingLike = None,
     prior: Prior | None = None,
     method: str = "auto",
     pins: ArrayLike | None = None,
@@ -131,8 +132,14 @@ def _best_method(prior: Prior | None) -> str:
 def _solve(task: Task, method: str, options: object) -> Steps[Segmentation]:
     outline = yield from SEGMENTERS[method].segmenter(task, options)
     found = apply_constraints(anticlockwise(untangle(outline.contour)), task.edits, task.frame)
-    mask = rasterise(found, task.frame.shape)
+    labels = None
+    if task.prior is None or task.placement is None:
+        mask = rasterise(found, task.frame.shape)
+    else:
+        labels = task.prior.labels(task.frame, task.placement, found)
+        mask = labels == task.prior.value
     if not signed_area(found) > 0 or not mask[bounds_of_contour(found)].any():
         raise InputError("The outline found there holds no pixel of the image.")
     confidence, doubtful = estimate_confidence(found, task.frame, task.placement)
-    return Segmentation(mask, found, confidence, doubtful, method, outline.levels, outline.energies)
+    progress = outline.levels, outline.energies
+    return Segmentation(mask, found, confidence, doubtful, method, *progress, labels)

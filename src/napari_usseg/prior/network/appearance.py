@@ -1,57 +1,76 @@
-"""Find an outline with the networks that learned how its border looks."""
+"""Find outlines with the networks that learned how their borders look."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_usseg.base.types import Array
-from napari_usseg.image.frame import Frame
 from napari_usseg.prior import outlines as ol
-from napari_usseg.prior.field import Field
-from napari_usseg.prior.network import layers as network
-from napari_usseg.prior.network.features import describe, interpret
+from napari_usseg.prior.network import layers
+from napari_usseg.prior.network.features import Answer, Prompts, describe, input_count, interpret
 from napari_usseg.prior.network.out_of_distribution import OutOfDistribution
 from napari_usseg.prior.network.pyramids import ImagePyramids
-from napari_usseg.prior.network.sampling import REACH, Views
-from napari_usseg.prior.prompts import PROMPT_KINDS, mirrored_prompt
+from napari_usseg.prior.network.sampling import Views
+from napari_usseg.prior.prompts import PROMPT_KINDS, OrientedPrompt, mirrored_prompt
 
 _SEARCH_MOVES = 2
-_SEARCH_DETAIL = 0.5
 _SAME_OUTLINE = 0.15  # mean distance between points, in object sizes
-# Each of these alone halves the confidence.
-_FAILING_LOSS, _BARELY_FOUND, _BARELY_FAMILIAR = 0.072, 3.3, 1.27
 # Polishing looks from slightly different outlines, whose errors partly cancel.
 _JITTER = 0.02 * np.array([1, -1, 1j, -1j])
+
+# Rank rival outlines. From a softmax fit on ventricles held out from the training split.
+_MERIT_PER_FOUND, _MERIT_PER_LOG_ERROR, _MERIT_PER_LOG_VOTE = 2.0, -1.5, 1.2
+
+
+class Calibration(NamedTuple):
+    """The values that each halve the confidence alone.
+
+    The defaults were fitted on ventricles held out from the training split.
+    """
+
+    loss: float = 0.072
+    """The expected loss of overlap."""
+    found: float = 3.3
+    """The log odds that the image shows the structure."""
+    unfamiliarity: float = 1.27
+    """The distance of `OutOfDistribution`."""
 
 
 @dataclass(frozen=True)
 class Fit:
-    """An upright outline, and how far to trust it.
+    """An upright outline set, and how far to trust it.
 
     Attributes
     ----------
-    error : (POINTS,) array
+    outlines : (borders, POINTS) complex array
+    error : (borders, POINTS) array
         The distance to the border that the networks expect, in object sizes.
-    disagreement : (POINTS,) array
+    disagreement : (borders, POINTS) array
         The standard deviation across the border between networks and views, in object sizes.
     found : float
-        The log odds that the image shows the structure there.
-    novelty : float
+        The log odds that the image shows the structures there.
+    classes : (classes,) array
+        The log odds of each view, and then of a mirrored display.
+    unfamiliarity : float
         See `OutOfDistribution`. Only a polished fit has it measured.
     """
 
-    outline: Array
+    outlines: Array
     error: Array
     disagreement: Array
     found: float
-    novelty: float = 1.0
+    classes: Array
+    unfamiliarity: float = 1.0
 
     @classmethod
-    def pooled(cls, outlines: Array, errors: Array, found: Array) -> "Fit":
-        """The consensus of answers on axes (network, view)."""
-        outline = outlines.mean(axis=(0, 1))
-        disagreement = ol.across(outline, outlines).std(axis=(0, 1))
-        return cls(outline, errors.mean(axis=(0, 1)), disagreement, float(found.mean()))
+    def pooled(cls, answer: Answer, views: Array | slice) -> "Fit":
+        """The consensus of all networks on some `views` of an answer."""
+        sets, errors, found, classes = (part[:, views] for part in answer)
+        outlines = sets.mean(axis=(0, 1))
+        disagreement = ol.across(outlines, sets).std(axis=(0, 1))
+        errors, classes = errors.mean(axis=(0, 1)), classes.mean(axis=(0, 1))
+        return cls(outlines, errors, disagreement, float(found.mean()), classes)
 
     @property
     def spread(self) -> Array:
@@ -59,83 +78,121 @@ class Fit:
         return 0.75 * (self.error + self.disagreement)
 
     @property
-    def confidence(self) -> float:
-        """Roughly the chance that this is the structure, with a Dice above 0.85."""
-        perimeter = np.abs(self.outline - self.outline[ol.NEXT]).sum() / ol.size_of(self.outline)
-        # Overlap is lost along the perimeter. The powers fit held-out training images.
-        loss = perimeter / 2 * self.error.mean() ** 0.6 * self.disagreement.mean() ** 0.4
-        close = 1 / (1 + (loss / _FAILING_LOSS) ** 7)
-        found = 0.5 + 0.5 * np.tanh(2 * (self.found - _BARELY_FOUND))
-        familiar = 0.5 + 0.5 * np.tanh(10 * (_BARELY_FAMILIAR - self.novelty))
-        return float(close * found * familiar)
-
-    @property
     def merit(self) -> float:
         """Compares fits of one image: higher is better."""
         return float(_merit(self.error, self.disagreement, self.found))
 
+    def expected_loss(self, border: int) -> float:
+        """About how much of one border's Dice overlap is lost."""
+        outline = self.outlines[border]
+        perimeter = np.abs(outline - outline[ol.NEXT]).sum() / ol.size_of(outline)
+        # Overlap is lost along the perimeter. The powers fit held-out training images.
+        errors = self.error[border].mean() ** 0.6 * self.disagreement[border].mean() ** 0.4
+        return float(perimeter / 2 * errors)
+
 
 @dataclass(frozen=True)
 class Appearance:
-    """Networks that were trained apart. A prompt is its kind and its upright points."""
+    """Networks that were trained apart, and what judges their outlines."""
 
     networks: tuple[list[Array], ...]
-    novelty: OutOfDistribution
+    distribution: OutOfDistribution
+    calibration: Calibration = field(default_factory=Calibration)
 
-    def search(self, frame: Frame, field: Field, starts: Array, kind: str, prompt: Array) -> Fit:
-        """The most promising rough outline from upright `starts`, the expected outline first."""
-        canvas = ImagePyramids.around(frame, field, starts, REACH, _SEARCH_DETAIL)
-        outlines = starts[None]
-        for _ in range(_SEARCH_MOVES + (kind == "none")):
-            outlines, errors, found, _ = self._move(canvas, outlines.mean(axis=0), kind, prompt)
-        ends = outlines.mean(axis=0)
-        same = (
-            np.abs(ends[:, None] - ends).mean(axis=2) <= _SAME_OUTLINE * ol.size_of(ends)[:, None]
-        )
-        disagreement = ol.across(ends, outlines).std(axis=0)
-        merits = _merit(errors.mean(axis=0), disagreement, found.mean(axis=0))
-        merits += 1.2 * np.log(same.sum(axis=1)) - _oddness(ends, starts[0])
-        best = same[merits.argmax()]
-        return Fit.pooled(outlines[:, best], errors[:, best], found[:, best])
+    @property
+    def is_paired(self) -> bool:
+        """Whether the networks can use one frame of a cine in outlining another."""
+        channels, mixing = self.networks[0][:2]
+        return channels.shape[1] == input_count(len(mixing), paired=True)
+
+    def presence(self, fit: Fit) -> float:
+        """Roughly the chance that a fit lies on the structures, however closely."""
+        found = 0.5 + 0.5 * np.tanh(2 * (fit.found - self.calibration.found))
+        familiar = 0.5 + 0.5 * np.tanh(10 * (self.calibration.unfamiliarity - fit.unfamiliarity))
+        return float(found * familiar)
+
+    def confidence(self, fit: Fit, border: int) -> float:
+        """Roughly the chance that a border is its structure's, with a Dice above 0.85."""
+        return self.presence(fit) / (1 + (fit.expected_loss(border) / self.calibration.loss) ** 7)
+
+    def search(self, pyramids: ImagePyramids, starts: Array, prompt: OrientedPrompt) -> Fit:
+        """The most promising rough fit from upright outline sets, the expected one first."""
+        ends, border = starts, prompt.border
+        for _ in range(_SEARCH_MOVES + (prompt.kind == "none")):
+            answer, _ = self.move(pyramids, ends, prompt)
+            ends = answer.sets.mean(axis=0)
+        main, apart = ends[:, border], np.abs(ends[:, None] - ends).mean(axis=(2, 3))
+        same = apart <= _SAME_OUTLINE * ol.size_of(main)[:, None]
+        disagreement = ol.across(ends, answer.sets).std(axis=0)
+        merits = _merit(answer.errors.mean(axis=0), disagreement, answer.found.mean(axis=(0, 2, 3)))
+        merits += _MERIT_PER_LOG_VOTE * np.log(same.sum(axis=1))
+        merits -= _implausibility(main, starts[0, border])
+        return Fit.pooled(answer, same[merits.argmax()])
 
     def polish(
-        self, frame: Frame, field: Field, outline: Array, kind: str, prompt: Array, moves: int
-    ) -> Fit:
-        """Improve an outline that is already close."""
-        canvas = ImagePyramids.around(frame, field, outline, REACH)
-        for _ in range(moves):
-            starts = outline + _JITTER[:, None] * ol.size_of(outline)
-            outlines, errors, found, features = self._move(canvas, starts, kind, prompt)
-            fit = Fit.pooled(outlines, errors, found)
-            outline = fit.outline
-        return replace(fit, novelty=self.novelty.of(features))
+        self,
+        pyramids: ImagePyramids,
+        sets: Array,
+        prompt: OrientedPrompt | None,
+        moves: int,
+        *,
+        views: int = len(_JITTER),
+        paired: bool = False,
+    ) -> list[Fit]:
+        """Improve one outline set on each of the `pyramids`; they are already close.
 
-    def _move(
-        self, canvas: ImagePyramids, outlines: Array, kind: str, prompt: Array
-    ) -> tuple[Array, Array, Array, Array]:
-        """Each network's answer for each outline, and what it saw. Odd views are mirrored."""
-        mirror = np.arange(len(outlines))[:, None] % 2 == 1
-        seen = np.where(mirror, ol.mirrored(outlines), outlines)
-        prompts = np.where(mirror, mirrored_prompt(kind, prompt), prompt)
-        kinds = np.full(len(seen), list(PROMPT_KINDS).index(kind) if kind in PROMPT_KINDS else -1)
-        features = describe(canvas, Views.plain(mirror[:, 0]), seen, kinds, prompts)
-        outputs = np.array([network.forward(weights, features) for weights in self.networks])
-        moved, errors, found = interpret(seen, outputs)
-        return (
-            np.where(mirror, ol.mirrored(moved), moved),
-            np.where(mirror, errors[..., ol.MIRROR_ORDER], errors),
-            found.mean(axis=-1),
-            features,
-        )
+        Each move averages up to four `views`. With `paired`, sets 2k and 2k + 1 are partners.
+        """
+        items = np.arange(len(sets) * views)
+        images, view = np.divmod(items, views)
+        partners = (images ^ 1) * views + view if paired else None
+        for _ in range(moves):
+            jitter = _JITTER[view, None, None] * ol.size_of(sets[images, :1])[..., None]
+            answer, seen = self.move(pyramids, sets[images] + jitter, prompt, images, partners)
+            fits = [Fit.pooled(answer, images == image) for image in range(len(sets))]
+            sets = np.array([fit.outlines for fit in fits])
+        distances = self.distribution.distances(seen).reshape(len(sets), views).mean(axis=1)
+        return [replace(f, unfamiliarity=float(d)) for f, d in zip(fits, distances, strict=True)]
+
+    def move(
+        self,
+        pyramids: ImagePyramids,
+        sets: Array,
+        prompt: OrientedPrompt | None,
+        images: Array | int = 0,
+        partners: Array | None = None,
+    ) -> tuple[Answer, Array]:
+        """Each network's answer for each outline set, and what it saw. Odd sets are mirrored."""
+        count, borders, _ = sets.shape
+        odd = np.arange(count) % 2 == 1
+        mirror = odd[:, None, None]
+        seen, prompts = np.where(mirror, ol.mirrored(sets), sets), Prompts.none(count)
+        if prompt is not None and prompt.kind in PROMPT_KINDS:
+            points = np.where(
+                mirror[:, 0], mirrored_prompt(prompt.kind, prompt.points), prompt.points
+            )
+            kind = list(PROMPT_KINDS).index(prompt.kind)
+            prompts = Prompts(np.full(count, kind), points, np.full(count, prompt.border))
+        if not self.is_paired:
+            partners = None
+        elif partners is None:
+            partners = np.full(count, -1)
+        features = describe(pyramids, Views.plain(odd, borders, images), seen, prompts, partners)
+        outputs = np.array([layers.forward(weights, features) for weights in self.networks])
+        moved, errors, found, classes = interpret(seen, outputs)
+        classes[:, odd, -1:] *= -1
+        moved = np.where(mirror, ol.mirrored(moved), moved)
+        errors = np.where(mirror, errors[..., ol.MIRROR_ORDER], errors)
+        return Answer(moved, errors, found, classes), features
 
 
 def _merit(errors: Array, disagreement: Array, found: Array | float) -> Array:
-    """Ranks rival outlines. The weights come from a softmax fit on held-out training images."""
-    return 2 * found - 1.5 * np.log(errors.mean(axis=-1) * (disagreement.mean(axis=-1) + 1e-4))
+    product = errors.mean(axis=(-2, -1)) * (disagreement.mean(axis=(-2, -1)) + 1e-4)
+    return _MERIT_PER_FOUND * found + _MERIT_PER_LOG_ERROR * np.log(product)
 
 
-def _oddness(outlines: Array, expected: Array) -> Array:
-    """Counts against outlines that are far from the expected place or size."""
+def _implausibility(outlines: Array, expected: Array) -> Array:
+    """Counts against outlines that are far from the expected place or size. Set by hand."""
     shift = np.abs(outlines.mean(axis=1) - expected.mean()) / ol.size_of(expected)
     growth = np.log(ol.size_of(outlines) / ol.size_of(expected) + 1e-9)
     return np.minimum(shift**2, 1) + 0.5 * growth + 20 * np.maximum(np.abs(growth) - 0.5, 0) ** 2

@@ -1,55 +1,155 @@
-"""The network's input at each point of an outline, and the meaning of its output."""
+"""The network's input at each point of an outline set, and the meaning of its output.
+
+The input's columns are, in order: the image along the normal, the local shape, and the move that
+each kind of prompt asks for. With several borders, the way to the nearest point of each follows.
+A network that was trained on sequences also sees a partner: the same point in another frame.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array
 from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.network.pyramids import ImagePyramids
 from napari_usseg.prior.network.sampling import CHANNELS, Views, sample
-from napari_usseg.prior.prompts import PROMPT_KINDS, obeying
+from napari_usseg.prior.prompts import PROMPT_KINDS, fitted_to_prompt
 
 _SHAPE_END = CHANNELS + 8
-FEATURES = _SHAPE_END + 3 * len(PROMPT_KINDS)
+_PROMPT_END = _SHAPE_END + 3 * len(PROMPT_KINDS)
+_PARTNER_COLUMNS = CHANNELS + 3
 OUTPUTS = 4
-_MOVE_UNIT, _LONGEST_MOVE, _USUAL_ERROR = 0.1, 0.6, 0.03  # object sizes
+"""The move outward and onward, the log of its error, and the log odds of "found". The log odds of
+any classes follow."""
+MOVE_UNIT, USUAL_ERROR = 0.1, 0.03  # object sizes
+_LONGEST_MOVE = 0.6
+
+
+@dataclass(frozen=True)
+class Prompts:
+    """A prompt for each outline set of a batch.
+
+    Attributes
+    ----------
+    kinds : (batch,) int array
+        Indexes `PROMPT_KINDS`, or is -1 for none.
+    points : (batch, any) complex array
+        Each row starts with its prompt's points.
+    borders : (batch,) int array
+        The border that each prompt marks.
+    """
+
+    kinds: Array
+    points: Array
+    borders: Array
+
+    @classmethod
+    def none(cls, count: int) -> "Prompts":
+        """No prompt for any of `count` outline sets."""
+        return cls(np.full(count, -1), np.zeros((count, 0), complex), np.zeros(count, int))
+
+    def __getitem__(self, items: Array) -> "Prompts":
+        return Prompts(self.kinds[items], self.points[items], self.borders[items])
+
+
+class Answer(NamedTuple):
+    """A network's output, on axes (..., batch, borders, POINTS). Errors are in object sizes."""
+
+    sets: Array
+    errors: Array
+    found: Array
+    classes: Array
+    """(..., batch, classes) log odds."""
+
+
+def input_count(borders: int, paired: bool) -> int:
+    """The number of columns of the input."""
+    return _PROMPT_END + 2 * borders * (borders > 1) + _PARTNER_COLUMNS * paired
 
 
 def describe(
-    canvases: ImagePyramids, views: Views, outlines: Array, kinds: Array, prompts: Array
+    pyramids: ImagePyramids,
+    views: Views,
+    sets: Array,
+    prompts: Prompts,
+    partners: Array | None = None,
 ) -> Array:
-    """The (POINTS, batch, FEATURES) input: the image, the local shape and the prompt's pull.
+    """The (borders, POINTS, batch, columns) input for the outline `sets`.
 
-    `kinds` indexes `PROMPT_KINDS`, or is -1; each row of `prompts` starts with its points.
+    For a network that sees partners, `partners` holds the batch index of each, or -1 for none.
     """
-    features = np.zeros((ol.POINTS, len(outlines), FEATURES), dtype=np.float32)
-    sample(canvases, views, outlines, features)
-    normals = ol.normals_of(outlines)
-    to_local = normals.conj() / ol.size_of(outlines)[:, None]
-    after, before = outlines[:, ol.NEXT] - outlines, outlines[:, ol.PREVIOUS] - outlines
-    radius = outlines - outlines.mean(axis=1, keepdims=True)
+    batch, borders, _ = sets.shape
+    columns = input_count(borders, partners is not None)
+    features = np.zeros((borders, ol.POINTS, batch, columns), dtype=np.float32)
+    sample(pyramids, views, sets, features)
+    normals = ol.normals_of(sets)
+    to_local = normals.conj() / ol.size_of(sets)[..., None]
+    after, before = sets[..., ol.NEXT] - sets, sets[..., ol.PREVIOUS] - sets
+    radius = sets - sets.mean(axis=-1, keepdims=True)
     # The constants bring each feature to about zero mean and unit spread.
     bend, stride = 30 * (after + before) * to_local, 10 * (after - before) * to_local - 2.6j
-    shape = np.array([bend, stride, 6 * radius * to_local - 3.3, normals]).T
+    shape = np.array([bend, stride, 6 * radius * to_local - 3.3, normals]).transpose(2, 3, 1, 0)
     features[..., CHANNELS:_SHAPE_END:2] = shape.real
     features[..., CHANNELS + 1 : _SHAPE_END : 2] = shape.imag
     for index, (kind, length) in enumerate(PROMPT_KINDS.items()):
-        items = np.flatnonzero(kinds == index)
+        items = np.flatnonzero(prompts.kinds == index)
         if len(items):
-            pull = obeying(kind, outlines[items], prompts[items, :length]) - outlines[items]
-            pull = (15 * pull * to_local[items]).T
-            column = _SHAPE_END + 3 * index
-            features[:, items, column] = 1
-            features[:, items, column + 1], features[:, items, column + 2] = pull.real, pull.imag
+            marked = prompts.borders[items]
+            outlines = sets[items, marked]
+            move = fitted_to_prompt(kind, outlines, prompts.points[items, :length]) - outlines
+            move *= 15 * to_local[items, marked]
+            first, values = _SHAPE_END + 3 * index, (np.ones(move.shape), move.real, move.imag)
+            features[marked, :, items, first : first + 3] = np.stack(values, axis=-1)
+    if borders > 1:
+        _describe_neighbours(np.ascontiguousarray(sets), to_local, _PROMPT_END, features)
+    if partners is not None:
+        _describe_partners(np.ascontiguousarray(sets), to_local, partners, features)
     return features
 
 
-def interpret(outlines: Array, output: Array) -> tuple[Array, Array, Array]:
-    """The moved outlines, and for each point its expected error and the log odds of "found".
-
-    `output` is (..., POINTS, batch, OUTPUTS). Errors are in object sizes.
-    """
-    outward, onward, log_error, found = np.moveaxis(output.swapaxes(-3, -2), -1, 0).astype(float)
-    move = _MOVE_UNIT * (outward + 1j * onward)
+def interpret(sets: Array, output: Array) -> Answer:
+    """What an `output` of (..., borders, POINTS, batch, columns) says about the outline `sets`."""
+    output = np.moveaxis(output, -2, -4)
+    outward, onward, log_error, found = np.moveaxis(output[..., :OUTPUTS], -1, 0).astype(float)
+    move = MOVE_UNIT * (outward + 1j * onward)
     move /= np.maximum(np.abs(move) / _LONGEST_MOVE, 1)
-    moved = outlines + move * ol.size_of(outlines)[:, None] * ol.normals_of(outlines)
-    return moved, _USUAL_ERROR * np.exp(np.clip(log_error, -4, 4)), found
+    moved = sets + move * ol.size_of(sets)[..., None] * ol.normals_of(sets)
+    errors = USUAL_ERROR * np.exp(np.clip(log_error, -4, 4))
+    return Answer(moved, errors, found, output[..., OUTPUTS:].mean(axis=(-3, -2)))
+
+
+@kernel
+def _describe_neighbours(sets: Array, to_local: Array, first: int, features: Array) -> None:
+    """The way from each point to the nearest point of each other border, bounded in length."""
+    for item in range(sets.shape[0]):
+        for border in range(sets.shape[1]):
+            for other in range(sets.shape[1]):
+                for point in range(sets.shape[2] if other != border else 0):
+                    least, way = np.inf, 0j
+                    for each in sets[item, other]:
+                        gap = each - sets[item, border, point]
+                        if gap.real**2 + gap.imag**2 < least:
+                            least, way = gap.real**2 + gap.imag**2, gap
+                    way *= to_local[item, border, point]
+                    way *= 3 / (0.25 + abs(way))
+                    features[border, point, item, first + 2 * other] = way.real
+                    features[border, point, item, first + 2 * other + 1] = way.imag
+
+
+@kernel
+def _describe_partners(sets: Array, to_local: Array, partners: Array, features: Array) -> None:
+    """The image at the same point of the partner's outline, and the way there."""
+    first = features.shape[3] - _PARTNER_COLUMNS
+    for border in range(sets.shape[1]):
+        for point in range(sets.shape[2]):
+            for item, partner in enumerate(partners):
+                if partner >= 0:
+                    row, other = features[border, point, item], features[border, point, partner]
+                    for k in range(CHANNELS):
+                        row[first + k] = other[k]
+                    way = sets[partner, border, point] - sets[item, border, point]
+                    way *= to_local[item, border, point]
+                    way *= 5 / (0.5 + abs(way))
+                    row[-3], row[-2], row[-1] = 1, way.real, way.imag

@@ -1,6 +1,7 @@
 """How unlike the training images the surroundings of an outline look.
 
-The networks answer whatever they are shown. This is what tells another organ from the trained one.
+The networks give an outline for any image. This score tells another organ from the trained one.
+Only the first border's surroundings count.
 """
 
 from dataclasses import dataclass
@@ -27,19 +28,19 @@ class OutOfDistribution:
     def fit(cls, features: Array, images: Array) -> "OutOfDistribution":
         """Learn from the features of outlines near the border, each from one of `images`."""
         summaries, folds = _summaries(features), images % _FOLDS
-        novelty = cls._gaussian(summaries)
+        model = cls._gaussian(summaries)
         if len(np.unique(folds)) < _FOLDS:
-            return novelty
+            return model
         unseen = [
             cls._gaussian(summaries[folds != fold])._distance(summaries[folds == fold])
             for fold in range(_FOLDS)
         ]
         typical = max(float(np.median(np.concatenate(unseen))), 1.0)
-        return cls(novelty.mean, novelty.whitening / typical)
+        return cls(model.mean, model.whitening / typical)
 
-    def of(self, features: Array) -> float:
-        """The mean Mahalanobis distance of several views of one outline."""
-        return float(self._distance(_summaries(features)).mean())
+    def distances(self, features: Array) -> Array:
+        """The Mahalanobis distance of each outline set of a batch."""
+        return self._distance(_summaries(features))
 
     @classmethod
     def _gaussian(cls, summaries: Array) -> "OutOfDistribution":
@@ -53,7 +54,7 @@ class OutOfDistribution:
 
 def _summaries(features: Array) -> Array:
     """For each view: the mean profile of each quarter, and the variety and roughness of all."""
-    grey = profiles(features)
+    grey = profiles(features[0])
     quarters = grey.reshape(_QUARTERS, -1, *grey.shape[1:]).mean(axis=1)
     variety, roughness = grey.std(axis=0), np.abs(np.diff(grey)).mean(axis=0)
     return np.hstack([*quarters, np.log(variety + 0.05), np.log(roughness + 0.02)])

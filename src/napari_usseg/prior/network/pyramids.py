@@ -8,6 +8,7 @@ from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
+from napari_usseg.image.grey_scale import GreyScale
 from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.field import Field
 
@@ -52,7 +53,9 @@ class ImagePyramids:
         levels = np.column_stack([starts[:-1], shapes])
         cells = np.zeros(starts[-1], dtype=np.uint8)
         grey = frame.average(window, _STRIDE)
-        _fill_pyramid(grey, _brightest(grey), levels, cells)
+        # The ceiling is far above any echo, so that a burned-in mark cannot flatten the levels.
+        scale = GreyScale.of(grey[::8, ::8], strays=(0, 0.02))
+        _fill_pyramid(grey, scale.black + _HEADROOM * scale.span, levels, cells)
         origin = ol.as_complex(window.to_cells(field.pixels(np.zeros(1, complex))))[0]
         return cls(cells, levels[None], np.array([[origin, 1 / (field.turn * cell)]]))
 
@@ -63,14 +66,6 @@ class ImagePyramids:
         levels[:, :, 0] += np.cumsum([0] + [len(part.cells) for part in parts[:-1]])[:, None]
         cells = np.concatenate([part.cells for part in parts])
         return cls(cells, levels, np.concatenate([part.maps for part in parts]))
-
-
-def _brightest(grey: Array) -> float:
-    """A ceiling far above any echo, so that a burned-in mark cannot flatten the 255 levels."""
-    some = grey[::8, ::8]
-    some = np.sort(some[~np.isnan(some)])
-    span = float(some[len(some) * 49 // 50] - some[0]) if len(some) else 0.0
-    return float(some[0]) + _HEADROOM * span if span else np.inf
 
 
 @kernel

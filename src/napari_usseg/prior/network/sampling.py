@@ -25,7 +25,7 @@ CHANNELS = _MISSING + len(OFFSETS[::_EVIDENCE_EVERY])
 
 @dataclass(frozen=True)
 class Views:
-    """How each outline of a batch sees its canvas. Training distorts the views; use does not.
+    """How each outline set of a batch sees its image. Only training distorts the views.
 
     Attributes
     ----------
@@ -34,7 +34,7 @@ class Views:
         An outline's position z shows the upright position `warps[0] * z + warps[1] * conj(z)`.
     tones : (batch,) array
         Bends the grey scale like a gamma; 1 leaves it.
-    gains : (batch, POINTS) array
+    gains : (batch, borders, POINTS) array
         Multiplies the grey levels along each point's normal.
     blurs : (batch,) array
         Scales the blur. It varies in training, or sharpness would give away the true size.
@@ -47,38 +47,36 @@ class Views:
     blurs: Array
 
     @classmethod
-    def plain(cls, mirror: Array) -> "Views":
-        """Undistorted views of one canvas; mirrored where `mirror` is set."""
-        count = len(mirror)
+    def plain(cls, mirror: Array, borders: int = 1, images: Array | int = 0) -> "Views":
+        """Undistorted views, mirrored where `mirror` is set."""
+        ones = np.ones(len(mirror))
         warps = np.stack([~mirror, mirror], axis=1).astype(complex)
-        return cls(
-            np.zeros(count, int), warps, np.ones(count), np.ones((count, ol.POINTS)), np.ones(count)
-        )
+        gains = np.ones((len(mirror), borders, ol.POINTS))
+        return cls(np.broadcast_to(images, len(mirror)), warps, ones, gains, ones)
 
     def __getitem__(self, items: Array) -> "Views":
         return Views(*(values[items] for values in vars(self).values()))
 
 
-def sample(canvases: ImagePyramids, views: Views, outlines: Array, features: Array) -> None:
-    """Fill the first `CHANNELS` of the zeroed (POINTS, batch, any) `features`."""
-    origins, scales = canvases.maps[views.images].T[..., None]
+def sample(pyramids: ImagePyramids, views: Views, sets: Array, features: Array) -> None:
+    """Fill the first `CHANNELS` of the zeroed (borders, POINTS, batch, any) `features`."""
+    origins, scales = pyramids.maps[views.images].T[..., None]
     a, b = scales * views.warps.T[..., None]
-    sizes = ol.size_of(outlines)[:, None]
+    outlines = sets.swapaxes(0, 1)
+    sizes = ol.size_of(outlines)[..., None]
     normals = ol.normals_of(outlines) * sizes
     direct, mirrored = a * normals, b * normals.conj()
-    centres = origins + a * outlines + b * outlines.conj() + (0.5 + 0.5j)
-    rays = np.stack([centres, direct + mirrored, _HALF_WIDTH * 1j * (direct - mirrored)], axis=-1)
+    rays = np.empty((*outlines.shape, 3), np.complex64)
+    rays[..., 0] = origins + a * outlines + b * outlines.conj() + (0.5 + 0.5j)
+    rays[..., 1], rays[..., 2] = direct + mirrored, _HALF_WIDTH * 1j * (direct - mirrored)
     cells_per_size = sizes * np.sqrt(np.abs(np.abs(a) ** 2 - np.abs(b) ** 2))
     levels = np.log2(_GAPS * cells_per_size * views.blurs[:, None] + 1e-9) + 0.5
-    _sample(
-        canvases.cells,
-        canvases.levels[views.images],
-        np.clip(levels, 0, LEVELS - 1).astype(np.int64),
-        rays.astype(np.complex64, order="C").view(np.float32),
-        views.tones,
-        views.gains,
-        features,
-    )
+    levels = np.clip(levels, 0, LEVELS - 1).astype(np.int64, order="C")
+    layouts = pyramids.levels[views.images]
+    for border, part in enumerate(features):
+        gains = np.ascontiguousarray(views.gains[:, border])
+        ray = rays[border].view(np.float32)
+        _sample(pyramids.cells, layouts, levels[border], ray, views.tones, gains, part)
 
 
 def profiles(features: Array) -> Array:
