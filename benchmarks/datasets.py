@@ -17,6 +17,8 @@ class Case:
     spacing: tuple[float, float] | None
     prompts: dict[str, dict]
     """Keyword arguments of `us.segment`, under "click", "box", "landmarks" and "none"."""
+    labels: np.ndarray | None = None
+    """Every structure, from `heart/<name>.png` where there is one."""
 
 
 def load(data: Path, dataset: str, split: str, every: int = 1) -> list[Case]:
@@ -35,11 +37,14 @@ def _case(folder: Path, row) -> Case:
         names = ("apex", "hinge1", "hinge2")
         points = [(getattr(row, f"{n}_row"), getattr(row, f"{n}_col")) for n in names]
         prompts["landmarks"] = {"landmarks": points}
+    mask = iio.imread(folder / "labels" / f"{row.name}.png") == 1
+    heart = folder / "heart" / f"{row.name}.png"
     return Case(
         row.name,
         row.group,
         iio.imread(folder / "images" / f"{row.name}.png"),
-        iio.imread(folder / "labels" / f"{row.name}.png") == 1,
+        mask,
         None if np.isnan(row.mm_per_pixel) else (row.mm_per_pixel, row.mm_per_pixel),
         prompts,
+        iio.imread(heart) if heart.exists() else mask.astype(np.uint8),
     )

@@ -17,6 +17,7 @@ from .io.study import load_study as load_study
 from .io.study import save_study as save_study
 from .io.tables import write_table as write_table
 from .measure.volume import lv_volume as lv_volume
+from .prior.bundled import heart_prior as heart_prior
 from .prior.file import load_prior as load_prior
 from .prior.model import Prior as Prior
 from .prior.training import train_prior as train_prior
@@ -25,6 +26,9 @@ from .snake.options import SnakeOptions as SnakeOptions
 from .speckle.ice import estimate_mixture as estimate_mixture
 from .variational.options import VariationalOptions as VariationalOptions
 from .workflow.editing import refit as refit
+from .workflow.heart.analysis import HeartAnalysis as HeartAnalysis
+from .workflow.heart.api import analyse_heart as analyse_heart
+from .workflow.heart.api import biplane as biplane
 from .workflow.result import Segmentation as Segmentation
 from .workflow.segmentation import segment as segment
 from .workflow.tracking import track as track

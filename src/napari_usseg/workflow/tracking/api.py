@@ -3,7 +3,6 @@
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -27,8 +26,6 @@ from napari_usseg.workflow.tracking.tracked import Tracked
 METHODS = ("auto", "multiscale", "naive")
 
 _CONTRADICTED = 0.4  # a factor on the confidence, so that the frames count as lost
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -107,7 +104,7 @@ def track_steps(
     cine = Cine(frames, frame, spacing, valid)
     keys = {
         index: Keyframe.checked(value, cine.first, f"outline of frame {index}")
-        for index, value in _by_frame(keyframes, cine, "keyframes").items()
+        for index, value in cine.by_frame(keyframes, "keyframes").items()
     }
     # A correction of the start frame is newer than the outline that it corrects.
     if cine.start not in keys:
@@ -117,7 +114,7 @@ def track_steps(
         cine = Cine(frames, min(keys), spacing, valid)
     edits = {
         index: Edits.checked(cine.first.shape, points, None, None)
-        for index, points in _by_frame(pins, cine, "pins").items()
+        for index, points in cine.by_frame(pins, "pins").items()
     }
     edits = {index: each for index, each in edits.items() if len(each.pins)}
     outlines = (keys[index].outline.vertices for index in sorted(keys))
@@ -164,14 +161,3 @@ def _tracker(method: str, prior: Prior | None, snake: SnakeOptions | None) -> Tr
     if method == "naive":
         options = replace(options, levels=1)
     return partial(SnakeTracker, prior=prior, options=options)
-
-
-def _by_frame(values: Mapping[int, Value] | None, cine: Cine, name: str) -> dict[int, Value]:
-    if values is None:
-        return {}
-    if not isinstance(values, Mapping):
-        raise InputError(f"The {name} must be a mapping whose keys are frame numbers.")
-    checked = {cine.check_index(key, f"frame of the {name}"): each for key, each in values.items()}
-    if len(checked) < len(values):
-        raise InputError(f"The {name} name one frame twice.")
-    return checked

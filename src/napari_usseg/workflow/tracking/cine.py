@@ -1,7 +1,8 @@
 """A sequence of frames that is read one frame at a time."""
 
+from collections.abc import Mapping
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from napari_usseg.base.types import Array, FramesLike, MaskLike
 from napari_usseg.image.frame import Frame
 from napari_usseg.image.panes import pane_mask
 from napari_usseg.image.sector import shared_sector, spread_indices
+
+Value = TypeVar("Value")
 
 
 class Cine:
@@ -49,6 +52,17 @@ class Cine:
                 f"The {name} must be a whole number from 0 to {self.count - 1}, not {index!r}."
             )
         return int(index) % self.count
+
+    def by_frame(self, values: Mapping[int, Value] | None, name: str) -> dict[int, Value]:
+        """A caller's mapping with its keys checked as frame numbers; empty for None."""
+        if values is None:
+            return {}
+        if not isinstance(values, Mapping):
+            raise InputError(f"The {name} must be a mapping whose keys are frame numbers.")
+        checked = {self.check_index(key, f"frame of the {name}"): v for key, v in values.items()}
+        if len(checked) < len(values):
+            raise InputError(f"The {name} name one frame twice.")
+        return checked
 
     def read(self, index: int) -> Frame:
         """The frame with this number."""

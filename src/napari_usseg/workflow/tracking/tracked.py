@@ -1,19 +1,16 @@
 """What tracking returns."""
 
-import math
-import tempfile
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from napari_usseg.base.arrays import large_zeros
 from napari_usseg.base.types import Array, Shape
 from napari_usseg.geometry.masks import bounds_of_contour
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.workflow.tracking.keyframes import Keyframe
 from napari_usseg.workflow.tracking.reference import LOST_BELOW
-
-_MOST_BYTES_IN_MEMORY = 2**28
 
 
 @dataclass(frozen=True)
@@ -57,12 +54,7 @@ class Tracked:
     @cached_property
     def masks(self) -> Array:
         """(frames, rows, cols) bool, built on first use; beyond 256 MB, in a temporary file."""
-        shape = (len(self.outlines), *self.shape)
-        if math.prod(shape) <= _MOST_BYTES_IN_MEMORY:
-            masks = np.zeros(shape, dtype=bool)
-        else:
-            with tempfile.TemporaryFile() as file:
-                masks = np.memmap(file, dtype=bool, mode="w+", shape=shape)
+        masks = large_zeros((len(self.outlines), *self.shape), bool)
         for index, mask in enumerate(masks):
             self._paint(index, mask)
         return masks

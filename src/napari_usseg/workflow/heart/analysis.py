@@ -1,0 +1,243 @@
+"""What `analyse_heart` returns."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_usseg.base.arrays import large_zeros
+from napari_usseg.base.types import Array, SpacingLike
+from napari_usseg.geometry.contours import (
+    anticlockwise,
+    beyond,
+    centroid,
+    nearest_on,
+    points_at,
+    untangle,
+)
+from napari_usseg.measure.heart import HeartMeasurements, measure_heart
+from napari_usseg.measure.heart_outlines import HeartOutlines
+from napari_usseg.measure.strain import WALLS, StrainCurves
+from napari_usseg.measure.tables import Row
+from napari_usseg.prior import outlines as ol
+from napari_usseg.prior.model import Prior
+from napari_usseg.workflow.heart.corrections import Corrections, Keyframes, Pins
+from napari_usseg.workflow.heart.observations import Observations
+from napari_usseg.workflow.heart.smoothing import links_of, material_points
+from napari_usseg.workflow.tracking.cine import Cine
+
+Phases: TypeAlias = Sequence[int] | Sequence[Sequence[int]]
+"""The (ED, ES) frames of one beat, or several such pairs."""
+
+NOT_APICAL = (
+    "No left ventricle in an apical view was recognised. "
+    "Use a four- or two-chamber view, or outline and track the structure yourself."
+)
+_WALL = np.s_[: 2 * ol.SECOND_HINGE + 1]  # of a smooth contour
+_MOST_CUT_OFF = 0.1  # of the atrium's points, that may lie on or beyond the scan's edge
+_SURE_CLASS = 1.0  # log odds
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What the images gave, before any hand correction. Axis 0 is the frame."""
+
+    cine: Cine
+    prior: Prior
+    seen: Observations
+    sets: Array
+    confidence: Array
+    lost: Array
+    classes: Array
+    is_heart: bool
+
+
+@dataclass(frozen=True, eq=False)
+class HeartAnalysis:
+    """The left heart on every frame of one apical view, and its measurements.
+
+    In its rows, a number that is not known or cannot be right is None.
+    """
+
+    _evidence: Evidence = field(repr=False)
+    _corrections: Corrections = field(repr=False)
+    _spacing: SpacingLike = field(repr=False)
+    _frame_time: ArrayLike | None = field(repr=False)
+    _phases: Phases | None = field(repr=False)
+    _view: str | None = field(default=None, repr=False)
+    _left_out: frozenset[int] = field(default=frozenset(), repr=False)
+
+    @property
+    def summary(self) -> Row:
+        """The means of the usable beats. Without any, "ef_pct" is None and "problem" says why."""
+        return self.measurements.summary
+
+    @property
+    def beats(self) -> list[Row]:
+        """One row for each beat. Its "problem" says why it is left out, or is None."""
+        return self.measurements.beats
+
+    @property
+    def frames(self) -> list[Row]:
+        """One row for each frame: the volumes, the long axis and the wall's length."""
+        return self.measurements.frames
+
+    @property
+    def strain(self) -> dict[int, StrainCurves]:
+        """The curves of longitudinal strain, whole and in six segments, by the beat's number."""
+        return self.measurements.strain
+
+    @property
+    def prior(self) -> Prior:
+        """The model that outlined it."""
+        return self._evidence.prior
+
+    @property
+    def view(self) -> str | None:
+        """ "4CH" or "2CH" as stated or recognised; None where that is unclear."""
+        names, classes = self.prior.learned.views, self._evidence.classes
+        if self._view or not names or not self._evidence.is_heart:
+            return self._view
+        best = int(classes[:-1].argmax())
+        return names[best] if names[best] in WALLS and classes[best] > _SURE_CLASS else None
+
+    @property
+    def keyframes(self) -> tuple[int, ...]:
+        """The frames that were corrected by hand."""
+        return tuple(sorted(self._corrected[1]))
+
+    @cached_property
+    def confidence(self) -> Array:
+        """(frames,) from 0 to 1, and 1 where the cavity was given. Check those under 0.5 by eye."""
+        confidence = self._evidence.confidence.copy()
+        confidence[list(self._corrections.contours.get(0, ()))] = 1
+        return confidence
+
+    @cached_property
+    def lost(self) -> Array:
+        """(frames,) bool: where the heart was not seen, or the clip froze."""
+        lost = self._evidence.lost.copy()
+        lost[list(self._corrections.contours.get(0, ()))] = False
+        return lost
+
+    @cached_property
+    def labels(self) -> Array:
+        """(frames, rows, cols) label values, built on first use; beyond 256 MB, in a file."""
+        cine = self._evidence.cine
+        labels = large_zeros((cine.count, *cine.first.shape), self.prior.label_type)
+        for index, frame in enumerate(labels):
+            self._paint(index, frame)
+        return labels
+
+    def labels_at(self, frame: int) -> Array:
+        """The (rows, cols) labels of one frame."""
+        labels = np.zeros(self._evidence.cine.first.shape, self.prior.label_type)
+        self._paint(self._evidence.cine.check_index(frame, "frame"), labels)
+        return labels
+
+    def contours_at(self, frame: int) -> dict[str, Array]:
+        """Each structure's (n, 2) border on one frame, by name; a wall's is its outer one."""
+        index = self._evidence.cine.check_index(frame, "frame")
+        exact = self._corrected[1].get(index, {})
+        return {
+            name: exact.get(border, anticlockwise(untangle(self._contours[index, border])))
+            for border, name in enumerate(self.prior.structures)
+        }
+
+    def corrected(
+        self, keyframes: Keyframes | None = None, pins: Pins | None = None
+    ) -> "HeartAnalysis":
+        """With these corrections in place of any before. No frame is read again.
+
+        Where the model outlined the wrong chamber, pass the keyframes to `analyse_heart` instead.
+        """
+        corrections = Corrections.checked(keyframes, pins, self._evidence.cine, self.prior)
+        return replace(self, _corrections=corrections, _left_out=frozenset())
+
+    def stating(self, phases: Phases | None = None, view: str | None = None) -> "HeartAnalysis":
+        """With the beats' frames and the view as given; None has each found in the images."""
+        return replace(self, _phases=phases, _view=view, _left_out=frozenset())
+
+    def without(self, beats: Iterable[int]) -> "HeartAnalysis":
+        """With exactly these beats, by number, left out of the means."""
+        return replace(self, _left_out=self.measurements.without(beats).left_out)
+
+    @cached_property
+    def outlines(self) -> HeartOutlines:
+        """The borders as they are measured. The endocardium's points move with the tissue."""
+        seen, prior = self._evidence.seen, self.prior
+        walls = self._contours[:, :, _WALL]
+        material = len(walls) > 2 and np.median(links_of(seen)[1:]) > 0.5
+        endocardium = walls[:, 0]
+        if material:
+            endocardium = material_points(self._corrected[0], endocardium, seen)
+        epicardium = atrium = None
+        for border, name in list(enumerate(prior.structures))[1:]:
+            if prior[name].has_base_plane and prior[name].wraps_first:
+                epicardium = walls[:, border]
+            elif prior[name].has_base_plane:
+                atrium = np.where(self._cut_off(walls[:, border]), np.nan, walls[:, border])
+        return HeartOutlines(
+            endocardium, epicardium, atrium, lost=self.lost, material=bool(material)
+        )
+
+    @cached_property
+    def measurements(self) -> HeartMeasurements:
+        """Every number, as `measure.heart` gives them."""
+        evidence, view = self._evidence, self.view
+        first_wall = None
+        if view in WALLS and len(evidence.classes) and abs(evidence.classes[-1]) > _SURE_CLASS:
+            # Outlines start on the right of the display, and `WALLS` lists the left wall first.
+            first_wall = WALLS[view][int(evidence.classes[-1] < 0)]
+        known = evidence.is_heart or len(self._corrections.contours.get(0, ())) == len(self.lost)
+        return measure_heart(
+            self.outlines,
+            self._spacing,
+            self._frame_time,
+            phases=self._phases,
+            view=view,
+            first_wall=first_wall,
+            problem=None if known else NOT_APICAL,
+        ).without(self._left_out)
+
+    def __repr__(self) -> str:
+        summary = self.summary
+        result = (
+            summary["problem"] or f"EF {summary['ef_pct']:.0f}% from {summary['beats_used']} beats"
+        )
+        return f"<HeartAnalysis of {len(self.lost)} frames: {result}>"
+
+    @cached_property
+    def _corrected(self) -> tuple[Array, dict[int, dict[int, Array]]]:
+        """The upright outline sets, and the contours that the user fixed."""
+        evidence = self._evidence
+        return self._corrections.apply(
+            evidence.sets, self.prior, evidence.seen.field, evidence.cine.first
+        )
+
+    @cached_property
+    def _contours(self) -> Array:
+        """(frames, borders, 2 * POINTS, 2) smooth contours in pixels, whose points correspond."""
+        (sets, exact), borders = self._corrected, self.prior.learned.structures.borders
+        smooth = [ol.smooth_contour(sets[:, i], b.has_base_plane) for i, b in enumerate(borders)]
+        contours = self._evidence.seen.field.pixels(ol.as_complex(np.stack(smooth, axis=1)))
+        for index, given in exact.items():
+            for border, contour in given.items():
+                at = nearest_on(contour, contours[index, border])[1]
+                contours[index, border] = points_at(contour, at)
+        return contours
+
+    def _paint(self, index: int, labels: Array) -> None:
+        (sets, exact), structures = self._corrected, self.prior.learned.structures
+        pixels = self._evidence.seen.field.pixels(structures.joined(sets[index]))
+        structures.paint(ol.as_complex(pixels), labels, exact.get(index, {}))
+
+    def _cut_off(self, atria: Array) -> Array:
+        """For each frame, whether the scan ends before the atrium does."""
+        sector, points = self._evidence.cine.first.sector, atria.reshape(-1, 2)
+        inner = centroid(sector) + 0.98 * (sector - centroid(sector))
+        share = beyond(inner, points).reshape(atria.shape[:2]).mean(axis=1)
+        return (share > _MOST_CUT_OFF)[:, None, None]

@@ -1,0 +1,147 @@
+"""What each frame shows by itself: the networks' outlines, and the motion from the frame before.
+
+Nothing here is carried from frame to frame, so an error in one frame stays there.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from napari_usseg.base.steps import Step, Steps
+from napari_usseg.base.threads import serial_blas
+from napari_usseg.base.types import Array
+from napari_usseg.geometry.contours import signed_area
+from napari_usseg.geometry.prompt import Prompt
+from napari_usseg.image.frame import Frame
+from napari_usseg.prior import outlines as ol
+from napari_usseg.prior.field import Field
+from napari_usseg.prior.model import Prior
+from napari_usseg.prior.network.appearance import Fit
+from napari_usseg.prior.network.pyramids import ImagePyramids
+from napari_usseg.prior.network.sampling import REACH
+from napari_usseg.workflow.tracking.cine import Cine
+from napari_usseg.workflow.tracking.freezes import FrameChanges
+from napari_usseg.workflow.tracking.matching import SPECKLE, Texture
+from napari_usseg.workflow.tracking.wall import Wall
+
+# Set by hand.
+_FRAMES_PER_SEARCH, _FEWEST_SEARCHES = 20, 3
+_NEAREST_SEARCHES = 7  # that set a frame's start, so that it follows a probe that moves
+_SAME_PLACE = 0.4  # mean distance in object sizes between a cavity's outlines in any two phases
+_MOVES, _VIEWS = 3, 2
+_BLOCK = 8  # frames that the networks see in one batch
+_EXPECTED_MOTION = 0.5  # of the way between two frames' outlines, at which speckle is first sought
+
+
+@dataclass(frozen=True)
+class Starts:
+    """Upright outline sets from which nearby frames start: `sets[i]` belongs to `frames[i]`."""
+
+    field: Field
+    frames: Array
+    sets: Array
+    merits: Array
+
+    def at(self, frame: int) -> Array:
+        """The mean of the sets near a frame that agree with most others there."""
+        near = np.argsort(np.abs(self.frames - frame), kind="stable")[:_NEAREST_SEARCHES]
+        sets, weights = self.sets[near], _weights(self.merits[near])
+        agree = distances(sets[:, None], sets) < _SAME_PLACE
+        return sets[agree[(agree @ weights + 1e-3 * weights).argmax()]].mean(axis=0)
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Axis 0 is the frame, and outlines are upright in `field`.
+
+    Attributes
+    ----------
+    fits : list of Fit
+    motion : (frames, POINTS) complex array
+        How far the speckle at the cavity's points moved since the frame before.
+    correlation : (frames,) array
+        How alike that speckle is to the frame before's; 0 on the first frame.
+    frozen : (frames,) bool array
+    """
+
+    field: Field
+    fits: list[Fit]
+    motion: Array
+    correlation: Array
+    frozen: Array
+
+
+def distances(these: Array, those: Array) -> Array:
+    """The mean distance between the cavities of outline sets, in sizes of the latter."""
+    return np.abs(these - those)[..., 0, :].mean(axis=-1) / ol.size_of(those[..., 0, :])
+
+
+def find_starts(cine: Cine, prior: Prior, keyframes: dict[int, Array]) -> Steps[Starts]:
+    """Search frames from all through the cine. The cavities of `keyframes` overrule the search."""
+    count = min(max(cine.count // _FRAMES_PER_SEARCH, _FEWEST_SEARCHES), cine.count)
+    frames = np.unique(((np.arange(count) + 0.5) * cine.count / count).astype(int))
+    prompts = prior.orient(cine.first, Prompt("none", np.empty((0, 2))))
+    if keyframes:
+        prompts = [prior.orient_along(cine.first, keyframes[min(keyframes)])]
+    found = []
+    for done, index in enumerate(frames.tolist()):
+        with serial_blas:
+            found.append([prior.locator.search(cine.read(index), prompt) for prompt in prompts])
+        yield Step("Finding the heart", done / len(frames))
+    way = prior.locator.likeliest(np.array([[fit.merit for fit in fits] for fits in found]))
+    field, fits = prompts[way].field, [each[way] for each in found]
+    starts = Starts(
+        field, frames, np.array([f.outlines for f in fits]), np.array([f.merit for f in fits])
+    )
+    if not keyframes:
+        return starts
+    given = np.array([prior.around(field, contour) for contour in keyframes.values()])
+    # A search that disagrees with the nearest keyframe found something else.
+    nearest = np.abs(frames[:, None] - list(keyframes)).argmin(axis=1)
+    wrong = distances(starts.sets, given[nearest]) > _SAME_PLACE
+    return replace(starts, sets=np.where(wrong[:, None, None], given[nearest], starts.sets))
+
+
+def observe(cine: Cine, prior: Prior, starts: Starts) -> Steps[Observations]:
+    """Read each frame once. Its step holds a first outline of its cavity."""
+    field, typical = starts.field, starts.field.pixels(starts.at(cine.count // 2)[0])
+    wall = Wall(cine.first, typical) if signed_area(typical) > 1 else None
+    changes = FrameChanges(cine.first, typical)
+    fits: list[Fit] = []
+    motion, correlation = np.zeros((cine.count, ol.POINTS), complex), np.zeros(cine.count)
+    last: tuple[Texture, Array] | None = None
+    for first in range(0, cine.count, _BLOCK):
+        indices = range(first, min(first + _BLOCK, cine.count))
+        frames, sets = [cine.read(i) for i in indices], np.array([starts.at(i) for i in indices])
+        fits += fit_frames(prior, field, frames, sets)
+        for index, frame, start in zip(indices, frames, sets, strict=True):
+            changes.add(index, frame)
+            own = fits[index].outlines
+            cavity = field.pixels((own if distances(own, start) < _SAME_PLACE else start)[0])
+            if wall is not None:
+                texture = wall.texture(frame, cavity, SPECKLE)
+                if last is not None:
+                    guess = last[1] + _EXPECTED_MOTION * (cavity - last[1])
+                    with serial_blas:
+                        match = wall.match(*last, texture, guess)
+                    motion[index] = field.upright(match.outline) - field.upright(last[1])
+                    correlation[index] = match.score
+                last = texture, cavity
+            yield Step(f"Frame {index}", (index + 1) / cine.count, cavity, index)
+    return Observations(field, fits, motion, correlation, changes.frozen(cine.count))
+
+
+def fit_frames(
+    prior: Prior, field: Field, frames: list[Frame], sets: Array, paired: bool = False
+) -> list[Fit]:
+    """Each frame's fit from its start. With `paired`, frames 2k and 2k + 1 see each other."""
+    pyramids = [ImagePyramids.around(f, field, s, REACH) for f, s in zip(frames, sets, strict=True)]
+    with serial_blas:
+        return prior.locator.appearance.polish(
+            ImagePyramids.joined(pyramids), sets, None, _MOVES, views=_VIEWS, paired=paired
+        )
+
+
+def _weights(merits: Array) -> Array:
+    """Votes that count for more the better the fit, but never more than twice."""
+    return 1.5 + 0.5 * np.tanh((merits - np.median(merits)) / 4)
