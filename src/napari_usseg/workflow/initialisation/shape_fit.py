@@ -8,8 +8,6 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
 from napari_usseg.geometry.prompt import Prompt
-from napari_usseg.image.frame import Frame
-from napari_usseg.prior.model import Prior
 from napari_usseg.prior.outlines import POINTS, SECOND_HINGE
 from napari_usseg.prior.placement import Placement
 from napari_usseg.workflow.initialisation.start import find_start
@@ -39,7 +37,7 @@ def first_shape(task: Task, expected: Placement, polarity: str = "auto") -> Plac
     if prior.has_base_plane and prompt.kind != "contour":
         # Septum and lateral wall differ, and scanners show the septum on either side.
         order = SECOND_HINGE * len(spread) // POINTS - np.arange(len(spread))
-        mirrored = _blind_in_mirror(prior, frame, prompt)[order]
+        mirrored = prior.blind(frame, prompt, mirrored=True).contour
         rival, rival_evidence = edges.fit(mirrored, spread[order])
         if rival_evidence > evidence + _MIRROR_PENALTY:
             fitted, spread = rival, spread[order]
@@ -51,15 +49,3 @@ def _box_for_click(task: Task, guess: Array, limit: Array | float, polarity: str
     seen = find_start(task, polarity, seek_pool=False).contour
     box, seen_box = contours.corners_of(guess), contours.corners_of(seen)
     return Prompt("box", box + np.clip((seen_box - box) / 2, -limit, limit))
-
-
-def _blind_in_mirror(prior: Prior, frame: Frame, prompt: Prompt) -> Array:
-    """The blind outline of the frame's mirror image, mirrored back and so running clockwise."""
-
-    def mirror(points: Array) -> Array:
-        return points * (1, -1) + (0, frame.shape[1] - 1)
-
-    other = Frame(frame.pixels[:, ::-1], frame.scale, sector=mirror(frame.sector)[::-1])
-    points = mirror(prompt.points)
-    points = np.sort(points, axis=0) if prompt.kind == "box" else points[-np.arange(len(points))]
-    return mirror(prior.blind(other, Prompt(prompt.kind, points)).contour)
