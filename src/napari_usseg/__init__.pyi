@@ -33,3 +33,5 @@ from .workflow.result import Segmentation as Segmentation
 from .workflow.segmentation import segment as segment
 from .workflow.tracking import track as track
 from .workflow.tracking.tracked import Tracked as Tracked
+from .workflow.vessel.analysis import VesselAnalysis as VesselAnalysis
+from .workflow.vessel.analysis import analyse_vessel as analyse_vessel

@@ -40,7 +40,7 @@ class Segmentation:
     doubtful : (n,) bool array
         The vertices at which the image gives little support.
     method : str
-        What ran: "snake", "variational" or "appearance".
+        What ran: "snake", "variational", "appearance", or "vessel" for a vessel along its axis.
     levels : tuple of (m, 2) arrays
         The snake's contour after each level, coarsest first.
     energies : tuple of 1D arrays

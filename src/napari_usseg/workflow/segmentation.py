@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from napari_usseg.base.checks import check_choice
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.steps import Steps, finish
+from napari_usseg.base.steps import Step, Steps, finish
 from napari_usseg.base.types import SpacingLike
 from napari_usseg.geometry.contours import anticlockwise, signed_area, untangle
 from napari_usseg.geometry.masks import bounds_of_contour, rasterise
@@ -17,10 +17,11 @@ from napari_usseg.snake.options import SnakeOptions
 from napari_usseg.variational.options import VariationalOptions
 from napari_usseg.workflow.confidence import estimate_confidence
 from napari_usseg.workflow.constraints.apply import apply_constraints
-from napari_usseg.workflow.result import Segmentation
+from napari_usseg.workflow.result import EngineResult, Segmentation
 from napari_usseg.workflow.segmenters.registry import METHODS, SEGMENTERS
 from napari_usseg.workflow.segmenters.symmetry import symmetrically
 from napari_usseg.workflow.task import Edits, Task, check_optional, check_prior
+from napari_usseg.workflow.vessel.finding import longitudinal_lumen
 
 
 def segment(
@@ -62,7 +63,8 @@ def segment(
         From `train_prior`, `load_prior` or `ventricle_prior`.
     method : {"auto", "snake", "variational", "appearance"}
         "auto" runs what measures best: learned appearance where the prior has it, the variational
-        engine with any other prior, and the snake without one.
+        engine with any other prior, and the snake without one. Without a prior, a `point` in a
+        vessel that is seen along its axis gives the lumen between its two walls.
     pins : (k, 2) array, optional
         Points that the outline passes through exactly.
     inside, outside : (rows, cols) masks, optional
@@ -119,6 +121,10 @@ def segment_steps(
         raise InputError("Give a point, box, contour or landmarks, or a prior trained with images.")
     edits = Edits.checked(frame.shape, pins, inside, outside)
     frame.include(prompt, edits.pins, edits.inside)
+    if method == "auto" and prior is None and prompt.kind == "point":
+        lumen = yield from symmetrically(_solve_vessel, Task(frame, prompt, edits))
+        if lumen is not None:
+            return lumen
     task = Task(frame, prompt, edits, prior, None if prior is None else prior.place(frame, prompt))
     method = _best_method(prior) if method == "auto" else method
     solve = partial(_solve, method=method, options=settings.get(method))
@@ -131,6 +137,19 @@ def _best_method(prior: Prior | None) -> str:
 
 def _solve(task: Task, method: str, options: object) -> Steps[Segmentation]:
     outline = yield from SEGMENTERS[method].segmenter(task, options)
+    return _finished(task, outline, method)
+
+
+def _solve_vessel(task: Task) -> Steps[Segmentation | None]:
+    """The lumen, if the click is in a vessel along its axis: no model of compact shapes fits it."""
+    contour = longitudinal_lumen(task.frame, task.prompt.points[0])
+    if contour is None:
+        return None
+    yield Step("Outlining the lumen", 1.0, contour)
+    return _finished(task, EngineResult(contour), "vessel")
+
+
+def _finished(task: Task, outline: EngineResult, method: str) -> Segmentation:
     found = apply_constraints(anticlockwise(untangle(outline.contour)), task.edits, task.frame)
     labels = None
     if task.prior is None or task.placement is None:

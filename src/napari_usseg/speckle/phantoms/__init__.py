@@ -1,5 +1,6 @@
 """Synthetic scans with known answers, for samples, tests and examples."""
 
+from napari_usseg.speckle.phantoms.artery import ArteryCine
 from napari_usseg.speckle.phantoms.heart import HeartPhantom, beating_heart
 from napari_usseg.speckle.phantoms.single import (
     BEAT_SECONDS,
@@ -13,6 +14,7 @@ from napari_usseg.speckle.phantoms.single import (
 
 __all__ = [
     "BEAT_SECONDS",
+    "ArteryCine",
     "HeartPhantom",
     "Phantom",
     "beating_heart",

@@ -13,7 +13,7 @@ from napari_usseg.geometry.contours import transposed
 from napari_usseg.workflow.result import EngineResult, Segmentation
 from napari_usseg.workflow.task import Task
 
-Result = TypeVar("Result", EngineResult, Segmentation)
+Result = TypeVar("Result", EngineResult, Segmentation, Segmentation | None)
 
 
 def symmetrically(solve: Callable[[Task], Steps[Result]], task: Task) -> Steps[Result]:
@@ -22,7 +22,7 @@ def symmetrically(solve: Callable[[Task], Steps[Result]], task: Task) -> Steps[R
         return (yield from solve(task))
     other = Task(task.frame.transposed(), task.prompt.transposed(), task.edits.transposed())
     result = yield from relayed(solve(other), _transposed_step)
-    return result.transposed()
+    return result if result is None else result.transposed()
 
 
 def _transposed_step(step: Step) -> Step:

@@ -1,0 +1,239 @@
+"""Follow a vessel's walls by matching the gradient across them with that of a keyframe.
+
+Every frame is compared with the keyframe and never with the frame before, so errors do not add up.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from napari_usseg.base.types import Array
+from napari_usseg.geometry.contours import path_length
+from napari_usseg.image.frame import Frame
+from napari_usseg.workflow.vessel.interface import first_edge
+from napari_usseg.workflow.vessel.profiles import Patch, correlate
+from napari_usseg.workflow.vessel.walls import RAYS, SECTIONS, WallModel, diameter_of
+
+# Set by hand, on phantoms, a brachial artery and transverse carotids. In diameters:
+_STEP = 1 / 120  # between the samples of a profile, but half a pixel at least
+_TEMPLATE = 0.14  # to each side of the wall
+_REACH = 0.35  # of a move from one frame to the next
+_TILT, _WIDENING = 0.1, 0.08  # likewise, at a wall's end and of each wall
+_RESTART = 0.55  # from the last position, where a lost vessel is looked for
+_SIZES = 0.6, 1.6  # of the keyframe's diameter
+# In samples:
+_FEWEST = 8  # to each side, in a template or a search
+_GRID = 3  # between the moves that are tried
+_PLAY = 4  # of one section about the best of those moves
+_OUTLIER = 2.0
+# Others:
+_POOLED_SECTIONS, _POOLED_PIXELS = 2.0, 30.0  # templates are averaged over both, against speckle
+_STIFFNESS = 0.02  # of the changes of shape, against the sections' total weight
+_DAMPING = 1e-3
+_MOVE_COST = 0.1  # of correlation, for the longest move
+_LEAST_MATCH = 0.5
+_COLOURED = 0.002  # the weight of a section under colour flow, where a clear one has 1
+_CLEAR = 0.8  # of a template that meets echoes, in a section that counts as clear
+_BLOOMING = 0.4  # pixels by which colour may move a wall
+
+
+class _Fit(NamedTuple):
+    """A pose, the correlation of the wall that matches worst, and each section's `gradients`.
+
+    Those are centred on the wall, and NaN in a section that is not clear of colour.
+    """
+
+    pose: Array
+    match: float
+    gradients: Array
+
+
+class WallTracker:
+    """Finds the walls of one keyframe in other frames.
+
+    With `pooled`, all sections of a wall share one template, so that a fit to the keyframe itself
+    moves a rough wall onto the echo's course.
+    """
+
+    def __init__(self, frame: Frame, model: WallModel, pooled: bool = False) -> None:
+        self.model = model
+        self._size = float(diameter_of(model.vertices(model.points)))
+        self._step = max(_STEP * self._size, 0.5)
+        self._half, self._reach = (self._samples(part) for part in (_TEMPLATE, _REACH))
+        self._taper = np.hanning(2 * self._half + 3)[1:-1]
+        across = (model.modes * model.normals).sum(axis=2)
+        self._design = across.reshape(-1, SECTIONS, RAYS).mean(axis=2).T
+        self._pose = np.zeros(len(across))
+        self._moves, self._lookup, self._costs = self._search_grid()
+        patch = self._patch(frame, self._pose)
+        lumen = patch.profiles(model.points, model.normals, np.array([-self._size / 4]), 1)
+        known = lumen[np.isfinite(lumen)]
+        darkest = np.nan_to_num(np.fmin.reduce(patch.grey, axis=None))
+        self._blood = float(np.median(known) if len(known) else darkest)
+        filled = self._filled(patch)
+        clear, gradients = (
+            self._gradients(each, self._pose, 0).reshape(model.count, -1, len(self._taper))
+            for each in (patch, filled)
+        )
+        section = path_length(model.points[: RAYS + 1])
+        span = SECTIONS if pooled else max(_POOLED_SECTIONS, _POOLED_PIXELS / section)
+        self._templates = _pool(gradients, np.isfinite(clear), span).reshape(SECTIONS, -1)
+        strength = np.sqrt(self._templates**2 @ self._taper).reshape(model.count, -1)
+        usual = np.quantile(strength, 0.75, axis=1, keepdims=True)
+        self._weights = np.minimum(strength / np.where(usual > 0, usual, 1), 1).ravel() ** 2
+        self._sums, self._counts = np.zeros((2, model.count, len(self._taper)))
+        self._misses = 0
+        for _ in range(2):
+            fit = self._fit(filled, patch, self._pose)
+            self._pose = fit.pose
+        self._note(fit.gradients)
+        self.rest = self._pose
+        """The pose on the keyframe."""
+
+    def rewind(self) -> None:
+        """Go back to the keyframe."""
+        self._pose, self._misses = self.rest, 0
+
+    def follow(self, frame: Frame) -> Array | None:
+        """The pose in the next frame, or None where the walls are not seen."""
+        for start in (self._pose, self._restart()):
+            patch = self._patch(frame, start)
+            filled = self._filled(patch)
+            fit = self._fit(filled, patch, self._search(filled, start))
+            is_sized = _SIZES[0] < 1 + 2 * fit.pose[2] / self._size < _SIZES[1]
+            if is_sized and fit.match >= _LEAST_MATCH and self._is_echo(patch, fit):
+                self._pose, self._misses = fit.pose, 0
+                self._note(fit.gradients)
+                return fit.pose
+        self._misses += 1
+        return None
+
+    def to_interface(self, locate: Callable[[Array], float] = first_edge) -> Array:
+        """The displacement of each point onto the lumen-intima interface.
+
+        `locate` finds it in each wall's mean gradient over all frames so far.
+        """
+        means = self._sums / np.maximum(self._counts, 1)
+        offsets = np.array([locate(mean) for mean in means]) * self._step
+        return (
+            np.repeat(offsets, len(self.model.points) // len(means))[:, None] * self.model.normals
+        )
+
+    def _samples(self, diameters: float) -> int:
+        return max(round(diameters * self._size / self._step), _FEWEST)
+
+    def _patch(self, frame: Frame, pose: Array) -> Patch:
+        margin = (self._half + self._reach + 2) * self._step
+        return Patch.around(frame, self.model.moved(pose), margin)
+
+    def _filled(self, patch: Patch) -> Patch:
+        """With blood in place of colour flow."""
+        hidden = np.isnan(patch.grey)
+        if not hidden.any():
+            return patch
+        grey = np.where(hidden, np.float32(self._blood), patch.grey)
+        # Colour that meets a wall also hides the blurred foot of its echo.
+        return replace(patch, grey=np.where(hidden, ndimage.uniform_filter(grey, 3), grey))
+
+    def _is_echo(self, patch: Patch, fit: _Fit) -> bool:
+        """Whether a fit follows the walls, and not the edge of colour that spills over them."""
+        if np.isfinite(fit.gradients).any():
+            return True
+        bare = self._fit(patch, patch, self._search(patch, fit.pose))
+        return bare.match >= _LEAST_MATCH and abs(fit.pose[2] - bare.pose[2]) <= _BLOOMING
+
+    def _gradients(self, patch: Patch, pose: Array, reach: int) -> Array:
+        last = self._half + reach + 1
+        offsets = np.arange(-last, last + 1) * self._step
+        return patch.profiles(self.model.moved(pose), self.model.normals, offsets, RAYS, lag=2)
+
+    def _search_grid(self) -> tuple[Array, Array, Array]:
+        """The moves to try, where each puts each section in the table of scores, and its cost."""
+        second = self._reach if self.model.count == 1 else self._samples(_TILT)
+        limits = np.array([self._reach, second, self._samples(_WIDENING)]) // _GRID
+        moves = _GRID * (np.indices(2 * limits + 1).reshape(3, -1).T - limits)
+        shifts = np.rint(moves @ self._design[:, :3].T).astype(int)
+        within = np.abs(shifts).max(axis=1) <= self._reach
+        lookup = shifts[within] + self._reach + np.arange(SECTIONS) * (2 * self._reach + 1)
+        costs = _MOVE_COST * np.linalg.norm(moves[within], axis=1) / self._reach
+        return moves[within] * self._step, lookup, costs
+
+    def _search(self, patch: Patch, pose: Array) -> Array:
+        """The pose after the rigid move and widening that match best."""
+        gradients = self._gradients(patch, pose, self._reach)
+        scores, seen = correlate(gradients, self._templates, self._taper)
+        scores = ndimage.maximum_filter1d(scores * seen**0.25, _GRID)
+        totals = scores.take(self._lookup) @ self._weights - self._costs * self._weights.sum()
+        moved = pose.copy()
+        moved[:3] += self._moves[totals.argmax()]
+        return moved
+
+    def _fit(self, patch: Patch, echoes: Patch, pose: Array) -> _Fit:
+        """The pose to a fraction of a sample. Sections count as far as `echoes` shows them."""
+        gradients = self._gradients(patch, pose, _PLAY + 1)
+        scores, seen = correlate(gradients, self._templates, self._taper)
+        inside = seen[:, _PLAY + 1] > 0
+        if echoes is not patch:
+            seen = correlate(
+                self._gradients(echoes, pose, _PLAY + 1), self._templates, self._taper
+            )[1]
+        sections, best = np.arange(SECTIONS), scores[:, 1:-1].argmax(axis=1) + 1
+        before, peak, after = scores[sections, best + np.array([[-1], [0], [1]])]
+        curvature = np.minimum(before - 2 * peak + after, -1e-9)
+        shifts = best - _PLAY - 1 + ((before - after) / (2 * curvature)).clip(-1, 1)
+        seen = seen[:, _PLAY + 1]  # not at the best shift, which would favour outward ones
+        shown = self._weights * inside * (seen**4 + _COLOURED)
+        weights = trusted = shown * peak.clip(0) ** 2
+        stiffness = np.where(np.arange(len(pose)) < 3, 0, _STIFFNESS * trusted.sum())
+        ridge = np.diag(stiffness + _DAMPING * trusted.sum() + 1e-12)
+        for _ in range(3):
+            weighted = self._design.T * weights
+            target = weighted @ shifts - stiffness * pose / self._step
+            change = np.linalg.solve(weighted @ self._design + ridge, target)
+            fitted = self._design @ change
+            weights = trusted / (1 + ((shifts - fitted) / _OUTLIER) ** 2)
+        fitted = fitted.clip(-_PLAY, _PLAY) + _PLAY + 1
+        matches = scores[sections, np.rint(fitted).astype(int)]
+        visible, matched = np.reshape([shown, shown * matches], (2, self.model.count, -1)).sum(
+            axis=2
+        )
+        match = (matched / np.maximum(visible, 1e-12)).min()
+        at = fitted.astype(int)[:, None] + np.arange(len(self._taper))
+        lower, upper = gradients[sections[:, None], at], gradients[sections[:, None], at + 1]
+        aligned = lower + (fitted % 1)[:, None] * (upper - lower)
+        aligned[seen < _CLEAR] = np.nan
+        return _Fit(pose + change * self._step, float(match), aligned)
+
+    def _note(self, gradients: Array) -> None:
+        by_wall = gradients.reshape(self.model.count, -1, len(self._taper))
+        self._sums += np.nansum(by_wall, axis=1)
+        self._counts += np.isfinite(by_wall).sum(axis=1)
+
+    def _restart(self) -> Array:
+        """Another pose to search from, which differs from one lost frame to the next."""
+        pose = self._pose.copy()
+        turn = self._misses * np.pi / (1 if self.model.count == 2 else 4 / 3)
+        pose[:2] += _RESTART * self._size * np.array([np.cos(turn), np.sin(turn)])
+        return pose
+
+
+def _pool(gradients: Array, is_clear: Array, sections: float) -> Array:
+    """Each of (walls, sections, samples) gradients, averaged with its neighbours along the wall."""
+    weights = np.where(is_clear, 1, _COLOURED) * np.isfinite(gradients)
+    mode = "wrap" if len(gradients) == 1 else "reflect"
+    sums, shares = (
+        ndimage.gaussian_filter1d(each, sections, axis=1, mode=mode)
+        for each in (np.nan_to_num(gradients) * weights, weights)
+    )
+    return sums / np.maximum(shares, 1e-6)
+
+
+def refined(frame: Frame, walls: Array) -> Array:
+    """Rough walls, moved onto the lumen-intima interfaces."""
+    for _ in range(3):
+        tracker = WallTracker(frame, WallModel.of(walls), pooled=True)
+        walls = tracker.model.vertices(tracker.model.moved(tracker.rest) + tracker.to_interface())
+    return walls
