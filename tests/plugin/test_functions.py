@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from napari.layers import Image, Labels, Points, Shapes
+from scipy import ndimage
 
 import napari_usseg as us
 from napari_usseg import plugin
@@ -92,6 +93,20 @@ def test_training_takes_shapes_and_images(cine):
     result = us.segment(cine.image[5], landmarks=cine.landmarks[5], prior=prior)
     assert prior.has_appearance
     assert us.dice(result.mask, cine.mask[5]) > 0.9
+
+
+def test_several_structures_are_learned_from_layers_and_come_back_as_layers(cine):
+    wall = ndimage.binary_dilation(cine.mask, np.ones((1, 3, 3)), 8) & ~cine.mask
+    stack = (4 * cine.mask + 7 * wall).astype(np.uint8)
+    stack[1::2], stack[:, :5, :5] = 0, 9
+    structures, image = {"cavity": 4, "wall": 7}, Image(cine.image)
+    prior = plugin.train_from_layers(Labels(stack), image, structures=structures, effort=0.1)
+    assert (prior.structures, prior.label_count) == (structures, 8)
+    labels, shapes = plugin.segment_layers(image, None, prior, frame=3)
+    assert us.dice(labels.data[3] == 4, cine.mask[3]) > 0.9
+    assert us.dice(labels.data[3] == 7, wall[3]) > 0.7
+    assert list(shapes.features["label"]) == [4, 7, 7]  # the wall is a ring
+    assert plugin.train_from_layers(shapes, structures=structures).structures == structures
 
 
 def test_without_a_display_the_demo_writes_a_picture(tmp_path, monkeypatch):

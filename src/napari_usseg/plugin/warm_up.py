@@ -1,8 +1,11 @@
 """Runs each engine once on a small phantom, so that Numba compiles before the first click."""
 
+import numpy as np
+
 import napari_usseg as us
 from napari_usseg.base.steps import Step, Steps, portion
-from napari_usseg.geometry import contours, masks
+from napari_usseg.geometry import contours, masks, topology
+from napari_usseg.io.burned_in_text import find_text
 from napari_usseg.plugin.napari_internals import compile_shape_kernels
 from napari_usseg.prior.model import Prior
 from napari_usseg.prior.training import train_steps
@@ -24,19 +27,26 @@ def warm_up() -> Steps[None]:
     contours.nearest_on(contour, contour)
     masks.rasterise(contour, (_SIZE, _SIZE))
     point = contours.centroid(contour)
+    topology.contains(contour, point[None])
+    yield Step("the heart model", 0.1)
+    warmed(us.heart_prior())
     yield Step("outlining", 0.2)
     us.segment(phantom.image, point=point)
     yield Step("editing", 0.4)
     us.refit(phantom.image, contour, contour[:1] + 2)
     yield Step("shape priors", 0.4)
     us.segment(phantom.image, point=point, prior=us.train_prior([phantom.mask]))
-    training = train_steps([phantom.mask], [phantom.image], effort=0.01)
+    training = train_steps(
+        [phantom.mask] * 2, [phantom.image, phantom.image // 2], sequences="aa", effort=0.01
+    )
     warmed((yield from portion(training, 0.5, 0.7)))
     us.segment(phantom.image, point=point, method="snake", snake=SnakeOptions(energy="edge"))
+    us.segment(phantom.image, point=point, snake=SnakeOptions.paper())
     yield Step("tracking", 0.8)
     us.track([phantom.image] * 3, phantom.mask)
     yield Step("labelling", 0.9)
     icm_labels(us.estimate_mixture(phantom.image).costs(scan_pixels(phantom.image)), 1.0)
+    find_text(np.zeros((_SIZE, _SIZE), np.uint8))
 
 
 def warmed(prior: Prior) -> Prior:

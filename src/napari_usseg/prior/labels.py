@@ -68,7 +68,7 @@ def read_labels(
 ) -> Steps[TracedLabels]:
     """Trace every mask. Without `groups`, labels share a group when they share an image."""
     spacings = check_scales(spacing, len(masks))
-    values = None if structures is None else _checked_structures(structures)
+    values = None if structures is None else check_structures(structures)
     titles = [f"mask {i}" if names is None else str(names[i]) for i in range(len(masks))]
 
     def split(index: int) -> list[Array | None]:
@@ -108,7 +108,8 @@ def read_labels(
     return labels
 
 
-def _checked_structures(structures: Mapping[str, int]) -> dict[str, int]:
+def check_structures(structures: Mapping[str, int]) -> dict[str, int]:
+    """The label value of each structure by name, or an error that says what is wrong."""
     if not isinstance(structures, Mapping) or not 0 < len(structures) <= MAX_BORDERS:
         raise InputError(
             f"The structures must map 1 to {MAX_BORDERS} names to their label values, "

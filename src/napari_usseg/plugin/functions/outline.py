@@ -13,6 +13,7 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.ranges import Formulation
 from napari_usseg.base.steps import Step, Steps, finish
 from napari_usseg.base.types import Array
+from napari_usseg.geometry.outline import Outline
 from napari_usseg.geometry.prompt import Prompt, make_prompt
 from napari_usseg.image.frame import Frame
 from napari_usseg.io.record import Record
@@ -92,7 +93,7 @@ def segment_layers(
     frame: int | None = None,
     **options: Any,
 ) -> list[Layer]:
-    """Outline one structure.
+    """Outline one structure, or all those of the prior.
 
     Parameters
     ----------
@@ -107,13 +108,13 @@ def segment_layers(
     Returns
     -------
     list of layers
-        Labels and Shapes. Each holds the `Segmentation` in `metadata["segmentation"]`.
+        Labels and Shapes. Each holds the `Segmentation` in `metadata["segmentation"]`. Where there
+        are several structures, holes or pieces, the shapes have a "label" feature.
     """
     view = view_of(image, frame)
     record = Record(prompt=required_prompt(prompt, view))
-    return _result_layers(
-        view, finish(segmenting(view.source, view.frame, record, prior, **options))
-    )
+    result = finish(segmenting(view.source, view.frame, record, prior, **options))
+    return _result_layers(view, result, prior)
 
 
 def engine_arguments(method: str, **options: Any) -> dict[str, Any]:
@@ -193,11 +194,18 @@ def show_series(layer: Shapes, view: View, contours: Sequence[Array]) -> None:
     style.set_shapes(layer, view, paths, "path", colours)
 
 
-def _result_layers(view: View, result: Segmentation) -> list[Layer]:
-    layers = [
-        style.new_labels(view, "mask", on_one_frame(view, result.mask.astype(np.uint8))),
-        polygon_layer(view, "outline", result.contour, palette.colour_of(1)),
-    ]
+def _result_layers(view: View, result: Segmentation, prior: Prior | None) -> list[Layer]:
+    """The prompted structure's shapes come first."""
+    first, labels = 1 if prior is None else prior.value, result.labels
+    others = (int(label) for label in np.unique(labels) if label not in (0, first))
+    outlines = {first: result.outline} | {n: Outline.from_mask(labels == n) for n in others}
+    paths = [(label, path) for label, each in outlines.items() for path in editable(each).paths]
+    shapes = style.new_shapes(view, "outline", palette.colour_of(first))
+    colours = [palette.colour_of(label) for label, _ in paths]
+    style.set_shapes(shapes, view, [path for _, path in paths], colours=colours)
+    if len(paths) > 1:
+        shapes.features = {"label": [label for label, _ in paths]}
+    layers = [style.new_labels(view, "mask", on_one_frame(view, labels)), shapes]
     for layer in layers:
         layer.metadata["segmentation"] = result
     return layers

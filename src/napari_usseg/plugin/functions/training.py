@@ -1,27 +1,32 @@
 """Train a prior from Labels and Shapes layers."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 from napari.layers import Image, Labels, Layer, Shapes
 
+from napari_usseg.annotation.records import RecordStore
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, Steps, finish
-from napari_usseg.base.types import Array
+from napari_usseg.base.types import Array, Shape
 from napari_usseg.geometry.masks import bounds, rasterise
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.io.labelled import TrainingSet
+from napari_usseg.io.masks import paint
 from napari_usseg.plugin.layers.labels import labels_on
 from napari_usseg.plugin.layers.outlines import is_closed, outline_of, shapes_by_label
 from napari_usseg.plugin.layers.prompts import closed_shapes
 from napari_usseg.plugin.layers.view import View, placement, view_of
+from napari_usseg.prior.labels import check_structures
 from napari_usseg.prior.model import Prior
 from napari_usseg.prior.training import train_steps
 
 Example = tuple[str, int, Array]
-"""A name, a frame and a mask."""
+"""A name, a frame, and a mask or a label image."""
+Wanted = int | Mapping[str, int]
+"""One label, or the labels of several structures by name."""
 
 
 def train_from_layers(
@@ -29,6 +34,7 @@ def train_from_layers(
     images: Image | Sequence[Image] | None = None,
     *,
     label: int = 1,
+    structures: Mapping[str, int] | None = None,
     separate_frames: bool = False,
     **options: Any,
 ) -> Prior:
@@ -43,6 +49,8 @@ def train_from_layers(
         One for each of `labels`. With them, the prior also learns how the border looks.
     label : int
         The value to learn from Labels layers.
+    structures : mapping of name to label value, optional
+        In place of `label`: the structures to learn jointly. Prompts mark the first.
     separate_frames : bool
         The frames of a stack are different patients, so cross-validation may split them.
     **options
@@ -52,15 +60,16 @@ def train_from_layers(
     under = [images] * len(layers) if images is None or isinstance(images, Layer) else images
     if len(under) != len(layers):
         raise InputError(f"There are {len(under)} image layers for {len(layers)} label layers.")
+    wanted = label if structures is None else check_structures(structures)
     sets = [
-        finish(layer_examples(layer, image, label, separate_frames))
+        finish(layer_examples(layer, image, wanted, separate_frames))
         for layer, image in zip(layers, under, strict=True)
     ]
-    return finish(training_steps(sets, **options))
+    return finish(training_steps(sets, structures=structures, **options))
 
 
 def layer_examples(
-    layer: Layer, image: Image | None, label: int = 1, separate_frames: bool = False
+    layer: Layer, image: Image | None, wanted: Wanted = 1, separate_frames: bool = False
 ) -> Steps[TrainingSet]:
     """Copy the examples out of one layer, with their frames of `image` if there is one."""
     if not isinstance(layer, Labels | Shapes):
@@ -69,34 +78,64 @@ def layer_examples(
     name, count, shape = layer.name, len(view.frames), view.frames.frame_shape
     examples: Iterator[Example]
     if isinstance(layer, Shapes) and "label" in layer.features:
-        own = {
-            frame: each.get(label) for frame, each in shapes_by_label(layer, view, label).items()
+        by_frame = shapes_by_label(layer, view, values_of(wanted)[0])
+        outlines = {
+            frame: {
+                label: outline_of(shapes)
+                for label, shapes in each.items()
+                if label in values_of(wanted) and is_closed(*shapes[0])
+            }
+            for frame, each in by_frame.items()
         }
-        examples = (
-            (f"{name}, frame {frame}", frame, outline_of(shapes).to_mask(shape))
-            for frame, shapes in own.items()
-            if shapes and is_closed(*shapes[0])
-        )
+        examples = _drawn_examples(name, outlines, shape, wanted)
     elif isinstance(layer, Shapes):
-        shapes = closed_shapes(layer, view)
-        examples = ((f"{name}, shape {i}", frame, rasterise(p, shape)) for i, frame, p in shapes)
+        if len(values_of(wanted)) > 1:
+            raise InputError(f'{name} needs a "label" feature to tell its structures apart.')
+        examples = (
+            (f"{name}, shape {i}", frame, _only(values_of(wanted)[0] * rasterise(p, shape), wanted))
+            for i, frame, p in closed_shapes(layer, view)
+        )
     else:
         read, ending = labels_on(layer, view), ", frame {}" if count > 1 else ""
-        examples = ((name + ending.format(i), i, read(i) == label) for i in range(count))
+        examples = ((name + ending.format(i), i, _only(read(i), wanted)) for i in range(count))
     return _collect(view, examples, image is not None, separate_frames)
 
 
 def keyframe_examples(
-    view: View, keyframes: dict[int, Outline], separate_frames: bool = False
+    view: View, store: RecordStore, wanted: Wanted, separate_frames: bool = False
 ) -> Steps[TrainingSet]:
-    """Regions by frame as examples, with their frames of the image."""
-    name, shape = view.layer.name, view.frames.frame_shape
-    examples = (
-        (f"{name}, frame {frame}", frame, outline.to_mask(shape))
-        for frame, outline in keyframes.items()
-        if outline.closed
-    )
+    """The frames on which the user made or corrected a wanted region, with their images."""
+    labels = values_of(wanted)
+    frames = sorted({frame for label in labels for frame in store.keyframes(label)})
+    found = {frame: {label: store[label, frame].outline for label in labels} for frame in frames}
+    outlines = {
+        frame: {label: outline for label, outline in each.items() if outline and outline.closed}
+        for frame, each in found.items()
+    }
+    examples = _drawn_examples(view.layer.name, outlines, view.frames.frame_shape, wanted)
     return _collect(view, examples, True, separate_frames)
+
+
+def values_of(wanted: Wanted) -> list[int]:
+    """The label values."""
+    return list(wanted.values()) if isinstance(wanted, Mapping) else [wanted]
+
+
+def _only(labels: Array, wanted: Wanted) -> Array:
+    """The mask of one label, or the label image with the wanted structures alone."""
+    if not isinstance(wanted, Mapping):
+        return labels == wanted
+    values = values_of(wanted)
+    return np.where(np.isin(labels, values), labels, 0).astype(np.min_scalar_type(max(values)))
+
+
+def _drawn_examples(
+    name: str, outlines: dict[int, dict[int, Outline]], shape: Shape, wanted: Wanted
+) -> Iterator[Example]:
+    for frame, each in outlines.items():
+        if each:
+            labels = np.asarray(paint({0: each}, shape))
+            yield f"{name}, frame {frame}", frame, _only(labels, wanted)
 
 
 def _collect(
@@ -112,11 +151,13 @@ def _collect(
             yield Step("Reading labels", frame / len(frames))
             if not mask.any() and len(frames) > 1:
                 continue
-            corners = np.array([[s.start, s.stop] for s in bounds(mask)]).T if mask.any() else ()
+            box = bounds(mask != 0) if mask.any() else ()
+            corners = np.array([[part.start, part.stop] for part in box]).T if box else ()
             found.masks.append(mask)
             found.names.append(name)
             found.spacings.append(source.scale_at(corners) or aspect)
             found.groups.append(f"{layer_id} {frame}" if separate_frames else str(layer_id))
+            found.sequences.append(found.groups[-1])
             if found.images is not None:
                 found.images.append(np.array(frames[frame]))
         return found
@@ -130,9 +171,11 @@ def training_steps(sets: Sequence[TrainingSet], **options: Any) -> Steps[Prior]:
     merged = TrainingSet(**{n: [x for each in sets for x in getattr(each, n) or ()] for n in names})
     if not merged.masks:
         raise InputError("There is nothing to learn from: no frame holds that label.")
+    if any((mask.dtype == bool) == bool(options.get("structures")) for mask in merged.masks):
+        raise InputError("Some examples were added for other labels. Remove and add them again.")
     if any(each.images is None for each in sets):
         merged = replace(merged, images=None)
-    options |= {"names": merged.names, "groups": merged.groups}
+    options |= {"names": merged.names, "groups": merged.groups, "sequences": merged.sequences}
     return (yield from train_steps(merged.masks, merged.images, merged.spacings, **options))
 
 

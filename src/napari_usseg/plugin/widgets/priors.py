@@ -8,20 +8,24 @@ from napari_usseg.annotation.model import BUILT_IN
 from napari_usseg.plugin.runner import call
 from napari_usseg.plugin.warm_up import warmed
 from napari_usseg.plugin.widgets.controls import Chooser
-from napari_usseg.plugin.widgets.panel import Panel
+from napari_usseg.plugin.widgets.panel import Panel, note
 from napari_usseg.prior.archive import SUFFIX
+from napari_usseg.prior.bundled import heart_prior
 from napari_usseg.prior.file import load_prior
 from napari_usseg.prior.model import Prior
 from napari_usseg.prior.ventricle import ventricle_prior
 
 PRIOR_FILES = {SUFFIX: "Prior"}
 FROM_FILE = "From a file…"
+HEART = "Heart"
+BUNDLED: dict[str, Callable[[], Prior]] = {HEART: heart_prior, BUILT_IN: ventricle_prior}
 
 
 class PriorChooser(Chooser):
-    """None, the built-in ventricle, those trained or loaded in this viewer, or a file.
+    """None, the bundled priors, those trained or loaded in this viewer, or a file.
 
-    It adds itself to the panel's form. `on_chosen` is called once the chosen prior is loaded.
+    It adds itself to the panel's form, with the chosen prior's terms of use under it. `on_chosen`
+    is called once that prior is loaded.
     """
 
     def __init__(self, panel: Panel, on_chosen: Callable[[], object] = lambda: None) -> None:
@@ -33,6 +37,8 @@ class PriorChooser(Chooser):
         panel.connections.add(self._loader.ended, self._follow)
         tooltip = "What is known of the structure. One trained with images gives the best outlines."
         panel.add("Prior", self, tooltip)
+        self.terms = panel.add("", note(), "The terms that the prior's training data imposes.")
+        self.terms.setStyleSheet("font-size: 8pt;")
         self._follow()
 
     def load(self, path: Path) -> None:
@@ -40,13 +46,15 @@ class PriorChooser(Chooser):
         self._load(path.name, lambda: load_prior(path))
 
     def _names(self) -> list[tuple[str, Any]]:
-        names = dict.fromkeys([BUILT_IN, *self._state.priors, FROM_FILE])
+        names = dict.fromkeys([*BUNDLED, *self._state.priors, FROM_FILE])
         return [("None", None), *((name, name) for name in names)]
 
     def _follow(self) -> None:
         self.refresh()
         chosen = self._state.choices.prior
         self.show_value(next((n for n, p in self._state.priors.items() if p is chosen), None))
+        self.terms.setText(chosen.terms if chosen else "")
+        self.terms.setVisible(bool(self.terms.text()))
 
     def _on_activated(self) -> None:
         name = self.value
@@ -55,8 +63,8 @@ class PriorChooser(Chooser):
             self._follow()
             if path := self._panel.ask_path("Open a prior", PRIOR_FILES):
                 self.load(path)
-        elif name == BUILT_IN and name not in self._state.priors:
-            self._load(name, ventricle_prior)
+        elif name in BUNDLED and name not in self._state.priors:
+            self._load(name, BUNDLED[name])
         else:
             self._use(name, self._state.priors.get(name))
 

@@ -1,12 +1,13 @@
 """Train a prior from layers, folders and corrected outlines."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from napari.components import ViewerModel
 from napari.layers import Layer
-from qtpy.QtWidgets import QCheckBox, QFileDialog, QListWidget, QPlainTextEdit
+from qtpy.QtWidgets import QCheckBox, QFileDialog, QLineEdit, QListWidget, QPlainTextEdit
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Steps
@@ -14,12 +15,19 @@ from napari_usseg.base.types import Array
 from napari_usseg.io.labelled import TrainingSet, training_set_steps
 from napari_usseg.plugin.display.managed_layers import Debouncer
 from napari_usseg.plugin.functions.shapes import sheet_layers, sheet_steps
-from napari_usseg.plugin.functions.training import keyframe_examples, layer_examples, training_steps
+from napari_usseg.plugin.functions.training import (
+    Wanted,
+    keyframe_examples,
+    layer_examples,
+    training_steps,
+    values_of,
+)
 from napari_usseg.plugin.layers.overlapping import scan_under
 from napari_usseg.plugin.runner import call
-from napari_usseg.plugin.widgets.controls import labels_chooser, number_box, row_of, scan_chooser
+from napari_usseg.plugin.widgets.controls import labels_chooser, row_of, scan_chooser
 from napari_usseg.plugin.widgets.panel import Panel
 from napari_usseg.plugin.widgets.priors import PRIOR_FILES, PriorChooser
+from napari_usseg.prior.labels import check_structures
 from napari_usseg.prior.model import Prior
 
 TRAINED = "Trained here"
@@ -42,8 +50,8 @@ class TrainWidget(Panel):
         self.labels.currentIndexChanged.connect(self._pairing.ask)
         self.connections.on_close(self._pairing.drop)
         self._pair()
-        hint = "The value to learn, in layers, in folders and among your outlines."
-        self.label = self.add("Label", number_box(1, 65535, 1), hint)
+        hint = "One label, or several to learn jointly: 1, 2, 3 or with names, cavity=1, wall=2."
+        self.label = self.add("Learn", QLineEdit("1"), hint)
         hint = "Each frame of a stack is another patient, so cross-validation may split them."
         self.separate = self.add("", QCheckBox("Frames are different patients"), hint)
         self.add_layer_button = self.button("Layer", "Add the layer chosen above.", self.add_layer)
@@ -70,26 +78,39 @@ class TrainWidget(Panel):
         self.add("", row_of(self.shapes_button, save))
         self._list()
 
+    @property
+    def wanted(self) -> Wanted:
+        """The label or the structures that the user typed."""
+        parts = self.label.text().strip(", ").split(",")
+        entries = [re.fullmatch(r"\s*(?:(.*?)\s*[=:])?\s*0*([1-9]\d{0,4})\s*", p) for p in parts]
+        named = {each[1] or f"label {each[2]}": int(each[2]) for each in entries if each}
+        if len(named) < len(parts):
+            raise InputError("Name each label once, as in 1, 2, 3 or cavity=1, wall=2.")
+        return int(parts[0]) if self.label.text().strip().isdecimal() else check_structures(named)
+
     def add_layer(self) -> None:
         """Add the chosen layer's examples, in place of any that it gave before."""
         self._add(self._layer_source())
 
     def add_folder(self, folder: Path) -> None:
         """Add a folder's examples. Label 1 also stands for white in black-and-white masks."""
-        label = self.label.value()
-        self._add({str(folder): training_set_steps(folder, label=None if label == 1 else label)})
+        wanted = self.wanted
+        if isinstance(wanted, int):
+            steps = training_set_steps(folder, label=None if wanted == 1 else wanted)
+        else:
+            steps = training_set_steps(folder, structures=wanted)
+        self._add({str(folder): steps})
 
     def add_outlines(self) -> None:
         """Add every keyframe of every open scan."""
-        sources, label = {}, self.label.value()
+        sources, wanted, separate = {}, self.wanted, self.separate.isChecked()
         for workspace in self.state.workspaces:
-            if keyframes := workspace.annotation.keyframes(label):
-                name = f"{workspace.view.layer.name} outlines"
-                sources[name] = keyframe_examples(
-                    workspace.view, keyframes, self.separate.isChecked()
-                )
+            view, annotation = workspace.view, workspace.annotation
+            if any(map(annotation.keyframes, values_of(wanted))):
+                steps = keyframe_examples(view, annotation, wanted, separate)
+                sources[f"{view.layer.name} outlines"] = steps
         if not sources:
-            raise InputError(f"No open scan has an outline of structure {label} yet.")
+            raise InputError(f"No open scan has your outline of label {self.label.text()} yet.")
         self._add(sources)
 
     def run(self) -> None:
@@ -111,7 +132,8 @@ class TrainWidget(Panel):
             self._report(sets, prior)
             self.say("The new prior is ready. Save it to keep it.")
 
-        steps = training_steps(sets, folds=_FOLDS, on_trained=ready.append)
+        structures = None if isinstance(self.wanted, int) else self.wanted
+        steps = training_steps(sets, structures=structures, folds=_FOLDS, on_trained=ready.append)
         self._trainer.start(steps, validated, use)
         self.say("Training…")
 
@@ -119,7 +141,7 @@ class TrainWidget(Panel):
         """Add the chosen prior's shapes as layers beside the image."""
         prior = self._chosen_prior()
         own = self.sets.values() if prior is self.state.priors.get(TRAINED) else ()
-        steps = sheet_steps(prior, [mask for each in own for mask in each.masks])
+        steps = sheet_steps(prior, [mask == prior.value for each in own for mask in each.masks])
         self._start(steps, self._show_sheets)
 
     def save(self, path: Path) -> None:
@@ -145,8 +167,8 @@ class TrainWidget(Panel):
 
     def _layer_source(self) -> dict[str, Steps[TrainingSet]]:
         self._pair()
-        layer, label = self.labels.value, self.label.value()
-        steps = layer_examples(layer, self.image.value, label, self.separate.isChecked())
+        layer = self.labels.value
+        steps = layer_examples(layer, self.image.value, self.wanted, self.separate.isChecked())
         return {layer.name: steps}
 
     def _add(self, sources: dict[str, Steps[TrainingSet]], then_train: bool = False) -> None:
