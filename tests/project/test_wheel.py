@@ -20,6 +20,11 @@ assert not {"napari", "qtpy"} & set(sys.modules)
 distribution = importlib.metadata.distribution("napari-usseg")
 assert str(distribution.locate_file("")).startswith(site)
 assert distribution.entry_points.select(group="console_scripts")["napari-usseg"].load()
+assert "CC-BY-NC-SA-4.0" in distribution.metadata["License-Expression"]
+terms = distribution.read_text("licenses/LICENSE-MODELS.md")
+models = [file.name for file in distribution.files if file.suffix == ".usprior"]
+assert "heart.usprior" in models and all(model in terms for model in models)
+assert us.heart_prior().has_appearance
 manifest = npe2.PluginManifest.from_distribution("napari-usseg")
 assert manifest.contributions.widgets
 manifest.validate_imports()
