@@ -3,10 +3,8 @@
 import base64
 import io
 
-import numpy as np
-
 from napari_usseg.batch.cases import CORRECTED
-from napari_usseg.batch.outlining import FrameOutline, ScanSegmenter
+from napari_usseg.batch.outlining import NEIGHBOUR, FrameOutline, ScanSegmenter, by_frame
 from napari_usseg.batch.rows import ResultRow, reference_mask
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.io.overlays import REFERENCE_LABEL, OverlayRenderer
@@ -26,14 +24,16 @@ def card_pictures(
     The first that was corrected by hand is shown too.
     """
     scan = segmenter.scan
-    areas = [row.get("area_mm2") or row.get("area_px2", 0) for row in rows]
-    worst = np.argmin([1.0 if each.confidence is None else each.confidence for each in outlined])
+    own = [number for number, each in enumerate(outlined) if each.method != NEIGHBOUR]
+    areas = {n: rows[n].get("area_mm2") or rows[n].get("area_px2") or 0 for n in own}
+    worst = min(own, key=lambda n: 1.0 if (value := outlined[n].confidence) is None else value)
+    extremes = max(own, key=areas.__getitem__), min(own, key=areas.__getitem__)
+    neighbours = by_frame([each for each in outlined if each.method == NEIGHBOUR])
     corrected = [number for number, each in enumerate(outlined) if each.method == CORRECTED]
     drawn: dict[int, dict[int, Outline]] = {}
-    for number in sorted(
-        {int(worst), int(np.argmax(areas)), int(np.argmin(areas)), *corrected[:1]}
-    ):
-        each, drawn[number] = outlined[number], {}
+    for number in sorted({worst, *extremes, *corrected[:1]}):
+        each = outlined[number]
+        drawn[number] = dict(neighbours.get(each.frame, {}))
         if reference and (mask := reference_mask(each, reference, segmenter.settings)).any():
             drawn[number][REFERENCE_LABEL] = Outline.from_mask(mask)
         if each.outline is not None:

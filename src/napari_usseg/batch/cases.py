@@ -4,20 +4,15 @@ import os
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.batch.case_table import CaseTable
 from napari_usseg.batch.columns import unclear_frame_in
 from napari_usseg.batch.prompt_table import CasePrompt, prompts_for
-from napari_usseg.batch.store import digest_of
 from napari_usseg.io import names
 from napari_usseg.io.reading import read
 
-if TYPE_CHECKING:
-    from napari_usseg.prior.model import Prior
-
-BUILT_IN_PRIOR = "ventricle"
 CORRECTED = "corrected"
 """The `method` of a row that follows a mask corrected by hand."""
 
@@ -28,7 +23,7 @@ class RunSettings:
 
     command: str
     prior: str | None = None
-    """A prior's file, or `BUILT_IN_PRIOR`."""
+    """A prior's file, or the name of a bundled one."""
     prior_digest: str | None = None
     method: str = "auto"
     mm_per_pixel: float | None = None
@@ -99,22 +94,6 @@ class CaseResult:
     pictures: list[tuple[str, str]]
     """Captions and base64 JPEGs."""
     confidence: float | None
-
-
-def prior_digest(source: str | None) -> str | None:
-    """A hash of a prior's file, or the name of the built-in one."""
-    return source if source is None or source == BUILT_IN_PRIOR else digest_of(Path(source))
-
-
-def open_prior(source: str) -> "Prior":
-    """The prior in a file, or the built-in one."""
-    if source == BUILT_IN_PRIOR:
-        from napari_usseg.prior.ventricle import ventricle_prior
-
-        return ventricle_prior()
-    from napari_usseg.prior.file import load_prior
-
-    return load_prior(source)
 
 
 def find_scans(

@@ -36,7 +36,7 @@ Prompts = Annotated[
 Prompt = Annotated[
     PromptChoice, Option(help="Which prompt to use; auto takes landmarks, else box, else click.")
 ]
-Prior = Annotated[str | None, Option(help="A .usprior file, or 'ventricle' for the built-in one.")]
+Prior = Annotated[str | None, Option(help="A .usprior file, or a bundled one: heart or ventricle.")]
 Method = Annotated[MethodChoice, Option(help=f"{METHODS_HELP}.")]
 Scale = Annotated[float | None, Option(help="The scale of scans that have none of their own.")]
 Frame = Annotated[int, Option(min=0, help="The frame, from 0, where the table gives none.")]
@@ -141,6 +141,10 @@ def train(
     out: Annotated[Path, Option("--out", "-o", help="The .usprior file to write.")],
     labels: Labels = None,
     label: Label = None,
+    structures: Annotated[
+        str | None,
+        Option(metavar="NAME=VALUE,...", help="Labels to learn jointly: cavity=1,myocardium=2."),
+    ] = None,
     cases: Annotated[
         Path | None, Option(help="A CSV or .xlsx that gives files a group and mm_per_pixel.")
     ] = None,
@@ -153,7 +157,7 @@ def train(
 
     with _plain_errors():
         summary, problems = train_from_folder(
-            folder, out, labels, label, cases, mm_per_pixel, folds, overwrite
+            folder, out, labels, label, structures, cases, mm_per_pixel, folds, overwrite
         )
     _finish([summary, f"Wrote {out}."], problems)
 

@@ -13,7 +13,7 @@ from napari_usseg.batch.cases import RunSettings
 from napari_usseg.batch.prompt_table import CasePrompt
 from napari_usseg.geometry.contours import ellipse_in
 from napari_usseg.geometry.outline import Outline
-from napari_usseg.geometry.prompt import make_prompt
+from napari_usseg.geometry.prompt import Prompt, make_prompt
 from napari_usseg.image.frame import Frame
 from napari_usseg.io.labelled import holds_labels, labelled_frames, select_label
 from napari_usseg.io.masks import as_outline
@@ -22,6 +22,8 @@ from napari_usseg.prior.model import Prior
 from napari_usseg.workflow.segmentation import segment
 
 KEYFRAME = "keyframe"
+NEIGHBOUR = "neighbour"
+"""The `method` of a structure that the prior outlined along with the one asked for."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class FrameOutline:
 
     `outline` is None where a mask is empty. `prompt` is the kind of prompt that it came from.
     `blind` is the outline that the same start gives with the image ignored. An outline that was
-    read `from_mask` is measured by its pixels.
+    read `from_mask` is measured by its pixels. `labels` shows the structures found along with it.
     """
 
     frame: int
@@ -44,6 +46,7 @@ class FrameOutline:
     lost: bool | None = None
     blind: Outline | None = None
     from_mask: bool = False
+    labels: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -79,14 +82,63 @@ class ScanSegmenter:
             return list(self._given(first))
         if labels is not None and first.kind == "none" and (tracking or self.scan.is_cine):
             starts = self._labelled(labels, first)
-            return self._tracked(list(starts) if tracking else [next(starts)])
+            return self._with_neighbours(self._tracked([*starts] if tracking else [next(starts)]))
         structures = defaultdict(list)
         for prompt in prompts:
-            structures[prompt.label].append(self._segmented(prompt))
+            structures[self._label_of(prompt)].append(self._segmented(prompt))
         found = (self._tracked(each) if tracking else each for each in structures.values())
-        return [outline for structure in found for outline in structure]
+        return self._with_neighbours([outline for structure in found for outline in structure])
+
+    @property
+    def names(self) -> dict[int, str]:
+        """The name of each structure by its label, if the prior has several."""
+        structures = self.prior.structures if self.prior else {}
+        return {value: name for name, value in structures.items()} if len(structures) > 1 else {}
+
+    def is_neighbour(self, label: int) -> bool:
+        """Whether this is one of the prior's structures other than its first."""
+        return label in list(self.names)[1:]
+
+    def _label_of(self, prompt: CasePrompt) -> int:
+        """The prompt's label. The default, 1, is the prior's first structure unless it has a 1."""
+        is_default = prompt.label == 1 and 1 not in self.names
+        return next(iter(self.names), 1) if is_default else prompt.label
+
+    def _prior_for(self, label: int) -> Prior | None:
+        return self.prior[label] if self.prior and self.names else self.prior
+
+    def _with_neighbours(self, outlined: list[FrameOutline]) -> list[FrameOutline]:
+        """The outlines, and on each of their frames those of the prior's other structures."""
+        if not self.names:
+            return outlined
+        found = {(each.label, each.frame): each for each in outlined}
+        for each in outlined:
+            labels = self._labels_round(each) if each.labels is None else each.labels
+            for label in self.names:
+                if (label, each.frame) not in found and (mask := labels == label).any():
+                    found[label, each.frame] = FrameOutline(
+                        each.frame,
+                        label,
+                        Outline.from_mask(mask),
+                        each.spacing,
+                        method=NEIGHBOUR,
+                        confidence=each.confidence,
+                        lost=each.lost,
+                    )
+        order = list(self.names)
+        return [found[key] for key in sorted(found, key=lambda key: (order.index(key[0]), key[1]))]
+
+    def _labels_round(self, each: FrameOutline) -> Array:
+        """The labels of all the prior's structures, fitted round a tracked outline."""
+        prior = self._prior_for(each.label)
+        assert prior is not None and each.outline is not None
+        contour = each.outline.contour
+        frame = Frame(self.scan.frame(each.frame), each.spacing, self.scan.valid_at(contour))
+        return prior.labels(frame, prior.place(frame, Prompt("contour", contour)), contour)
 
     def _segmented(self, prompt: CasePrompt) -> FrameOutline:
+        label = self._label_of(prompt)
+        prior = self._prior_for(label)
         points = np.reshape(prompt.numbers, (-1, 2))
         keyword = "point" if prompt.kind == "click" else prompt.kind
         arguments: dict[str, Any] = {keyword: points} if len(points) else {}
@@ -97,27 +149,26 @@ class ScanSegmenter:
             **arguments,
             spacing=spacing,
             valid=valid,
-            prior=self.prior,
+            prior=prior,
             method=self.settings.method,
         )
         blind = None
-        if self.settings.command == "evaluate" and self.prior is not None:
+        if self.settings.command == "evaluate" and prior is not None:
             frame = Frame(pixels, spacing, valid)
-            blind = self.prior.blind(
-                frame, make_prompt(frame.shape, frame.aspect, **arguments)
-            ).contour
+            blind = prior.blind(frame, make_prompt(frame.shape, frame.aspect, **arguments)).contour
         elif prompt.kind == "box":
             blind = ellipse_in(points)
         return FrameOutline(
             prompt.frame,
-            prompt.label,
-            as_outline(result.contour),
+            label,
+            result.outline if self.names else as_outline(result.contour),
             self.spacing(prompt, result.contour),
             prompt.kind,
             result.method,
             float(result.confidence),
-            result.doubtful,
+            None if self.names else result.doubtful,
             blind=None if blind is None else as_outline(blind),
+            labels=result.labels if self.names else None,
         )
 
     def _given(self, prompt: CasePrompt) -> Iterator[FrameOutline]:
@@ -130,9 +181,8 @@ class ScanSegmenter:
     def _labelled(self, labels: Scan, prompt: CasePrompt) -> Iterator[FrameOutline]:
         for frame, mask in labelled_frames(labels, self.settings.label):
             outline = Outline.from_mask(mask)
-            yield FrameOutline(
-                frame, prompt.label, outline, self.spacing(prompt, outline), "labels"
-            )
+            spacing = self.spacing(prompt, outline)
+            yield FrameOutline(frame, self._label_of(prompt), outline, spacing, "labels")
 
     def _tracked(self, starts: list[FrameOutline]) -> list[FrameOutline]:
         """One structure on every frame. The starts are its keyframes."""
@@ -148,7 +198,7 @@ class ScanSegmenter:
             outline,
             first.frame,
             first.spacing,
-            self.prior,
+            self._prior_for(first.label),
             keyframes=keyframes,
             valid=self.scan.valid_at(outline.vertices),
         )
@@ -166,6 +216,7 @@ class ScanSegmenter:
                 doubtful=None,
                 lost=bool(result.lost[frame]),
                 blind=outline,
+                labels=None,
             )
             for frame, tracked in enumerate(result.outlines)
         ]

@@ -9,25 +9,22 @@ from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.errors import InputError
 from napari_usseg.batch.case_table import CaseTable
 from napari_usseg.batch.cases import (
-    BUILT_IN_PRIOR,
     Case,
     RunSettings,
     absolute,
     find_scans,
     name_cases,
-    open_prior,
-    prior_digest,
     shown_paths,
     with_prompts,
 )
 from napari_usseg.batch.cohort import CaseReport, run_cases
 from napari_usseg.batch.format_1 import format_1_recipe
+from napari_usseg.batch.priors import open_prior, prior_digest, prior_source
 from napari_usseg.batch.prompt_table import has_prompts
 from napari_usseg.batch.scheduling import Workers
 from napari_usseg.batch.store import OutputFolder
 from napari_usseg.batch.summary import SUMMARIES, RunSummary, publish
 from napari_usseg.io.pairing import Partners, in_other_folders, label_files_near, labels_in
-from napari_usseg.prior.archive import read_arrays
 
 
 @dataclass(frozen=True)
@@ -75,10 +72,7 @@ class CohortRequest:
 
     def _settings(self) -> RunSettings:
         check_spacing(self.mm_per_pixel)
-        source = self.prior
-        if source is not None and source != BUILT_IN_PRIOR:
-            source = str(absolute(Path(source)))
-            read_arrays(source)  # refuses a damaged file without the second that loading takes
+        source = prior_source(self.prior)
         if self.prompts is None and self.prompt not in ("auto", "none"):
             raise InputError(f"--prompt {self.prompt} needs --prompts, the table that holds them.")
         prompted = self.prompts is not None and self.prompt != "none"

@@ -9,7 +9,7 @@ from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.batch.cases import CORRECTED, RunSettings
-from napari_usseg.batch.outlining import KEYFRAME, FrameOutline, ScanSegmenter
+from napari_usseg.batch.outlining import KEYFRAME, NEIGHBOUR, FrameOutline, ScanSegmenter
 from napari_usseg.geometry.masks import dice
 from napari_usseg.io.labelled import select_label
 from napari_usseg.io.scan import Scan
@@ -26,7 +26,7 @@ def case_rows(
     rows = [row for structure in structures for row in _measured(structure, segmenter)]
     if reference is not None:
         for each, row in zip(outlined, rows, strict=True):
-            row |= _scores(each, reference, segmenter.settings)
+            row |= _scores(each, reference, segmenter)
     return [{column: _rounded(value) for column, value in row.items()} for row in rows]
 
 
@@ -39,7 +39,13 @@ def reference_mask(each: FrameOutline, reference: Scan, settings: RunSettings) -
 def _measured(outlined: list[FrameOutline], segmenter: ScanSegmenter) -> list[ResultRow]:
     """The rows of one structure. A beat's figures stand in the row of its first frame."""
     scan, prior, structure = segmenter.scan, segmenter.prior, segmenter.settings.structure
-    if structure == "auto":
+    name, is_neighbour = (
+        segmenter.names.get(outlined[0].label),
+        segmenter.is_neighbour(outlined[0].label),
+    )
+    if is_neighbour:
+        structure = "other"
+    elif structure == "auto":
         landmarks = any(each.prompt == "landmarks" for each in outlined)
         structure = "ventricle" if landmarks or (prior and prior.has_base_plane) else "other"
     present = [each for each in outlined if each.outline is not None]
@@ -55,7 +61,7 @@ def _measured(outlined: list[FrameOutline], segmenter: ScanSegmenter) -> list[Re
         sizes += frame_rows(shapes, scale, scan.frame_time, structure, lost=lost or None)
     measured = {size["frame"]: size for size in sizes}
     with_beats = dict(measured)
-    if len(scales) == 1 and len(outlined) == scan.frame_count > 1:
+    if len(scales) == 1 and len(outlined) == scan.frame_count > 1 and not is_neighbour:
         beats = beat_rows(sizes, _stated_beats(segmenter))
         for beat in sorted(beats, key=lambda beat: not beat["problem"]):  # a usable one wins a row
             frame = beat["ed_frame" if "ed_frame" in beat else "widest_frame"]
@@ -67,6 +73,7 @@ def _measured(outlined: list[FrameOutline], segmenter: ScanSegmenter) -> list[Re
         {
             "frame": each.frame,
             "label": each.label,
+            **({"structure": name} if name else {}),
             "prompt": each.prompt,
             "method": each.method,
             "confidence": each.confidence,
@@ -86,12 +93,14 @@ def _stated_beats(segmenter: ScanSegmenter) -> list[list[int]] | None:
     return None if phases is None else [[frame + count * (frame < 0) for frame in phases]]
 
 
-def _scores(each: FrameOutline, labels: Scan, settings: RunSettings) -> ResultRow:
+def _scores(each: FrameOutline, labels: Scan, segmenter: ScanSegmenter) -> ResultRow:
     from napari_usseg.measure.agreement import compare
 
-    reference = reference_mask(each, labels, settings)
+    reference = reference_mask(each, labels, segmenter.settings)
     was_given = each.method == KEYFRAME or each.prompt == "labels"
-    may_be_unlabelled = not each.prompt and (labels.is_cine or each.method == CORRECTED)
+    may_be_unlabelled = not each.prompt and (
+        labels.is_cine or each.method in (CORRECTED, NEIGHBOUR)
+    )
     if was_given or (may_be_unlabelled and not reference.any()):
         return {}
     if not reference.any():

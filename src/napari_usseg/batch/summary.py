@@ -1,6 +1,7 @@
 """Write the table and the review sheet of `segment`, `track` and `evaluate`."""
 
 import statistics
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -46,16 +47,15 @@ def publish(
     done = [case for case in cases if not reports[case.name].problem]
     failures = [(case.file, why) for case in cases if (why := reports[case.name].problem)]
     columns, confidences, corrected = dict.fromkeys(("file", "name")), {}, 0
-    scores: dict[str, list[float]] = {score: [] for score in _SCORES}
+    scores: dict[str, list[float]] = defaultdict(list)
     for case in done:
         result = result_of(case)
         confidences[case.name] = 1.0 if result.confidence is None else result.confidence
         corrected += any(row["method"] == CORRECTED for row in result.rows)
         for row in result.rows:
             columns |= dict.fromkeys(row)
-        for score, values in scores.items():
-            if given := [row[score] for row in result.rows if row.get(score) is not None]:
-                values.append(statistics.fmean(given))
+        for title, values in _scores_of(result.rows).items():
+            scores[title].append(statistics.fmean(values))
 
     def rows() -> Iterator[dict[str, Any]]:
         for case in cases:
@@ -70,10 +70,9 @@ def publish(
         *([f"{len(skipped)} other files were skipped."] if skipped else []),
         *([f"{corrected} follow masks that were corrected by hand."] if corrected else []),
         *(
-            f"{_SCORES[score]}: mean {statistics.fmean(values):.3f}, "
+            f"{title}: mean {statistics.fmean(values):.3f}, "
             f"median {statistics.median(values):.3f} over {len(values)} files."
-            for score, values in scores.items()
-            if values
+            for title, values in scores.items()
         ),
     ]
     ranked = sorted(done, key=lambda case: confidences[case.name])
@@ -88,3 +87,14 @@ def publish(
     if reused := sum(report.reused for report in reports.values()):
         remarks.append(f"{reused} were kept from an earlier run.")
     return RunSummary([*lines, *remarks], failures)
+
+
+def _scores_of(rows: list[dict[str, Any]]) -> dict[str, list[float]]:
+    """One file's scores by their title, which names the structure where there are several."""
+    scores = defaultdict(list)
+    for score, title in _SCORES.items():
+        for row in rows:
+            if row.get(score) is not None:
+                name = row.get("structure")
+                scores[f"{title}, {name}" if name else title].append(row[score])
+    return scores

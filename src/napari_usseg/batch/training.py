@@ -26,6 +26,7 @@ def train_from_folder(
     out: Path,
     labels: Path | None,
     label: int | None,
+    structures: str | None,
     cases: Path | None,
     mm_per_pixel: float | None,
     folds: int,
@@ -37,7 +38,8 @@ def train_from_folder(
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists. Choose another --out, or replace it with --overwrite.")
     check_spacing(mm_per_pixel)
-    found = _with_progress(training_set_steps(folder, labels, label=label))
+    values = None if structures is None else _parsed_structures(structures)
+    found = _with_progress(training_set_steps(folder, labels, label=label, structures=values))
     for file, reason in _skipped(folder, labels, cases).items():
         tqdm.write(f"Skipped: {file}: {reason}", sys.stderr)
     table = None if cases is None else CaseTable(cases, sorted(set(found.files)))
@@ -52,9 +54,23 @@ def train_from_folder(
             tqdm.write(f"{out} is ready to use. Ctrl+C now stops only its cross-validation.")
 
     options: dict[str, Any] = {"names": found.names, "groups": found.groups, "folds": folds}
+    options |= {"structures": values, "sequences": found.sequences}
     steps = train_steps(found.masks, found.images, found.spacings, on_trained=save, **options)
     prior = _with_progress(steps)
     return "" if prior.report is None else prior.report.summary(), found.problems
+
+
+def _parsed_structures(option: str) -> dict[str, int]:
+    """The label values in `cavity=1,myocardium=2`, by name."""
+    values: dict[str, int] = {}
+    for part in filter(str.strip, option.split(",")):
+        name, _, value = map(str.strip, part.partition("="))
+        if not name or not value.isdecimal():
+            raise InputError(f"--structures takes pairs such as cavity=1,atrium=3, not {part!r}.")
+        if name in values:
+            raise InputError(f"--structures names {name} twice.")
+        values[name] = int(value)
+    return values
 
 
 def _skipped(folder: Path, labels: Path | None, cases: Path | None) -> dict[Path, str]:

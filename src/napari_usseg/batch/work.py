@@ -1,10 +1,9 @@
 """What a worker does with one case: outline it or read it back, measure it, draw it, save it."""
 
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 
 from napari_usseg.base.checks import check_spacing
-from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.batch.cards import card_pictures
 from napari_usseg.batch.cases import (
@@ -12,19 +11,17 @@ from napari_usseg.batch.cases import (
     Case,
     CaseResult,
     RunSettings,
-    open_prior,
-    prior_digest,
 )
 from napari_usseg.batch.cohort import CaseReport
 from napari_usseg.batch.corrections import follow_mask, read_saved_mask, restore
 from napari_usseg.batch.outlining import FrameOutline, ScanSegmenter, by_frame
+from napari_usseg.batch.priors import worker_prior
 from napari_usseg.batch.rows import ResultRow, case_rows
 from napari_usseg.batch.store import OutputFolder, SavedCase, Writer
 from napari_usseg.io.contours import write_contours
 from napari_usseg.io.labelled import read_pair
 from napari_usseg.io.masks import paint, write_mask
 from napari_usseg.io.reading import read
-from napari_usseg.prior.model import Prior
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,7 @@ def do_case(case: Case, settings: RunSettings, folder: OutputFolder) -> CaseRepo
     """Bring the case's mask, outlines, rows and pictures up to date."""
     origin, saved = folder.origin(case), folder.saved(case)
     scan, labels = read_pair(case.path, case.labels) if case.labels else (read(case.path), None)
-    segmenter = ScanSegmenter(scan, settings, _prior(settings))
+    segmenter = ScanSegmenter(scan, settings, worker_prior(settings.prior, settings.prior_digest))
     mask_name = case.mask_name(settings.mask_format, scan.is_cine)
     reusable = _reusable(case, mask_name, saved, segmenter, folder) if saved else _Reusable()
     outlined = reusable.outlined or segmenter.outline(case.prompts, labels)
@@ -118,10 +115,3 @@ def _carry_over_baseline(old: list[ResultRow], new: list[ResultRow]) -> None:
     for row in new:
         if (score := blind.get((row["frame"], row["label"]))) is not None:
             row["blind_dice"] = score
-
-
-@lru_cache(maxsize=1)
-def _prior(settings: RunSettings) -> Prior | None:
-    if prior_digest(settings.prior) != settings.prior_digest:
-        raise InputError("The prior has changed since the run began.")
-    return None if settings.prior is None else open_prior(settings.prior)
