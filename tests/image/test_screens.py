@@ -208,3 +208,29 @@ def test_a_still_picture_beside_a_live_scan_is_left_out():
     frames[:, 35:60, 40:360] = speckle((25, 320))  # as a blurred banner is
     assert rasterise(find_sector(frames[0]), scan.shape)[45, 330]
     assert dice(rasterise(cine_sector(frames), scan.shape), scan) > 0.95
+
+
+@pytest.mark.parametrize("stirred", [0.3, 0.4])
+def test_tissue_that_hardly_moves_under_a_steady_probe_is_scan(stirred):
+    scan = np.zeros((300, 400), dtype=bool)
+    scan[40:270, 50:330] = True
+    changes = np.random.default_rng(0).random(scan.shape) < stirred
+    changes[:150] = True
+    frames = [
+        np.where(changes, speckle(scan.shape, seed=seed + 1), speckle(scan.shape)) * scan
+        for seed in range(7)
+    ]
+    assert dice(rasterise(cine_sector(np.stack(frames)), scan.shape), scan) > 0.95
+
+
+@pytest.mark.parametrize("blur", [0.7, 0.9])
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_blurred_column_of_text_beside_a_linear_scan_is_left_out(blur, side):
+    picture = Image.new("L", (640, 480))
+    lines = "\n".join(["Frq 10.0 MHz", "Gain 54 dB", "Map C/0 8L", "Depth 2.5 cm"] * 5)
+    ImageDraw.Draw(picture).text((505, 60), lines, 255, ImageFont.load_default(15), spacing=1)
+    image = np.ceil(gaussian_filter(np.asarray(picture, float), blur)).astype(np.uint8)
+    image[50:400, 30:500] = speckle((350, 470))
+    found = rasterise(find_sector(image[:, ::side]), image.shape)[:, ::side]
+    assert found[58:392, 38:492].all()
+    assert not found[:, 515:].any()

@@ -30,6 +30,10 @@ _RUNS_OFF = 0.15  # of one side of the image
 _SOLID = 21  # lit samples among 5 x 5
 _SMALLEST_PANE = 0.2  # of the largest piece
 _THICK = 5  # samples from the middle of a pane to its edge
+_FILLED = 100  # lit samples among 11 x 11, in a pane
+_HALO = 7  # samples among 5 x 5, in blurred text
+_RECTANGULAR = 0.85  # of its bounding box is filled by a linear scan
+_MAIN = 0.75  # of the solid samples are the scan's, where there is text beside it
 _DIM = 0.35  # text is brighter, and the sparse speckle of a low gain is dimmer
 _SPARSE = 5  # dim samples among 5 x 5
 _DENSE = 36  # lit samples among 11 x 11
@@ -182,14 +186,14 @@ def _scan(screen: Screen) -> Array | None:
         return None
     if _fades_out(scan, screen.levels - max(screen.floor, 0)):
         return None
-    patches = _patches(screen, scan)
+    text = _text_beside(screen, scan)
+    scan &= ~text
+    patches = _patches(screen, scan) & ~text
     if screen.still is not None and screen.still[scan].mean() < _LIVE:
-        # A still area as thick as a pane is a frozen scan; any other is text or paint.
-        still = screen.still & ~screen.blank
-        frozen = count_around(count_around(still, _THICK) > 100, 2 * _THICK) > 0
-        moving = frozen | (count_around(still, 1) <= count_around(~screen.blank, 1) // 2)
+        lit = screen.lit()[0] & ~text
+        moving = _live_part(screen.still & ~screen.blank, screen.blank, lit)
         patches &= moving
-        live = _solid(screen.lit()[0] & moving)
+        live = _solid(lit & moving)
         if live is not None and _area(live) * (1 + _NOTABLE) < _area(scan):
             scan = live
     # Stray dots beside a clear edge would only blur it.
@@ -211,6 +215,40 @@ def _solid(lit: Array) -> Array | None:
         chosen &= np.bincount(labels[middle][thick], minlength=len(sizes)) > 0
     chosen[sizes.argmax()] = True
     return lit & (count_around(chosen.take(labels), 2) > 0)
+
+
+def _live_part(still: Array, blank: Array, lit: Array) -> Array:
+    """What moves in a cine, and what does not but is as thick as a pane.
+
+    The latter is a frozen scan, or tissue under a steady probe. The rest is text or paint.
+    """
+
+    def thick(samples: Array) -> Array:
+        return count_around(count_around(samples, _THICK) > _FILLED, 2 * _THICK) > 0
+
+    moving = thick(still) | (count_around(still, 1) <= count_around(~blank, 1) // 2)
+    live = _solid(lit & moving)
+    return moving if live is None else moving | thick(lit & ~live)
+
+
+def _text_beside(screen: Screen, scan: Array) -> Array:
+    """Blurred text beside a linear scan. Its halo joins the letters into a solid block.
+
+    Sparse bright speckle has such a halo too, but not beyond a straight side of solid echoes.
+    """
+    lit, peak = screen.lit()
+    halo = ~lit & (peak > _DIM)
+    text = count_around(count_around(halo, 2) >= _HALO, 3) > 0
+    core = _solid(lit & scan)
+    if core is None:
+        return np.zeros_like(scan)
+    rows, cols = bounds(core)
+    holds_most = np.count_nonzero(core) > _MAIN * np.count_nonzero(scan)
+    if not holds_most or _area(core) < _RECTANGULAR * core[rows, cols].size:
+        return np.zeros_like(scan)
+    text[rows, cols] = False
+    text[:, cols] &= scan[:, cols]  # above and below, walls beyond a lumen are patches of their own
+    return text
 
 
 def _patches(screen: Screen, scan: Array) -> Array:
