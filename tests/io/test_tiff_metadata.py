@@ -80,3 +80,24 @@ def test_orientation_turns_the_spacing_with_the_pixels(tmp_path, speckle, orient
     extent = dict(zip(scan.frame(1).shape, scan.spacing, strict=True))
     assert extent == pytest.approx({20: 0.5, 30: 0.2})
     assert scan.frame_shape == ((30, 20) if orientation > 4 else (20, 30))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("frames", [1, 2])
+@pytest.mark.parametrize("tag", ["ImageLength", "Compression", "PhotometricInterpretation"])
+def test_a_mask_with_a_damaged_header_is_refused_or_read_right(tmp_path, frames, tag):
+    mask, path = np.zeros((frames, 8, 10), np.uint8).squeeze(), tmp_path / "mask.tif"
+    mask[..., 2:6, 3:8] = 2
+    us.write_mask(path, mask)
+    with tifffile.TiffFile(path) as tiff:
+        starts = [page.aspage().tags[tag].offset for page in tiff.pages]
+    whole, refused = path.read_bytes(), 0
+    for byte in (start + step for start in starts for step in range(12)):
+        path.write_bytes(whole[:byte] + bytes([whole[byte] ^ 1]) + whole[byte + 1 :])
+        try:
+            pixels = np.asarray(us.read(path).data)
+        except us.InputError:
+            refused += 1
+        else:
+            np.testing.assert_array_equal(pixels, mask)
+    assert refused

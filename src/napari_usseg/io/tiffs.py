@@ -18,6 +18,7 @@ from napari_usseg.io.pictures import decode_picture
 from napari_usseg.io.scan import Scan
 
 _TRANSPOSED = (5, 6, 7, 8)  # the values of Orientation whose stored rows are shown as columns
+_SHARED_BY_PAGES = ("shape", "dtype", "photometric")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def read_tiff(path: Path) -> Scan:
         planes = _planes(path, tiff)
         count, channels = planes.shape
         limits.check_size(path.name, count, page.imagelength, page.imagewidth)
-        if not _is_whole(tiff, planes.size):
+        if not (_is_whole(tiff, planes.size) and _holds_its_pixels(page)):
             raise limits.truncated(path)
         plane = _plane_reader(path, tiff)
         transposed = page.tags.valueof("Orientation", 1) in _TRANSPOSED
@@ -128,6 +129,8 @@ def _plane_reader(path: Path, tiff: tifffile.TiffFile) -> Callable[[int], Array]
 
     def plane(number: int) -> Array:
         key = keys[number] if keys and not samples else number
+        if (by_pillow or offset is None) and not samples:
+            _check_page(path, key, page)
         if by_pillow:
             return decode_picture(path, key)
         if samples:
@@ -143,6 +146,28 @@ def _plane_reader(path: Path, tiff: tifffile.TiffFile) -> Callable[[int], Array]
         return frame[..., :3] if frame.shape[-1] > 2 else frame[..., 0]
 
     return plane
+
+
+def _check_page(path: Path, key: int, first: tifffile.TiffPage) -> None:
+    """Refuse a page whose header is unlike the first one's. Headers have no checksum."""
+    with tifffile.TiffFile(path) as tiff:
+        page = tiff.pages.get(key).aspage()
+    if any(getattr(page, name) != getattr(first, name) for name in _SHARED_BY_PAGES):
+        raise InputError(
+            f"{path.name} is damaged, or is not one cine: its page {key + 1} differs from the "
+            "first in size, depth or colours."
+        )
+    if not _holds_its_pixels(page):
+        raise limits.truncated(path)
+
+
+def _holds_its_pixels(page: tifffile.TiffPage) -> bool:
+    """False where a damaged header would have zeros, or compressed bytes, read as pixels."""
+    is_raw = page.compression == COMPRESSION.NONE and not page.is_subsampled
+    least = page.size * int(np.min(page.bitspersample)) // 8 if is_raw else 1
+    is_readable = isinstance(page.photometric, int) and all(page.dataoffsets)
+    has_every_strip = len(page.dataoffsets) >= math.prod(page.chunked)
+    return is_readable and has_every_strip and sum(page.databytecounts) >= least
 
 
 def _is_whole(tiff: tifffile.TiffFile, planes: int) -> bool:
