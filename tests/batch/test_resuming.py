@@ -127,6 +127,19 @@ def test_the_results_follow_a_corrected_mask(cohort, run, results, segmented, sn
     assert before.items() <= snapshot().items()
 
 
+@pytest.mark.parametrize("padding", [b"", bytes(99)])
+def test_a_table_that_was_cut_short_is_written_again(cohort, run, padding):
+    run(SEGMENT)
+    table = Path("out/results.csv")
+    whole = table.read_bytes()
+    for length in (20, whole.index(b"echo3") + 30):
+        table.write_bytes(whole[:length] + padding)
+        assert "6 were kept" in run(SEGMENT)
+        assert table.read_bytes() == whole
+    table.write_bytes(whole[: whole.index(b"echo3")].rpartition(b"\n")[0])  # rows deleted by hand
+    assert "--overwrite" in run(SEGMENT, status=2)
+
+
 def test_a_mask_that_was_only_saved_again_changes_nothing(cohort, run, results):
     run(SEGMENT)
     before = results()

@@ -246,7 +246,7 @@ class OutputFolder:
         if not path.exists():
             return True
         if (receipt := _read_json(self._receipt_path(path))) is None:
-            is_damaged = not editable or path.stat().st_size == 0
+            is_damaged = not editable or _is_cut_short(path)
             return is_damaged and any(self._notes.glob("*.written"))
         listed = {case.name for case in cases}.issuperset(receipt["cases"])
         return not receipt["cases"] or (listed and self._same_recipe(receipt, None))
@@ -327,6 +327,12 @@ def digest_of(*paths: Path) -> str:
 def hash_of(text: str) -> str:
     """A hash that is short enough for a file's name."""
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:32]
+
+
+def _is_cut_short(table: Path) -> bool:
+    """Whether a CSV file stops partway through a line, as no editor saves one."""
+    lines = table.read_bytes().rstrip(b"\0").split(b"\n")
+    return len(lines) == 1 or (bool(lines[-1]) and lines[-1].count(b",") < lines[0].count(b","))
 
 
 def _read_json(path: Path) -> Json | None:
