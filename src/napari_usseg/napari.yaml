@@ -90,7 +90,8 @@ contributions:
     - {key: phantom, display_name: Speckle phantom, command: napari-usseg.speckle_phantom}
   readers:
     - command: napari-usseg.read
-      # Accepting folders would claim every folder, zarr included; open_folder serves instead.
+      # Accepting folders would claim every folder, zarr included; plugin/__init__.py offers
+      # the reader for folders of frames alone.
       accepts_directories: false
       filename_patterns: [
         "*.dcm", "*.dicom", "*.nii", "*.nii.gz", "*.mha", "*.mhd", "*.nrrd", "*.nhdr",

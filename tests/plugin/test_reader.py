@@ -7,6 +7,7 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 from napari.components import ViewerModel
+from napari.errors import MultipleReaderError
 from napari.layers import Image, Labels
 from pydicom.data import get_testdata_file
 from qtpy.QtWidgets import QFileDialog
@@ -72,6 +73,18 @@ def test_other_formats_are_not_claimed(tmp_path, suffix):
     path.mkdir() if suffix == ".zarr" else path.touch()
     readers = npe2.PluginManager.instance().iter_compatible_readers(str(path))
     assert "napari-usseg" not in {reader.plugin_name for reader in readers}
+
+
+def test_a_folder_of_frames_opens_and_a_zarr_store_is_left_alone(model, tmp_path):
+    for index in range(3):
+        write_mask(tmp_path / f"{index}.png", np.arange(200).reshape(10, 20))
+    (layer,) = model.open(tmp_path, plugin="napari-usseg")
+    assert layer.metadata["scan"].shape == (3, 10, 20)
+    with pytest.raises(MultipleReaderError, match="napari-usseg"):  # so a drop asks which
+        model.open(tmp_path, plugin=None)
+    (tmp_path / "zarr.json").write_text("{}")
+    readers = npe2.PluginManager.instance().iter_compatible_readers(str(tmp_path))
+    assert {reader.plugin_name for reader in readers} == {"napari"}
 
 
 def test_the_file_menu_opens_a_folder(user, tmp_path, monkeypatch):

@@ -80,6 +80,15 @@ def scan_files(folder: Path, *, deep: bool = False) -> list[Path]:
     return list(filter(is_scan_file, _files(folder, deep)))
 
 
+def is_folder_of_frames(folder: Path) -> bool:
+    """Whether a folder holds scans, and is no zarr store with a picture in it."""
+    is_zarr = any((folder / name).exists() for name in (".zarray", ".zgroup", "zarr.json"))
+    try:
+        return not is_zarr and any(map(is_scan_file, _files(folder, deep=False)))
+    except OSError:
+        return False
+
+
 def skipped_files(folder: Path, *, deep: bool = False) -> dict[Path, str]:
     """The files that `scan_files` leaves out, each with the reason, in natural order.
 

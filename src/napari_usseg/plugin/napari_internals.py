@@ -1,17 +1,20 @@
 """Every use of a private name or an undocumented behaviour of napari.
 
-Each function has a test in `tests/plugin/test_napari_internals.py` that fails if napari changes
-what it relies on.
+Each function has a test in `tests/plugin/test_napari_internals.py` or `test_reader.py` that fails
+if napari changes what it relies on.
 """
 
 import inspect
+import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer
 from napari.layers.shapes import shapes
+from napari.plugins import _npe2
 
 
 def unwrapped(viewer: ViewerModel) -> ViewerModel:
@@ -77,6 +80,25 @@ def end_redirections(layer: Layer) -> None:
     """Take back `redirect_undo` and `redirect_saving`."""
     for name in ("undo", "redo", "as_layer_data_tuple"):
         vars(layer).pop(name, None)
+
+
+def offer_reader_for_folders(command: str, accepts: Callable[[Path], bool]) -> None:
+    """Have napari offer a reader of ours for just the folders that it accepts.
+
+    A manifest can only claim all folders, zarr stores included, or none.
+    """
+    manager = _npe2.pm.instance()
+    declared = manager.iter_compatible_readers
+
+    def compatible(path: Any) -> Iterator[Any]:
+        yield from declared(path)
+        paths = path if isinstance(path, list) else [path]
+        # Path.is_dir raises on a long URL.
+        if len(paths) == 1 and os.path.isdir(paths[0]) and accepts(Path(paths[0])):  # noqa: PTH112
+            for manifest in manager.iter_manifests(disabled=False):
+                yield from (r for r in manifest.contributions.readers or () if r.command == command)
+
+    vars(manager)["iter_compatible_readers"] = compatible
 
 
 def compile_shape_kernels() -> None:

@@ -26,7 +26,7 @@ LayerData = tuple[Any, dict[str, Any], str]
 def get_reader(path: PathLike | list[PathLike]) -> Callable[..., list[LayerData]] | None:
     """napari's hook: the reader for a file, a folder of frames or a stack of files, if any."""
     paths = [Path(each) for each in (path if isinstance(path, list) else [path])]
-    ours = all(names.scan_files(p) if p.is_dir() else names.is_scan_file(p) for p in paths)
+    ours = all((names.is_folder_of_frames if p.is_dir() else names.is_scan_file)(p) for p in paths)
     return read_layers if paths and ours else None
 
 
