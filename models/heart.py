@@ -6,6 +6,8 @@ DATA holds `ventricle/cases.csv` and `ventricle/train/{images,labels,heart}/<nam
 has the cavity of every image, and `heart` all three structures of the four-chamber images.
 """
 
+import argparse
+from dataclasses import replace
 from pathlib import Path
 
 import imageio.v3 as iio
@@ -13,14 +15,25 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
+import napari_usseg as us
 from napari_usseg.geometry.base_line import base_corners
 from napari_usseg.geometry.contours import centroid, points_at, size_of
 from napari_usseg.geometry.masks import trace
+from napari_usseg.prior.bundled import FOLDER
 from napari_usseg.prior.examples import Augmentation
+from napari_usseg.prior.network.appearance import Calibration
+from napari_usseg.speckle import phantoms
 from napari_usseg.speckle.scanner_styles import restyled
 
 STRUCTURES = {"cavity": 1, "myocardium": 2, "atrium": 3}
-COPIES = 8
+TERMS = (
+    "CC BY-NC-SA 4.0: non-commercial research only. Trained on CAMUS; cite Leclerc et al., "
+    "IEEE TMI 38(9):2198-2210, 2019, doi:10.1109/TMI.2019.2900516."
+)
+CALIBRATION = Calibration()
+EFFORT, COPIES = 3.0, 6
+MOMENT_ORDER = 16  # keeps the file small; only the variational engine uses the moments
+PHANTOMS = 8  # of each kind, with seeds that no test or benchmark uses
 OPEN_VALVE_SHARE = 0.35
 NEGATIVES = 240
 
@@ -43,6 +56,22 @@ def load(data, split):
         "sequences": [name.rpartition("_")[0] for name in cases.name],
         "views": [name.split("_")[1] for name in cases.name],
     }
+
+
+def add_phantoms(labelled):
+    """Add simulated hearts, so that the model also outlines the package's sample cines."""
+    for seed in range(1000, 1000 + PHANTOMS):
+        heart = phantoms.beating_heart(2, 192 + 64 * (seed % 4), 0.8, seed, strain=-12 - seed % 12)
+        ventricle = phantoms.beating_ventricle(frames=5, size=128 + 64 * (seed % 4), seed=seed)
+        for view, cine, labels, frames in (
+            ("4CH", heart, heart.labels, (0, 1)),
+            (None, ventricle, ventricle.mask.astype(np.uint8), (0, 2)),
+        ):
+            name = f"phantom {seed} {view}"
+            for frame in frames:
+                row = labels[frame], cine.image[frame], cine.spacing, name, name, name, view
+                for column, value in zip(labelled.values(), row, strict=True):
+                    column.append(value)
 
 
 def with_open_valve(image, cavity, rng):
@@ -101,3 +130,26 @@ def augmentation(labelled, copies=COPIES):
 
     rng = np.random.default_rng(0)
     return Augmentation(change, copies, [other_anatomy(rng) for _ in range(NEGATIVES)])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--out", type=Path, default=FOLDER / "heart.usprior")
+    arguments = parser.parse_args()
+    labelled = load(arguments.data, "train")
+    add_phantoms(labelled)
+    prior = us.train_prior(
+        **labelled,
+        structures=STRUCTURES,
+        augmentation=augmentation(labelled),
+        order=MOMENT_ORDER,
+        effort=EFFORT,
+    )
+    appearance = replace(prior.learned.appearance, calibration=CALIBRATION)
+    us.Prior(replace(prior.learned, appearance=appearance, terms=TERMS)).save(arguments.out)
+    print(prior.report.summary())
+
+
+if __name__ == "__main__":
+    main()

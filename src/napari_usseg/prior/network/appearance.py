@@ -14,7 +14,7 @@ from napari_usseg.prior.network.pyramids import ImagePyramids
 from napari_usseg.prior.network.sampling import Views
 from napari_usseg.prior.prompts import PROMPT_KINDS, OrientedPrompt, mirrored_prompt
 
-_SEARCH_MOVES = 2
+_SEARCH_MOVES, _FINALISTS = 2, 6
 _SAME_OUTLINE = 0.15  # mean distance between points, in object sizes
 # Polishing looks from slightly different outlines, whose errors partly cancel.
 _JITTER = 0.02 * np.array([1, -1, 1j, -1j])
@@ -105,6 +105,11 @@ class Appearance:
         channels, mixing = self.networks[0][:2]
         return channels.shape[1] == input_count(len(mixing), paired=True)
 
+    @property
+    def first_network(self) -> "Appearance":
+        """With one network only, for moves that later ones will correct."""
+        return replace(self, networks=self.networks[:1])
+
     def presence(self, fit: Fit) -> float:
         """Roughly the chance that a fit lies on the structures, however closely."""
         found = 0.5 + 0.5 * np.tanh(2 * (fit.found - self.calibration.found))
@@ -118,7 +123,15 @@ class Appearance:
     def search(self, pyramids: ImagePyramids, starts: Array, prompt: OrientedPrompt) -> Fit:
         """The most promising rough fit from upright outline sets, the expected one first."""
         ends, border = starts, prompt.border
-        for _ in range(_SEARCH_MOVES + (prompt.kind == "none")):
+        moves = _SEARCH_MOVES + (prompt.kind == "none")
+        if starts.shape[1] > 1:  # several borders cost more, so one network sorts the starts first
+            for _ in range(moves - 1):
+                answer, _ = self.first_network.move(pyramids, ends, prompt)
+                ends = answer.sets[0]
+            merits = _merit(answer.errors[0], answer.errors[0], answer.found[0].mean(axis=(1, 2)))
+            merits -= _implausibility(ends[:, border], starts[0, border])
+            ends, moves = ends[np.sort(np.argsort(-merits)[:_FINALISTS])], 1
+        for _ in range(moves):
             answer, _ = self.move(pyramids, ends, prompt)
             ends = answer.sets.mean(axis=0)
         main, apart = ends[:, border], np.abs(ends[:, None] - ends).mean(axis=(2, 3))

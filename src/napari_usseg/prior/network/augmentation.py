@@ -18,7 +18,7 @@ _NEGATIVE_SHARE = 0.25  # of the decoys
 _PAIRED_SHARE = 0.5
 _UNPROMPTED_PAIRS = 0.75
 _OTHER_STRUCTURE_SHARE = 0.15  # of the prompts
-_ORIGINAL_SHARE = 0.4  # of the samples, where an image has augmented copies
+_ORIGINAL_SHARE = 0.55  # of the samples, where an image has augmented copies
 # Standard deviations of the distortions, as logarithms, radians or object sizes.
 _STRETCH, _ROLL, _TONE, _GAIN, _BLUR = 0.09, 0.08, 0.55, 0.25, 0.3
 _START_SCALE, _START_SHIFT, _START_TILT = 0.22, 0.22, 0.15

@@ -10,15 +10,14 @@ from napari_usseg.base.types import Array
 
 _MOMENTUM, _MEMORY = 0.95, 0.98
 _STEPS_PER_BASIS = 40
-_DECAY = 0.3
 _MIXING_RATE = 0.05  # relative; links between points that change faster only add noise
 
 
 class Optimiser:
     """Updates a network's `weights` in place."""
 
-    def __init__(self, weights: list[Array]) -> None:
-        self._weights = weights
+    def __init__(self, weights: list[Array], decay: float = 0.3) -> None:
+        self._weights, self._decay = weights, np.float32(decay)
         self._steps = 0
         self._momenta = [np.zeros_like(weight) for weight in weights]
         self._squares = [np.zeros_like(weight) for weight in weights]
@@ -42,7 +41,7 @@ class Optimiser:
             left, right = self._basis(index, gradient)
             direction = left.T @ gradient @ right
             _adam(direction.ravel(), momentum, square)
-            weight -= np.float32(rate) * (left @ direction @ right.T + np.float32(_DECAY) * weight)
+            weight -= np.float32(rate) * (left @ direction @ right.T + self._decay * weight)
 
     def _basis(self, index: int, gradient: Array) -> list[Array]:
         moments, steps = self._moments[index], self._steps

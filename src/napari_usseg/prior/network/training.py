@@ -20,21 +20,24 @@ from napari_usseg.prior.network.out_of_distribution import OutOfDistribution
 
 
 @dataclass(frozen=True)
-class Architecture:
-    """The channels of the hidden layers, and how far each looks; see `layers.initial_weights`."""
+class Recipe:
+    """The hidden layers as `layers.initial_weights` takes them, the learning rate and the decay."""
 
     width: int
     reaches: tuple[int, ...]
+    rate: float = 0.004
+    decay: float = 0.3
 
 
 # All of these were set by hand, on patients held out from the ventricles' training split.
-_ONE_BORDER = Architecture(48, (1, 2, 4))
-_SEVERAL_BORDERS = Architecture(48, (1, 2, layers.ACROSS, 4, layers.ACROSS))
+_ONE_BORDER = Recipe(48, (1, 2, 4))
+_SEVERAL_BORDERS = Recipe(48, (1, 2, layers.ACROSS, 4, layers.ACROSS))
+_SEVERAL_BORDERS_LONG = Recipe(80, _SEVERAL_BORDERS.reaches, rate=0.003, decay=0.15)
+_LONG = 1000  # rounds from which the wider network gains
 _NETWORKS = 2
 _ROUNDS = {20: 54, 50: 200, 640: 700}  # by number of labels: power laws between, constant beyond
 _MOVES = 3  # of each sample
 _BATCH, _BATCHES_PER_ROUND = 30, 8
-_RATE = 0.004
 _LINK_WIDTH = 0.2  # object sizes
 _OTHER_BORDERS = 0.5  # their importance beside the first's
 # A batch holds its oldest samples first. First moves miss widely, and count half.
@@ -65,9 +68,10 @@ def learn_appearance(
     return Appearance(tuple(networks), _learn_distribution(data, rng))
 
 
-def _initial_weights(data: LabelledPyramids, rng: np.random.Generator) -> list[Array]:
+def _initial_weights(
+    data: LabelledPyramids, recipe: Recipe, rng: np.random.Generator
+) -> list[Array]:
     borders = data.sets.shape[1]
-    architecture = _ONE_BORDER if borders == 1 else _SEVERAL_BORDERS
     mean = ol.normalised_sets(data.sets).mean(axis=0)
     links = np.zeros(mean.shape * 2)
     for each in (mean, ol.mirrored(mean)):
@@ -76,9 +80,7 @@ def _initial_weights(data: LabelledPyramids, rng: np.random.Generator) -> list[A
     links /= links.sum(axis=(2, 3), keepdims=True) + 1e-12
     inputs = features.input_count(borders, data.paired)
     outputs = features.OUTPUTS + data.class_count
-    return layers.initial_weights(
-        inputs, architecture.width, architecture.reaches, outputs, links, rng
-    )
+    return layers.initial_weights(inputs, recipe.width, recipe.reaches, outputs, links, rng)
 
 
 def _learn_distribution(data: LabelledPyramids, rng: np.random.Generator) -> OutOfDistribution:
@@ -98,6 +100,8 @@ def _train(
     Each round starts some samples and continues those of the last two rounds from where the
     network left them, so it meets far and near starts as it will in use.
     """
+    several = _SEVERAL_BORDERS if rounds < _LONG else _SEVERAL_BORDERS_LONG
+    recipe = _ONE_BORDER if data.sets.shape[1] == 1 else several
     in_round = np.arange(_MOVES * _FRESH).reshape(_BATCH, -1).T.ravel()
     partners = np.argsort(in_round)[in_round ^ 1] if data.paired else None
     importance = _IMPORTANCE * np.where(np.arange(data.sets.shape[1]), _OTHER_BORDERS, 1)[:, None]
@@ -107,10 +111,10 @@ def _train(
             samples = make_samples(data, count, rng)
             sets = samples.starts
         if done == 0:
-            networks.append(weights := _initial_weights(data, rng))
-            optimiser = Optimiser(weights)
+            networks.append(weights := _initial_weights(data, recipe, rng))
+            optimiser = Optimiser(weights, recipe.decay)
             yield
-        rate = _RATE * min((done + 1) / 3, 1, 1.3 * (1 - done / rounds))
+        rate = recipe.rate * min((done + 1) / 3, 1, 1.3 * (1 - done / rounds))
         items = done % _ROUNDS_PER_DRAW * _FRESH + in_round
         # One call for the whole round holds the GIL less, and so delays the other thread less.
         seen = features.describe(
