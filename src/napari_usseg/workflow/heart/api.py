@@ -16,7 +16,7 @@ from napari_usseg.prior.model import Prior
 from napari_usseg.workflow.heart.analysis import Evidence, HeartAnalysis, Phases
 from napari_usseg.workflow.heart.corrections import Corrections, Keyframes, Pins, spread_in_time
 from napari_usseg.workflow.heart.observations import find_starts, fit_frames, observe
-from napari_usseg.workflow.heart.smoothing import smooth
+from napari_usseg.workflow.heart.smoothing import is_linked, smooth
 from napari_usseg.workflow.task import check_prior
 from napari_usseg.workflow.tracking.cine import Cine
 from napari_usseg.workflow.tracking.reference import LOST_BELOW
@@ -100,7 +100,8 @@ def heart_steps(
     is_heart = bool(np.mean(presence >= LOST_BELOW) >= _LEAST_SEEN)
     evidence = Evidence(cine, prior, seen, smoothed.sets, confidence, lost, classes, is_heart)
     analysis = HeartAnalysis(evidence, Corrections({}, {}), spacing, frame_time, phases, view)
-    evidence = replace(evidence, sets=_with_paired_phases(evidence, analysis.beats))
+    if phases is not None and appearance.is_paired:
+        evidence = replace(evidence, sets=_with_paired_phases(evidence, analysis.beats))
     analysis = replace(analysis, _evidence=evidence, _corrections=corrections)
     _ = analysis.measurements  # here, where a caller expects to wait
     return analysis
@@ -129,12 +130,15 @@ def _checked_prior(prior: Prior | None) -> Prior:
 
 
 def _with_paired_phases(evidence: Evidence, beats: list[Row]) -> Array:
-    """The outline sets with each beat's ED and ES outlined again, each seeing the other."""
+    """The outline sets with each beat's ED and ES outlined again, each seeing the other.
+
+    This is for stills. Where speckle links the two, its motion joins them better.
+    """
     seen, sets = evidence.seen, evidence.sets
     changes: dict[int, Array] = {}
-    for beat in beats if evidence.prior.locator.appearance.is_paired else ():
-        if not beat["problem"]:
-            pair = [beat["ed_frame"], beat["es_frame"]]
+    for beat in beats:
+        pair = [beat["ed_frame"], beat["es_frame"]]
+        if not beat["problem"] and not is_linked(seen, min(pair), max(pair)):
             frames = [evidence.cine.read(index) for index in pair]
             fits = fit_frames(evidence.prior, seen.field, frames, sets[pair], paired=True)
             changes |= {i: fit.outlines - sets[i] for i, fit in zip(pair, fits, strict=True)}

@@ -28,7 +28,7 @@ from napari_usseg.workflow.tracking.wall import Wall
 _FRAMES_PER_SEARCH, _FEWEST_SEARCHES = 20, 3
 _NEAREST_SEARCHES = 7  # that set a frame's start, so that it follows a probe that moves
 _SAME_PLACE = 0.4  # mean distance in object sizes between a cavity's outlines in any two phases
-_MOVES, _VIEWS = 3, 2
+_ROUGH_MOVES, _VIEWS, _PAIRED_MOVES = 2, 2, 2
 _BLOCK = 8  # frames that the networks see in one batch
 _EXPECTED_MOTION = 0.5  # of the way between two frames' outlines, at which speckle is first sought
 
@@ -136,10 +136,14 @@ def fit_frames(
 ) -> list[Fit]:
     """Each frame's fit from its start. With `paired`, frames 2k and 2k + 1 see each other."""
     pyramids = [ImagePyramids.around(f, field, s, REACH) for f, s in zip(frames, sets, strict=True)]
+    appearance, joined = prior.locator.appearance, ImagePyramids.joined(pyramids)
     with serial_blas:
-        return prior.locator.appearance.polish(
-            ImagePyramids.joined(pyramids), sets, None, _MOVES, views=_VIEWS, paired=paired
-        )
+        if paired:
+            return appearance.polish(joined, sets, None, _PAIRED_MOVES, paired=True)
+        for _ in range(_ROUGH_MOVES):
+            answer, _ = appearance.first_network.move(joined, sets, None, np.arange(len(sets)))
+            sets = answer.sets[0]
+        return appearance.polish(joined, sets, None, 1, views=_VIEWS)
 
 
 def _weights(merits: Array) -> Array:
