@@ -1,4 +1,14 @@
+import uuid
+
 import pytest
+
+
+@pytest.fixture(autouse=True)
+def data_folder(tmp_path_factory, monkeypatch):
+    """Each test has a data folder of its own, so none reads or writes the user's autosaves."""
+    folder = tmp_path_factory.getbasetemp() / f"data-{uuid.uuid4().hex}"
+    monkeypatch.setenv("NAPARI_USSEG_DATA_DIR", str(folder))
+    return folder
 
 
 @pytest.fixture(

@@ -142,18 +142,30 @@ def test_tracked_points_correspond_on_every_frame_keyframes_included(blank, beat
     assert list(blank.outlines(1)) == [0, 5]
 
 
-def test_a_correction_gives_no_numbers_until_its_neighbours_follow(blank, beating):
+def test_correcting_es_outward_lowers_the_ef_without_tracking_again(blank, beating):
+    blank.import_outline(beating.mask[0])
+    blank.set_structure(measure="ventricle")
+    blank.track()
+    before = blank.results()
+    ((ed, es),) = before.phases
+    contour = blank[1, es].contour
+    blank.draw(wider := contour + (0, 0.15) * (contour - contour.mean(axis=0)), frame=es)
+    volumes = [
+        us.lv_volume(each, spacing=beating.spacing) for each in (blank[1, ed].contour, wider)
+    ]
+    expected = 100 * (1 - volumes[1] / volumes[0])
+    assert expected < before.summary["ef_pct"] - 10
+    assert blank.results().summary["ef_pct"] == pytest.approx(expected, abs=1.5)
+    blank.undo()
+    assert blank.results().summary == before.summary
+
+
+def test_a_correction_that_cannot_reach_its_neighbours_gives_no_numbers(blank, beating):
     blank.import_outline(beating.mask[0])
     blank.track()
-    (before,) = beats_of(blank)
-    es, vertices = before["es_frame"], blank.handles(frame=before["es_frame"]).contour
-    widest = vertices[vertices[:, 1].argmax()]
-    blank.move_vertex(widest, np.add(widest, (0, 6)), frame=es)
-    (stale,) = beats_of(blank)
-    assert (stale["ef_pct"], stale["fac_pct"]) == (None, None)
-    assert f"Frame {es} was changed after tracking" in stale["problem"]
-    blank.track()
-    assert beats_of(blank)[0]["ef_pct"] < before["ef_pct"] - 1
+    blank.draw_part(HOLE / 4, frame=5)
+    assert "Frame 5 was changed after tracking" in blank.results().problem
+    assert "fac_pct" not in blank.results().summary
 
 
 def test_moving_one_phase_does_not_make_other_incomplete_beats_count():
@@ -218,7 +230,7 @@ def test_tracking_that_was_cancelled_gives_no_numbers(blank, beating):
 
 
 def test_a_prior_set_from_the_console_is_not_saved_as_the_built_in_one(blank, beating):
-    blank.choices.prior, blank.choices.prior_name = us.train_prior(beating.mask[:2]), BUILT_IN
+    blank.choices.prior, blank.choices.prior_name = us.ventricle_prior(), BUILT_IN
     assert blank.snapshot().settings["built_in_prior"]
     blank.choices.prior = us.train_prior(beating.mask[2:4])
     assert not blank.snapshot().settings["built_in_prior"]

@@ -1,39 +1,46 @@
 """One patient's scans, each with the readings of any number of observers, in one file."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
+from numpy.typing import ArrayLike
 from psygnal import Signal
 
-from napari_usseg.annotation.matching import matching_steps
-from napari_usseg.annotation.model import Annotation, Choices
-from napari_usseg.annotation.records import MAX_LABEL, Key
+from napari_usseg.annotation import summary
+from napari_usseg.annotation.model import Annotation
+from napari_usseg.annotation.opening import (
+    FoundScans,
+    OpenedStudy,
+    UnknownScanError,
+    opening_steps,
+    scan_steps,
+)
+from napari_usseg.annotation.priors import save_priors
+from napari_usseg.annotation.reading import CALIBRATION, Choices
+from napari_usseg.annotation.records import Key
 from napari_usseg.annotation.source import Source, SourceLike
+from napari_usseg.annotation.state import ReadingState
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.steps import Step, Steps, finish
-from napari_usseg.base.types import PathLike
-from napari_usseg.io.study import Study, StudyFile, read_study_file, write_study_file
-from napari_usseg.prior.archive import SUFFIX
-from napari_usseg.prior.file import load_prior
-from napari_usseg.prior.model import Prior
-from napari_usseg.prior.ventricle import ventricle_prior
+from napari_usseg.base.steps import Step, Steps, finish, portion
+from napari_usseg.base.types import FramesLike, PathLike
+from napari_usseg.geometry.outline import Outline
+from napari_usseg.io.record import Record
+from napari_usseg.io.study import Study, StudyFile, write_study_file
+from napari_usseg.measure.exam import indexed
+from napari_usseg.measure.tables import Row
 
+__all__ = ["MODEL", "Exam", "OpenedStudy", "UnknownScanError", "opening_steps"]
 
-class UnknownScanError(InputError):
-    """A study does not say which scan it belongs to, so the user must."""
+MODEL = "model"
+"""The observer of an analysis as it was before the first correction."""
 
-
-@dataclass(frozen=True)
-class OpenedStudy:
-    """A study file, with each reading's scan and prior where they were found."""
-
-    file: StudyFile
-    sources: list[Source | None]
-    priors: list[Prior | None]
+# In a reading's settings.
+_ASIDE, _PAIRED_AS = "aside", "paired_as"
 
 
 class Exam:
@@ -44,45 +51,207 @@ class Exam:
     readings : list of Annotation
     unopened : list of Study
         The readings of an opened file whose scans were not found. Saving keeps them.
+    skipped : dict
+        Why each file, by its path, was not opened or not analysed.
     settings : dict
         Any values that JSON can hold.
     """
 
     changed = Signal()
-    """A reading was added, or its records or calibration changed."""
+    """After any change to the exam or to one of its readings."""
 
     def __init__(self, readings: Iterable[Annotation] = ()) -> None:
         self.readings: list[Annotation] = []
         self.unopened: list[Study] = []
+        self.skipped: dict[Path, str] = {}
         self.settings: dict[str, Any] = {}
-        self._connections: dict[Annotation, Callable[[int], None]] = {}
+        self._connections: dict[Annotation, list[tuple[Any, Callable[..., None]]]] = {}
         for reading in readings:
             self.add(reading)
+
+    # Scans and readings
+
+    @classmethod
+    def from_files(cls, paths: PathLike | Iterable[PathLike]) -> "Exam":
+        """The exam of a patient's files, or of all scans in and under a folder."""
+        exam = cls()
+        exam.add_scans(finish(scan_steps(paths)))
+        return exam
+
+    def add_scans(self, found: FoundScans) -> list[Annotation]:
+        """Add what `scan_steps` opened, and return the chosen reading of each of those scans."""
+        self.skipped |= found.skipped
+        for source in found.sources:
+            if not self.readings_of(source):
+                self.add(source)
+        return [self.chosen(source) for source in found.sources]
 
     def add(self, scan: Annotation | SourceLike, observer: str = "") -> Annotation:
         """Add a reading: an existing one, or a new and empty one of a scan."""
         reading = scan if isinstance(scan, Annotation) else Annotation(scan, observer)
         if reading not in self.readings:
+            if reading is not scan and (others := self.readings_of(reading)):
+                _copy_calibration(others[0], reading)
             self.readings.append(reading)
-            self._connections[reading] = partial(self._keep_replaced, reading)
-            reading.replacing.connect(self._connections[reading])
-            reading.changed.connect(self._on_change)
-            reading.calibrated.connect(self._on_change)
+            self._connections[reading] = [
+                (reading.replacing, partial(self._keep_replaced, reading)),
+                (reading.correcting, partial(self._keep_automatic, reading)),
+                (reading.calibrated, partial(self._share_calibration, reading)),
+                (reading.changed, self._on_change),
+            ]
+            for signal, callback in self._connections[reading]:
+                signal.connect(callback)
             self.changed.emit()
         return reading
 
     def remove(self, reading: Annotation) -> None:
         """Take a reading out of the exam."""
         self.readings.remove(reading)
-        reading.replacing.disconnect(self._connections.pop(reading))
-        reading.changed.disconnect(self._on_change)
-        reading.calibrated.disconnect(self._on_change)
+        for signal, callback in self._connections.pop(reading):
+            signal.disconnect(callback)
         self.changed.emit()
 
     def readings_of(self, scan: Annotation | SourceLike) -> list[Annotation]:
         """The readings of one scan, which is recognised by its pixels."""
         source = scan.source if isinstance(scan, Annotation) else Source.of(scan)
         return [reading for reading in self.readings if reading.source.is_same_scan(source)]
+
+    @property
+    def scans(self) -> list[Annotation]:
+        """The chosen reading of each scan."""
+        return list(dict.fromkeys(map(self.chosen, self.readings)))
+
+    def chosen(self, scan: Annotation | SourceLike) -> Annotation:
+        """The reading of a scan that is shown and counts: the first, until another is chosen."""
+        if not (readings := self.readings_of(scan)):
+            raise InputError("That scan is not part of the exam.")
+        return min(readings, key=lambda each: bool(each.settings.get(_ASIDE)))
+
+    def choose(self, reading: Annotation) -> None:
+        """Make this the reading of its scan that is shown and counts."""
+        self.add(reading)
+        for each in self.readings_of(reading):
+            each.settings[_ASIDE] = each is not reading
+        self.changed.emit()
+
+    def copy_reading(self, reading: Annotation, observer: str) -> Annotation:
+        """Add and choose a copy of a reading, for another observer to correct."""
+        self.choose(copy := self._copy(reading, observer))
+        return copy
+
+    def import_reading(
+        self, reading: Annotation, labels: ArrayLike | FramesLike, observer: str = "imported"
+    ) -> Annotation:
+        """Add and choose a reading of the same scan from label images, measured as `reading` is.
+
+        `labels` has the shape of the scan. Frames without labels stay without outlines.
+        """
+        source, records = reading.source, {}
+        frames: Any = labels if hasattr(labels, "shape") else np.asarray(labels)
+        if tuple(frames.shape) != source.shape:
+            raise InputError(f"The labels are of shape {frames.shape}, the scan {source.shape}.")
+        for frame in range(source.frame_count):
+            image = np.asarray(frames[frame] if len(source.shape) == 3 else frames)
+            image = image.astype(np.uint8) if image.dtype == bool else image
+            for value in np.unique(image[image != 0]).tolist():
+                key = reading.key(int(value) if float(value).is_integer() else value, frame)
+                records[key] = Record(
+                    Outline.from_mask(image == value), keyframe=True, method="import"
+                )
+        if not records:
+            raise InputError("There is no outline to import.")
+        state = reading.state
+        view = summary.main_results(reading).view if state.kind == "heart" else state.view
+        state = replace(state, heart=None, model={}, view=view, left_out=(), calipers=())
+        if state.kind == "vessel":  # a mask holds the lumen, not its walls
+            lumen = replace(reading.structure(1), name="lumen")
+            state = replace(state, labels=(1,), structures={1: lumen})
+        self.choose(imported := self._copy(reading, observer, records, state))
+        return imported
+
+    def analyse(self, **options: Any) -> Row:
+        """Analyse as a heart each cine that has no analysis yet, and return the `summary`.
+
+        `options` are those of `us.analyse_heart`. A scan that cannot be analysed goes to `skipped`.
+        """
+        finish(self.analyse_steps(**options))
+        return self.summary
+
+    def analyse_steps(self, **options: Any) -> Steps[None]:
+        """`analyse` as steps. They change the readings, so run them in the readings' thread."""
+        cines = [each for each in self.scans if not each.kind and each.source.frame_count > 1]
+        for done, reading in enumerate(cines):
+            try:
+                job = reading.analysis_job("heart", **options)
+                job.apply(
+                    (yield from portion(job.steps, done / len(cines), (done + 1) / len(cines)))
+                )
+            except InputError as error:
+                self.skipped[reading.source.path or Path(reading.source.name)] = str(error)
+
+    # The patient, and the results
+
+    @property
+    def patient(self) -> str:
+        """As the user typed it. It is never read from a file's header, and never autosaved."""
+        return self.settings.get("patient", "")
+
+    @property
+    def height_cm(self) -> float | None:
+        """The patient's height."""
+        return self.settings.get("height_cm")
+
+    @property
+    def weight_kg(self) -> float | None:
+        """The patient's weight."""
+        return self.settings.get("weight_kg")
+
+    def describe(self, **facts: Any) -> None:
+        """Set any of `patient`, `height_cm` and `weight_kg`. None removes one."""
+        if unknown := set(facts) - {"patient", "height_cm", "weight_kg"}:
+            raise InputError(
+                f"An exam has a patient, height_cm and weight_kg, but no {min(unknown)}."
+            )
+        given = {name: value for name, value in facts.items() if value is not None}
+        indexed({}, given.get("height_cm", 100), given.get("weight_kg", 100))  # checks them
+        kept = {name: value for name, value in self.settings.items() if name not in facts}
+        self.settings = kept | {n: str(v) if n == "patient" else float(v) for n, v in given.items()}
+        self.changed.emit()
+
+    @property
+    def pairing(self) -> tuple[Annotation | None, Annotation | None]:
+        """The four- and the two-chamber reading in use: as paired, or else the most confident."""
+        return cast(Any, self._stated_pair() or summary.best_pair(self.scans))
+
+    def pair(self, four_chamber: Annotation | None, two_chamber: Annotation | None) -> None:
+        """Choose the scans of the biplane values, and state their views. Two Nones undo it."""
+        pair = [self.chosen(each) for each in (four_chamber, two_chamber) if each is not None]
+        if len(pair) == 1:
+            raise InputError("Biplane values need both a four- and a two-chamber view.")
+        if pair and (problem := summary.pairing_problem(*pair)):
+            raise InputError(problem)
+        for each in self.readings:
+            each.settings.pop(_PAIRED_AS, None)
+        for view, reading in zip(summary.VIEWS, pair, strict=False):
+            for each in self.readings_of(reading):
+                each.settings[_PAIRED_AS] = view
+            if summary.main_results(reading).view != view:
+                reading.set_view(view)
+        self.changed.emit()
+
+    @property
+    def summary(self) -> Row:
+        """The exam as one row, from the chosen readings as they stand. It names nobody.
+
+        For hearts the columns are always the same. "method" is "biplane", or "single plane" with
+        the view and a "biplane_problem". Without an "ef_pct", "problem" says why. An exam without
+        a usable heart gives the summary of its vessel or structure.
+        """
+        is_stated = self._stated_pair() is not None
+        sizes = self.height_cm, self.weight_kg
+        return summary.summary_row(self.scans, self.pairing, is_stated, *sizes)
+
+    # To and from a file
 
     def save(self, path: PathLike) -> None:
         """Write every reading to one study file, and beside it each trained prior in use."""
@@ -94,19 +263,9 @@ class Exam:
         `first` is the reading to show when the file is opened.
         """
         ordered = sorted(self.readings, key=lambda each: each is not first)
-        readings = [(each.snapshot(), each.source, each.choices.prior) for each in ordered]
-        unopened, settings = list(self.unopened), deepcopy(self.settings)
-
-        def steps() -> Steps[None]:
-            yield Step("Saving", 0.0)
-            studies = [replace(study, signature=source.signature) for study, source, _ in readings]
-            trained = {s.prior: p for s, _, p in readings if p and not s.settings["built_in_prior"]}
-            for fingerprint, prior in trained.items():
-                prior.save(_prior_path(Path(path), fingerprint))
-            # Last, so that a full disk leaves no study whose prior is missing.
-            write_study_file(path, StudyFile(studies + unopened, settings))
-
-        return steps()
+        for each in ordered:
+            each.reading.emit()
+        return writing_steps(Path(path), ordered, self.settings, self.unopened)
 
     @classmethod
     def open(
@@ -124,78 +283,100 @@ class Exam:
     def restored(
         cls, opened: OpenedStudy, annotation_for: Callable[[Source], Annotation] = Annotation
     ) -> "Exam":
-        """The exam of an opened file. `annotation_for` gives each scan's first reading."""
-        exam, seen = cls(), set()
-        exam.settings = opened.file.settings
-        readings = zip(opened.file.readings, opened.sources, opened.priors, strict=True)
-        for study, source, prior in readings:
-            if source is None:
+        """The exam of an opened file. `annotation_for` gives each scan's chosen reading."""
+        exam, seen, restored = cls(), set(), {}
+        exam.settings, studies = opened.file.settings, opened.file.readings
+        for index in sorted(range(len(studies)), key=lambda i: is_aside(studies[i])):
+            if (source := opened.sources[index]) is not None:
+                reading = Annotation(source) if source in seen else annotation_for(source)
+                seen.add(source)
+                reading.restore(studies[index], opened.referred)
+                reading.resume(studies[index], opened.priors[index])
+                restored[index] = reading
+        for index, study in enumerate(studies):
+            if index in restored:
+                exam.add(restored[index])
+            else:
                 exam.unopened.append(study)
-                continue
-            reading = exam.add(Annotation(source) if source in seen else annotation_for(source))
-            seen.add(source)
-            reading.restore(study)
-            reading.resume(study, prior)
         return exam
+
+    def _stated_pair(self) -> tuple[Annotation, ...] | None:
+        stated = {r.settings[_PAIRED_AS]: r for r in self.readings if r.settings.get(_PAIRED_AS)}
+        if set(stated) != set(summary.VIEWS):
+            return None
+        return tuple(self.chosen(stated[view]) for view in summary.VIEWS)
 
     def _on_change(self) -> None:
         self.changed.emit()
 
+    def _share_calibration(self, reading: Annotation) -> None:
+        for other in self.readings_of(reading):
+            if _copy_calibration(reading, other):
+                other.calibrated.emit()
+        self.changed.emit()
+
+    def _copy(
+        self,
+        reading: Annotation,
+        observer: str,
+        records: Mapping[Key, Record] | None = None,
+        state: ReadingState | None = None,
+    ) -> Annotation:
+        """Add a reading that is not the chosen one, with these records or else the same."""
+        copy = Annotation(reading.source, observer, Choices(reading.main_label))
+        copy.settings, copy.frame = deepcopy(reading.settings) | {_ASIDE: True}, reading.frame
+        copy.adopt(reading.records if records is None else records, state or reading.state)
+        return self.add(copy)
+
+    def _keep_automatic(self, reading: Annotation) -> None:
+        """Keep the analysis before its first correction, in place of an earlier one."""
+        for other in self.readings_of(reading):
+            if other.observer == MODEL and other is not reading and not other.corrections():
+                self.remove(other)
+        self._copy(reading, MODEL)
+        if reading.observer == MODEL:
+            reading.observer = "corrected"
+
     def _keep_replaced(self, reading: Annotation, label: int) -> None:
-        """Keep the user's own work on a structure, which an import is about to replace."""
-        records = reading.of_structure(label)
-        if any(
-            each.keyframe and (each.is_edited or each.method != "import")
-            for each in records.values()
-        ):
-            name = f"{reading.observer} before import".strip()
-            earlier = self.add(Annotation(reading.source, name, Choices(label)))
-            earlier.settings = deepcopy(reading.settings)
-            earlier.amend({Key(label, frame): record for frame, record in records.items()})
+        """Keep the work on a structure, which an import or another analysis is about to replace."""
+        records = reading.of_structure(label).values()
+        is_own = any(r.keyframe and (r.is_edited or r.method != "import") for r in records)
+        if is_own or (reading.kind and reading.state.model and label in reading.state.labels):
+            self._copy(reading, f"{reading.observer} before import".strip())
 
 
-def opening_steps(
-    path: Path, sources: Sequence[Source], priors: Sequence[Prior] = (), confirmed: bool = False
-) -> Steps[OpenedStudy]:
-    """Read a study file, and find its scans and priors among those given or beside the file."""
-    yield Step("Opening", 0.0)
-    file, known = read_study_file(path), list(sources)
-    found: list[Source | None] = []
-    for study in file.readings:
-        if any(not 1 <= label <= MAX_LABEL for label, _ in study.records):
-            raise InputError(f"{path.name} has a label outside 1 to {MAX_LABEL}.")
-        source = yield from matching_steps(study, known, path.parent)
-        if source is None and confirmed and study.signature is None:
-            source = next((each for each in sources if each.shape == study.shape), None)
-        found.append(source)
-        known += [source] if source and source not in known else []
-    if not any(found):
-        raise _no_scan_error(path, file.readings[0], sources)
-    return OpenedStudy(file, found, [_prior_for(study, path, priors) for study in file.readings])
+def is_aside(study: Study) -> bool:
+    """Whether another reading of its scan was the chosen one."""
+    return bool(study.settings.get(_ASIDE))
 
 
-def _no_scan_error(path: Path, study: Study, sources: Sequence[Source]) -> InputError:
-    size = " x ".join(map(str, study.shape))
-    fitting = next((source for source in sources if source.shape == study.shape), None)
-    # A file with another fingerprint is known to be another scan; an array may be the right one.
-    if study.signature is None and fitting and not (study.scan and fitting.path):
-        return UnknownScanError(
-            f"{path.name} does not identify its scan's pixels. {fitting.name} has the right size, "
-            "but may be another patient's: confirm that the study belongs to it."
-        )
-    return InputError(f"{path.name} belongs to another scan ({size}); open that one first.")
+def writing_steps(
+    path: Path,
+    readings: list[Annotation],
+    settings: dict[str, Any],
+    unopened: Iterable[Study] = (),
+    verify: bool = True,
+) -> Steps[None]:
+    """Write readings as they are now, with their priors. Any thread may run the steps."""
+    snapshots = [(each.snapshot(collect_paint=False), each.source) for each in readings]
+    priors = [prior for each in readings for prior in each.priors]
+    others, settings = list(unopened), deepcopy(settings)
+
+    def steps() -> Steps[None]:
+        yield Step("Saving", 0.0)
+        studies = [replace(study, signature=source.signature) for study, source in snapshots]
+        save_priors(priors, path.parent)
+        # Last, so that a full disk leaves no study whose prior is missing.
+        write_study_file(path, StudyFile(studies + others, settings), verify=verify)
+
+    return steps()
 
 
-def _prior_path(study_path: Path, fingerprint: str | None) -> Path:
-    return study_path.with_name(f"prior-{fingerprint}{SUFFIX}")
-
-
-def _prior_for(study: Study, path: Path, at_hand: Sequence[Prior]) -> Prior | None:
-    if study.settings.get("built_in_prior"):
-        return ventricle_prior()
-    for prior in at_hand:
-        if prior.fingerprint == study.prior:
-            return prior
-    if study.prior and study.prior.isalnum() and _prior_path(path, study.prior).exists():
-        return load_prior(_prior_path(path, study.prior))
-    return None
+def _copy_calibration(reading: Annotation, other: Annotation) -> bool:
+    """Give `other` the calibration of `reading`, and say whether that changed it."""
+    values = {name: getattr(reading.source, name) for name in CALIBRATION}
+    if all(getattr(other.source, name) == value for name, value in values.items()):
+        return False
+    other.source = replace(other.source, **values)
+    other.settings["calibration"] = reading.settings.get("calibration", "")
+    return True

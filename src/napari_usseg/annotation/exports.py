@@ -22,7 +22,7 @@ def export_steps(annotation: Annotation, kind: ExportKind, path: Path) -> Steps[
     spacing = source.spacing or source.aspect
     calibration: dict[str, Any] = {"spacing": spacing, "frame_time": source.frame_time}
     records = RecordStore()
-    records.amend(annotation.records)
+    records.adopt(annotation.records, annotation.state)
 
     def labels(index: int) -> Array:
         return draw_labels(records.on_frame(index), source.frame_shape)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from napari_usseg.annotation.model import Annotation
+from napari_usseg.annotation.results import tracking_problem
 from napari_usseg.annotation.source import Source
 from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.errors import InputError
@@ -48,7 +49,7 @@ class StructureSnapshot:
             outlines,
             annotation.source.scale_at(first),
             frozenset(annotation.lost_frames(label)),
-            _tracking_problem(annotation, label),
+            tracking_problem(annotation, label),
             [(ed, es) for ed, es in chosen if ed in outlines and es in outlines],
         )
 
@@ -146,17 +147,6 @@ def biplane_steps(
             ]
         )
     return [biplane_row(views[0], views[1], _GRID_MM)]
-
-
-def _tracking_problem(annotation: Annotation, label: int) -> str | None:
-    # A correction changes its own frame only, so ED or ES could move to an uncorrected neighbour.
-    if corrected := annotation.corrected_since_tracking(label):
-        return f"Frame {corrected[0]} was changed after tracking. Track again."
-    # Which frames are lost is known only at the end of a run.
-    tracked = (each for each in annotation.of_structure(label).values() if not each.keyframe)
-    if any(each.method == "tracking" and each.confidence is None for each in tracked):
-        return "Tracking has not finished. If it was cancelled, track again."
-    return None
 
 
 def _in_common_grid(snapshot: StructureSnapshot, phase: str, is_cine: bool) -> Steps[Outline]:

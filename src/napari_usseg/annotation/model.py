@@ -1,61 +1,48 @@
-"""One observer's outlines of one scan, and every operation on them."""
+"""One observer's outlines of one scan, and every operation that makes or edits them."""
 
-import operator
 from collections.abc import Iterable, Mapping
-from copy import deepcopy
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from psygnal import Signal, SignalGroupDescriptor
 
-from napari_usseg.annotation import edits, jobs, painting
+from napari_usseg.annotation import analysing, edits, heart, jobs, neighbours, painting
+from napari_usseg.annotation.analysing import AnalysisJob
 from napari_usseg.annotation.jobs import RecordJob
-from napari_usseg.annotation.records import MAX_LABEL, Key, RecordStore
-from napari_usseg.annotation.source import Source, SourceLike
+from napari_usseg.annotation.priors import BUILT_IN, BUNDLED, bundled_name
+from napari_usseg.annotation.reading import Choices, Reading
+from napari_usseg.annotation.records import Changes, Key
+from napari_usseg.annotation.results import Results
+from napari_usseg.annotation.state import KINDS, Kind, ReadingState
 from napari_usseg.annotation.tracking import TrackingJob
-from napari_usseg.base.checks import check_mask, check_points, check_spacing, pixel_size
+from napari_usseg.base.checks import check_choice, check_mask, check_points, pixel_size
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.timing import times_of
-from napari_usseg.base.types import Array, MaskLike, PointLike, PointsLike, SpacingLike
+from napari_usseg.base.steps import Steps
+from napari_usseg.base.types import Array, MaskLike, PointLike, PointsLike
 from napari_usseg.geometry import contours
 from napari_usseg.geometry.outline import Outline, OutlineLike
 from napari_usseg.geometry.prompt import Prompt, make_prompt
 from napari_usseg.io.record import Record
-from napari_usseg.io.study import Study
 from napari_usseg.measure.outlines import is_absent
 from napari_usseg.prior.model import Prior
 from napari_usseg.workflow.editing import editable
 from napari_usseg.workflow.result import Segmentation
 from napari_usseg.workflow.tracking import Tracked
 
-BUILT_IN = "Built-in ventricle"
-"""The name under which `ventricle_prior` is chosen. A study needs no copy of that prior."""
+__all__ = ["BUILT_IN", "BUNDLED", "Annotation", "Choices"]
+
+_AT_HINGE = 2.0  # pixels, within which a dragged vertex is a mitral hinge
 
 
-@dataclass
-class Choices:
-    """The structure and the prior in use. The annotations of one viewer share them."""
-
-    events: ClassVar[SignalGroupDescriptor] = SignalGroupDescriptor()
-    label: int = 1
-    prior: Prior | None = None
-    prior_name: str = ""
-
-    def __post_init__(self) -> None:
-        self.events.prior.connect(self._forget_name)
-
-    def _forget_name(self) -> None:
-        self.prior_name = ""
-
-
-class Annotation(RecordStore):
+class Annotation(Reading):
     """One observer's outlines of one scan, with their prompts, hand edits and undo history.
 
     Each operation is one step of the history, and works on the structure `choices.label` on
-    `frame`, with `choices.prior`, unless its arguments say otherwise. In napari, those are the
-    chosen structure and the frame in view. `annotation[label, frame]` is a `Record`.
+    `frame`, with that structure's prior or else `choices.prior`, unless its arguments say
+    otherwise. In napari, those are the chosen structure and the frame in view.
+    `annotation[label, frame]` is a `Record`. A correction also moves the frames and structures
+    next to it, within the same step.
 
     Parameters
     ----------
@@ -64,32 +51,6 @@ class Annotation(RecordStore):
         Whose reading this is.
     choices : Choices, optional
     """
-
-    calibrated = Signal()
-    """By `calibrate` or `restore`."""
-    reading = Signal()
-    """Before an operation reads the records. A viewer then hands in paint that it still holds."""
-    replacing = Signal(int)
-    """With a structure's label, before an import replaces all its outlines."""
-
-    def __init__(
-        self, scan: SourceLike, observer: str = "", choices: Choices | None = None
-    ) -> None:
-        super().__init__()
-        self.source, self.observer, self.choices = Source.of(scan), observer, choices or Choices()
-        self.fingerprint = self.source.fingerprint()
-        self.frame = 0
-        self.settings: dict[str, Any] = {}
-
-    def key(self, label: int | None = None, frame: int | None = None) -> Key:
-        """A checked (label, frame), with the current one for each that is None."""
-        label = self.choices.label if label is None else label
-        frame, last = self.frame if frame is None else frame, self.source.frame_count - 1
-        if not isinstance(label, int | np.integer) or not 1 <= label <= MAX_LABEL:
-            raise InputError(f"A structure's label is from 1 to {MAX_LABEL}, not {label}.")
-        if not isinstance(frame, int | np.integer) or not 0 <= frame <= last:
-            raise InputError(f"{self.source.name} has frames 0 to {last}, not {frame}.")
-        return Key(operator.index(label), operator.index(frame))
 
     def labels(self, frame: int | None = None) -> Array:
         """One frame's label image, with every structure and all paint."""
@@ -104,11 +65,37 @@ class Annotation(RecordStore):
             raise InputError(f"Structure {key.label} has no outline on frame {key.frame}.")
         return editable(record.outline, record.pins)
 
-    def measuring(self, label: int | None = None) -> dict[str, Any]:
-        """The settings for measuring a structure: its "kind", and the "beats" chosen by hand."""
-        return self.settings.setdefault("measuring", {}).setdefault(str(self.key(label).label), {})
+    def hinges(self, frame: int | None = None) -> Array | None:
+        """The (2, 2) mitral hinges of an analysed heart on one frame; otherwise None."""
+        frame, state = self.key(frame=frame).frame, self.state
+        if state.heart is None or self[state.labels[0], frame].outline is None:
+            return None
+        try:
+            return heart.corrected_heart(state, self.records, self.source).hinges_at(frame)
+        except InputError:  # a keyframe is no cavity
+            return None
 
     # Operations that run at once
+
+    def analyse(
+        self, kind: Kind = "heart", point: PointLike | None = None, **options: Any
+    ) -> Results:
+        """Outline every frame, keeping the hand edits, and measure.
+
+        Parameters
+        ----------
+        kind : "heart", "vessel" or "structure"
+            A structure is tracked from its keyframes.
+        point : (row, col), optional
+            In the vessel's lumen, or in the structure, on the current frame.
+        **options
+            Those of `us.analyse_heart`, `us.analyse_vessel` or `us.track`.
+        """
+        if kind == "structure" and point is not None:
+            self.segment(point)
+            point = None
+        self.analysis_job(kind, point, **options).run()
+        return self.results()
 
     def segment(
         self,
@@ -125,7 +112,9 @@ class Annotation(RecordStore):
         """Outline a structure as `us.segment` does, keeping its pins and strokes.
 
         Without a prompt, the structure's last one is used. `pins` are added to its own, and
-        `options` are those of `us.segment`, such as `prior` and `method`.
+        `options` are those of `us.segment`, such as `prior` and `method`. A prior of several
+        structures outlines them all. Once the scan is analysed, a click replaces an outline only
+        with `replace=True`.
         """
         marks = {"point": point, "box": box, "contour": contour, "landmarks": landmarks}
         aspect = pixel_size(self.source.scale_at())
@@ -146,15 +135,26 @@ class Annotation(RecordStore):
         path[vertex] = check_points([end], "vertex")[0]
         _run(self.reshape(key, handles, {number: path}))
 
+    def drag(
+        self, start: PointLike, end: PointLike, label: int | None = None, frame: int | None = None
+    ) -> None:
+        """Drag the outline's point nearest to `start`, vertex or not, to `end`."""
+        _run(self.drag_jobs(self.key(label, frame), start, end))
+
+    def move_hinge(self, start: PointLike, end: PointLike, frame: int | None = None) -> None:
+        """Drag the mitral hinge nearest to `start` to `end`. The base stays straight."""
+        if (hinges := self.hinges(frame)) is None:
+            raise InputError("This frame has no mitral hinges. Analyse the scan as a heart first.")
+        key, ends = self.key(self.state.labels[0], frame), check_points([start, end], "hinge")
+        which = int(np.hypot(*(hinges - ends[0]).T).argmin())
+        self._replace({key: heart.with_hinge_moved(self[key], hinges, which, ends[1])})
+
     def add_vertex(
         self, point: PointLike, label: int | None = None, frame: int | None = None
     ) -> None:
         """Make the outline pass through `point`, which becomes a pin."""
         key, pin = self.key(label, frame), check_points([point], "vertex")
-        handles = self.handles(*key)
-        number = int(handles.nearest_path(pin)[0][0])
-        path = handles.paths[number]
-        position = contours.nearest_on(path, pin, handles.closed)[1][0]
+        handles, number, path, position = self._nearest_place(key, pin)
         index = int(position) + 1 if handles.closed else int(np.ceil(position))
         index += not handles.closed and position >= len(path) - 1  # beyond a curve's end
         _run(self.reshape(key, handles, {number: np.insert(path, index, pin, axis=0)}))
@@ -249,20 +249,22 @@ class Annotation(RecordStore):
             raise InputError("There is no outline to import.")
         self.interrupted.emit(None)
         self.replacing.emit(label)
-        self._replace({Key(label, frame): None for frame in self.of_structure(label)} | records)
-
-    def calibrate(self, spacing: SpacingLike = None, frame_time: float | None = None) -> None:
-        """Set millimetres per pixel and seconds per frame. None leaves either as it is."""
-        source = self.source
-        if (checked := check_spacing(spacing)) is not None:
-            source = replace(source, spacing=checked, aspect=None)
-        if frame_time is not None:
-            times_of(frame_time, source.frame_count)  # checks it
-            source = replace(source, frame_time=frame_time)
-        self.source = source
-        self.calibrated.emit()
+        removed = {Key(label, frame): None for frame in self.of_structure(label)}
+        self.commit(removed | records, self.state.without_analysis_of(label))
 
     # The same operations as jobs, which a viewer runs in another thread
+
+    def analysis_job(
+        self, kind: Kind = "heart", point: PointLike | None = None, **options: Any
+    ) -> AnalysisJob:
+        """The job of `analyse`. A structure must have been outlined on one frame."""
+        check_choice(kind, KINDS, "kind of analysis")
+        self.reading.emit()
+        if kind == "heart":
+            return analysing.heart_job(self, **options)
+        if kind == "vessel":
+            return analysing.vessel_job(self, point, **options)
+        return analysing.structure_job(self, **options)
 
     def segment_job(
         self,
@@ -274,24 +276,45 @@ class Annotation(RecordStore):
         """The job of `segment`."""
         self.reading.emit()
         at, source, added = key or self.key(), self.source, check_points(pins, "pins")
-        options = {"prior": self.choices.prior} | options
+        given = options.pop("prior", self.structure(at.label).prior or self.choices.prior)
+        if isinstance(given, Prior) and given.chosen:
+            at = self.key(given.value, at.frame)
+        prior = self.prior_for(at.label, given) if isinstance(given, Prior) else given
+        is_click = prompt is not None and prompt.kind == "point"
+        if not options.pop("replace", False) and is_click and self.kind and self[at].outline:
+            raise InputError(
+                f"Frame {at.frame} is outlined already, so the click changed nothing. "
+                "Drag the outline to correct it, or draw a box to outline it afresh."
+            )
 
         def prompted(record: Record) -> Record:
             pins = np.vstack([record.pins, added[~edits.among(added, record.pins)]])
             return replace(record, prompt=prompt or record.prompt, pins=pins)
 
-        return RecordJob(
-            self,
-            at,
-            lambda record: jobs.segmenting(source, at.frame, prompted(record), **options),
-            lambda record, result: self.commit({at: jobs.segmented(prompted(record), result)}),
-        )
+        def compute(record: Record) -> Steps[Segmentation]:
+            if record.outline is not None and neighbours.is_joint(prior, at.label):
+                others = self.on_frame(at.frame)
+                border = neighbours.border_of(record.outline, others, prior, source.frame_shape)
+                record = replace(record, outline=Outline("region", (border,)))
+            return jobs.segmenting(source, at.frame, prompted(record), prior, **options)
+
+        def apply(record: Record, result: Segmentation) -> None:
+            record, labels = jobs.segmented(prompted(record), result), None
+            if self._has_neighbours(at.label, prior):
+                labels = result.labels
+                if not np.array_equal((outline := result.outline).contour, result.contour):
+                    record = replace(record, doubtful=None)
+                record = replace(record, outline=outline)
+            self.commit(
+                self._with_neighbours(at, record, labels, prior), self._described(at, prior)
+            )
+
+        return RecordJob(self, at, compute, apply)
 
     def tracking_job(self, key: Key | None = None, **options: Any) -> TrackingJob:
         """The job of `track`."""
         self.reading.emit()
-        options = {"prior": self.choices.prior} | options
-        return TrackingJob(self, self.source, key or self.key(), **options)
+        return TrackingJob(self, key or self.key(), **options)
 
     def reshape(self, key: Key, handles: Outline, paths: dict[int, Array]) -> list[RecordJob]:
         """Record an edit of some `paths` of `handles`. Returns the refit still to run."""
@@ -299,56 +322,52 @@ class Annotation(RecordStore):
         if change is None:
             self._replace({key: record})
             return []
+        start = change.get("dragged_from")
+        hinges = self.hinges(key.frame) if self.state.labels[:1] == (key.label,) else None
+        if (
+            not (start is None or hinges is None)
+            and np.hypot(*(hinges - start).T).min() < _AT_HINGE
+        ):
+            self.move_hinge(start, record.pins[-1], key.frame)
+            return []
         self.commit({key: record})
         return [self._refit_job(key, change)]
 
+    def drag_jobs(self, key: Key, start: PointLike, end: PointLike) -> list[RecordJob]:
+        """Record a `drag`. Returns the refit still to run."""
+        ends = check_points([start, end], "drag")
+        handles, number, path, position = self._nearest_place(key, ends[:1])
+        vertex, grabbed = (
+            round(position) % len(path),
+            contours.points_at(path, np.array([position])),
+        )
+        if handles.kind != "pair" and np.hypot(*(path[vertex] - grabbed[0])) > _AT_HINGE:
+            path = np.insert(path, vertex := int(position) + 1, grabbed, axis=0)
+            handles = handles.with_paths(
+                [*handles.paths[:number], path, *handles.paths[number + 1 :]]
+            )
+        moved = path.copy()
+        moved[vertex] = ends[1]
+        return self.reshape(key, handles, {number: moved})
+
     def paint_labels(self, frame: int, before: Array, after: Array) -> list[RecordJob]:
         """Record paint on a frame's label image. Returns the refits still to run."""
-        return self._commit_paint(frame, painting.with_paint(self.on_frame(frame), before, after))
+        records = self.on_frame(frame)
+        painted = painting.with_paint(records, before, after)
+        for label in self.state.labels if self.state.heart else ():
+            if (inner := self.structure(label).wraps) is not None:
+                # The record is the wall's outer border, which paint within the cavity leaves alone.
+                painted.pop(label, None)
+                was = np.where(before == inner, label, before)
+                now = np.where(after == inner, was, after)
+                if wall := painting.with_paint(records, was, now).get(label):
+                    painted[label] = wall
+        return self._commit_paint(frame, painted)
 
     def paint_strokes(self, key: Key, before: Array, after: Array) -> list[RecordJob]:
         """Record paint on one record's image of strokes. Returns the refit still to run."""
         record = painting.with_strokes(self[key], before, after)
         return self._commit_paint(key.frame, {key.label: record})
-
-    # To and from a study
-
-    def snapshot(self) -> Study:
-        """The annotation as it is now. `Exam.save` adds the signature, which reads frames."""
-        self.reading.emit()
-        source, choices = self.source, self.choices
-        current = {"label": choices.label, "frame": self.frame}
-        current["built_in_prior"] = choices.prior is not None and choices.prior_name == BUILT_IN
-        return Study(
-            source.shape,
-            {(key.label, key.frame): record for key, record in self.records.items()},
-            source.spacing,
-            source.frame_time,
-            deepcopy(self.settings) | current,
-            choices.prior.fingerprint if choices.prior else None,
-            self.fingerprint,
-            aspect=source.aspect,
-            observer=self.observer,
-        )
-
-    def restore(self, study: Study) -> None:
-        """Replace the records, calibration and settings with a study's. Its scan is not checked."""
-        if study.shape != self.source.shape:
-            raise InputError(f"The study is of a {study.shape} scan, not {self.source.shape}.")
-        records = {self.key(*key): _anticlockwise(each) for key, each in study.records.items()}
-        self.interrupted.emit(None)
-        self.settings, self.observer = deepcopy(study.settings), study.observer
-        if study.aspect is not None and self.source.spacing is None:
-            self.source = replace(self.source, aspect=study.aspect)
-        self.calibrate(study.spacing, study.frame_time)
-        self.commit(dict.fromkeys(self.records) | records)
-
-    def resume(self, study: Study, prior: Prior | None) -> None:
-        """Choose the structure, frame and prior that were in use when a study was saved."""
-        choices, settings = self.choices, study.settings
-        choices.label, self.frame = self.key(settings.get("label", 1), settings.get("frame", 0))
-        choices.prior = prior
-        choices.prior_name = BUILT_IN if settings.get("built_in_prior") else "The study's prior"
 
     def _imported(self, outline: OutlineLike) -> Record:
         return Record(Outline.of(outline, self.source.frame_shape), keyframe=True, method="import")
@@ -366,6 +385,13 @@ class Annotation(RecordStore):
         number = int(np.argmin([each.min() for each in distances]))
         return handles, number, handles.paths[number].copy(), int(distances[number].argmin())
 
+    def _nearest_place(self, key: Key, point: Array) -> tuple[Outline, int, Array, float]:
+        """The handles, the number of the nearest path, that path, and the position along it."""
+        handles = self.handles(*key)
+        number = int(handles.nearest_path(point)[0][0])
+        path = handles.paths[number]
+        return handles, number, path, contours.nearest_on(path, point, handles.closed)[1][0]
+
     def _commit_paint(self, frame: int, records: dict[int, Record]) -> list[RecordJob]:
         starts = {Key(label, frame): self[label, frame].outline for label in records}
         self.commit({key: records[key.label] for key in starts})
@@ -375,24 +401,51 @@ class Annotation(RecordStore):
             if start is not None and start.closed
         ]
 
-    def _refit_job(self, key: Key, change: dict[str, Any]) -> RecordJob[Record]:
-        source, prior = self.source, self.choices.prior
-        return RecordJob(
-            self,
-            key,
-            lambda record: jobs.refitting(source, key.frame, record, prior, change),
-            lambda _, refitted: self.amend({key: refitted}),
-            is_refit=True,
-        )
+    def _refit_job(self, key: Key, change: dict[str, Any]) -> RecordJob:
+        source, prior = self.source, self.prior_for(key.label)
+        others = self.on_frame(key.frame)
+        joint = prior if len(others) > 1 and self._has_neighbours(key.label, prior) else None
+        if joint and joint.wraps_first:  # the prior knows the outer border, not the wall itself
+            prior = None
+
+        def compute(record: Record) -> Steps[tuple[Record, Array | None]]:
+            record = yield from jobs.refitting(source, key.frame, record, prior, change)
+            if joint is None or record.outline is None or not record.outline.closed:
+                return record, None
+            border = neighbours.border_of(record.outline, others, joint, source.frame_shape)
+            return record, neighbours.labels_around(source, key.frame, border, joint)
+
+        def apply(_: Record, result: tuple[Record, Array | None]) -> None:
+            self.amend(self._with_neighbours(key, *result, joint))
+
+        return RecordJob(self, key, compute, apply, is_refit=True)
+
+    def _has_neighbours(self, label: int, prior: Prior | None) -> bool:
+        """Whether the prior outlines others with it. An analysed heart moves its own."""
+        is_analysed = self.state.heart is not None and label in self.state.labels
+        return neighbours.is_joint(prior, label) and not is_analysed
+
+    def _with_neighbours(
+        self, key: Key, record: Record, labels: Array | None, prior: Prior | None
+    ) -> Changes:
+        if labels is None or prior is None:
+            return {key: record}
+        records = self.on_frame(key.frame) | {key.label: record}
+        found = neighbours.neighbour_records(labels, records, key.label, prior)
+        return {key: record} | {Key(label, key.frame): each for label, each in found.items()}
+
+    def _described(self, key: Key, prior: Prior | None) -> ReadingState:
+        """The state with the structures that the prior names, where the user has named none."""
+        found = {}
+        if prior is not None and neighbours.is_joint(prior, key.label):
+            chosen = self.choices.prior
+            own = None if chosen and chosen.learned is prior.learned else replace(prior, chosen=0)
+            found = neighbours.structures_of(prior, own)
+        elif bundled_name(prior) == BUILT_IN:
+            found = {key.label: replace(self.structure(key.label), measure="ventricle")}
+        return replace(self.state, structures=found | dict(self.state.structures))
 
 
 def _run(refits: list[RecordJob]) -> None:
     for job in refits:
         job.run()
-
-
-def _anticlockwise(record: Record) -> Record:
-    """A script may have saved a clockwise contour, whose area would count as negative."""
-    if record.outline is None or not record.outline.is_polygon or record.outline.area() >= 0:
-        return record
-    return edits.reshaped(record, record.outline.with_vertices(record.outline.vertices[::-1]))

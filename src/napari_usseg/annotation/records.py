@@ -2,10 +2,11 @@
 
 from collections import deque
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from psygnal import Signal
 
+from napari_usseg.annotation.state import ReadingState
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.io.record import Record
 
@@ -20,20 +21,30 @@ class Key(NamedTuple):
     frame: int
 
 
+Changes: TypeAlias = Mapping[Key, Record | None]
+"""New records. None removes one."""
+_History: TypeAlias = deque[tuple[dict[Key, Record], ReadingState]]
+
+
 class RecordStore:
-    """A `Record` for each `Key`. Records cannot change, so the undo history shares them."""
+    """A `Record` for each `Key`, and a `state`. Neither can change, so the history shares them.
+
+    `revision` counts the changes.
+    """
 
     changed = Signal(set)
-    """With the frames that changed."""
+    """With the frames whose records changed, which may be none."""
     interrupted = Signal(object)
     """Work under way no longer applies: on these keys, or if None on any."""
 
     def __init__(self) -> None:
         self.records: dict[Key, Record] = {}
+        self.state = ReadingState()
+        self.revision = 0
         self._blank = Record()
         self._labels: list[int] = []
-        self._past: deque[dict[Key, Record]] = deque(maxlen=_UNDO_STEPS)
-        self._future: deque[dict[Key, Record]] = deque()
+        self._past: _History = deque(maxlen=_UNDO_STEPS)
+        self._future: _History = deque()
 
     def __getitem__(self, key: tuple[int, int]) -> Record:
         """The record of a (label, frame); an empty one if there is none."""
@@ -52,7 +63,7 @@ class RecordStore:
     @property
     def is_blank(self) -> bool:
         """Whether nothing was ever recorded."""
-        return not (self.records or self.can_undo or self.can_redo)
+        return not (self.records or self.state.calipers or self.can_undo or self.can_redo)
 
     def on_frame(self, frame: int) -> dict[int, Record]:
         """The records of one frame, by label. The cost does not grow with the cine."""
@@ -85,21 +96,28 @@ class RecordStore:
         keyframes = self.keyframes(label)
         return [frame for frame in keyframes if self[label, frame].tracked_points is None]
 
-    def commit(self, changes: Mapping[Key, Record | None]) -> None:
-        """Make a change as one step of the undo history. None removes a record."""
-        self._past.append(dict(self.records))
-        self._future.clear()
-        self.amend(changes)
+    def commit(self, changes: Changes, state: ReadingState | None = None) -> None:
+        """Make a change, and all that follows from it, as one step of the undo history."""
+        self._begin_step()
+        self.amend(changes, state)
 
-    def amend(self, changes: Mapping[Key, Record | None]) -> None:
-        """Make a change as part of the last step."""
-        self._labels = sorted({*self._labels, *(key.label for key in changes)})
-        for key, record in changes.items():
-            if record is None:
-                self.records.pop(key, None)
-            else:
-                self.records[key] = record
-        self.changed.emit({key.frame for key in changes})
+    def amend(self, changes: Changes, state: ReadingState | None = None) -> None:
+        """Make a change, and all that follows from it, as part of the last step."""
+        replaced = {key: self[key] for key in changes}
+        self.state = state or self.state
+        self._write(changes)
+        self._write(further := self._consequences(replaced))
+        self._announce({key.frame for key in (*changes, *further)})
+
+    def adopt(self, records: Mapping[Key, Record], state: ReadingState) -> None:
+        """Take exactly these records and this state. Undo brings back any work they replace."""
+        if not self.is_blank:
+            self._begin_step()
+        self.interrupted.emit(None)
+        changes = dict.fromkeys(self.records) | dict(records)
+        self.state = state
+        self._write(changes)
+        self._announce({key.frame for key in changes})
 
     def undo(self) -> None:
         """Undo the last change, if there is one."""
@@ -109,9 +127,29 @@ class RecordStore:
         """Redo the change that was last undone, if there is one."""
         self._move(self._future, self._past)
 
-    def _move(self, source: deque[dict[Key, Record]], target: deque[dict[Key, Record]]) -> None:
+    def _consequences(self, replaced: dict[Key, Record]) -> Changes:
+        """What else changes, now that these records have been replaced."""
+        return {}
+
+    def _begin_step(self) -> None:
+        self._past.append((dict(self.records), self.state))
+        self._future.clear()
+
+    def _write(self, changes: Changes) -> None:
+        self._labels = sorted({*self._labels, *(key.label for key in changes)})
+        for key, record in changes.items():
+            if record is None:
+                self.records.pop(key, None)
+            else:
+                self.records[key] = record
+
+    def _announce(self, frames: set[int]) -> None:
+        self.revision += 1
+        self.changed.emit(frames)
+
+    def _move(self, source: _History, target: _History) -> None:
         if source:
             self.interrupted.emit(None)
-            target.append(self.records)
-            self.records = source.pop()
-            self.changed.emit({key.frame for key, _ in self.records.items() ^ target[-1].items()})
+            target.append((self.records, self.state))
+            self.records, self.state = source.pop()
+            self._announce({key.frame for key, _ in self.records.items() ^ target[-1][0].items()})

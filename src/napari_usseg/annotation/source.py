@@ -1,7 +1,7 @@
 """The scan under an annotation: its frames, and the calibration in use."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -14,6 +14,8 @@ from napari_usseg.io import names
 from napari_usseg.io.frames import Frames, still_or_cine
 from napari_usseg.io.recognition import pixel_signature, same_pixels, scan_fingerprint
 from napari_usseg.io.scan import Scan
+
+_same_pixels = lru_cache(maxsize=4096)(same_pixels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,11 +90,35 @@ class Source:
 
     def is_same_scan(self, other: "Source") -> bool:
         """Whether both have the same pixels."""
-        return self.shape == other.shape and same_pixels(self.signature, other.signature)
+        if self.shape != other.shape:
+            return False
+        return self.pixels is other.pixels or _same_pixels(self.signature, other.signature)
+
+    def identity_difference(self, other: "Source") -> str | None:
+        """ "patients" or "studies", where both are DICOM files whose headers differ in that."""
+        if not (self._identity and other._identity):
+            return None
+        from napari_usseg.io.dicom.identity import identity_difference
+
+        return identity_difference(self._identity, other._identity)
+
+    @cached_property
+    def _identity(self) -> dict[str, bytes]:
+        files = names.parts_of(self.path) if self.path and self.path.exists() else []
+        if not (files and names.is_dicom(files[0])):
+            return {}
+        from napari_usseg.io.dicom.identity import read_identity
+
+        return read_identity(files[0])
 
     def fingerprint(self) -> str | None:
         """What recognises the file as it is now, if there is one."""
         return scan_fingerprint(self.path) if self.path and self.path.exists() else None
+
+    @property
+    def has_own_spacing(self) -> bool:
+        """Whether the spacing in use, or the lack of one, is what the file declares."""
+        return self.scan is not None and np.allclose(self.spacing or 0.0, self.scan.spacing or 0.0)
 
     def scale_at(self, points: PointsLike = ()) -> Spacing | None:
         """The `spacing` argument for work around these points.
@@ -100,7 +126,7 @@ class Source:
         It is their pane's, unless the user calibrated. Without a spacing it is the pixel aspect.
         """
         scan, spacing = self.scan, self.spacing
-        if scan is not None and np.allclose(spacing or 0.0, scan.spacing or 0.0):
+        if scan is not None and self.has_own_spacing:
             spacing = scan.spacing_at(points)
         return spacing or self.aspect
 

@@ -3,11 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-from napari_usseg.annotation.records import Key, RecordStore
-from napari_usseg.annotation.source import Source
+from napari_usseg.annotation.reading import Reading, model_columns
+from napari_usseg.annotation.records import Key
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, finish
 from napari_usseg.io.record import Record
+from napari_usseg.workflow.task import check_prior
 from napari_usseg.workflow.tracking import Tracked, TrackStep, track_steps
 
 
@@ -18,7 +19,8 @@ class TrackingJob:
     the outline of a keyframe, even of one made during the run.
     """
 
-    def __init__(self, store: RecordStore, source: Source, key: Key, **options: Any) -> None:
+    def __init__(self, store: Reading, key: Key, **options: Any) -> None:
+        source = store.source
         if source.frame_count < 2:
             raise InputError(f"{source.name} is a still, so there is nothing to track through.")
         self._store, self._label, self._has_committed = store, key.label, False
@@ -28,7 +30,12 @@ class TrackingJob:
         others = dict(self._keyframes)
         start = min(others, key=lambda frame: abs(frame - key.frame))
         outline = others.pop(start)
-        options = source.setting_at(outline.vertices) | options
+        check_prior(prior := options.get("prior", store.prior_for(key.label)))
+        prior = prior and store.prior_for(key.label, prior)
+        if prior is not None and prior.wraps_first:  # it knows the outer border, not the wall
+            prior = None
+        self._model = model_columns(prior)
+        options = source.setting_at(outline.vertices) | options | {"prior": prior}
         self.steps = track_steps(source.frames, outline, start, keyframes=others, **options)
 
     def run(self) -> Tracked:
@@ -75,5 +82,8 @@ class TrackingJob:
             elif record.tracked_points is not None and old.outline is self._keyframes.get(frame):
                 changes[key] = replace(old, tracked_points=record.tracked_points)
         if changes:
-            (self._store.amend if self._has_committed else self._store.commit)(changes)
+            state = self._store.state.without_analysis_of(self._label)
+            if state.kind not in ("heart", "vessel"):
+                state = replace(state, labels=(self._label,), model=self._model)
+            (self._store.amend if self._has_committed else self._store.commit)(changes, state)
             self._has_committed = True

@@ -7,9 +7,11 @@ describes the format.
 import json
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -27,6 +29,9 @@ from napari_usseg.io.record import Record, decode_record
 STUDY_SUFFIX = ".usstudy"
 MAX_STUDY_BYTES = 256 << 20
 _FORMAT, _VERSION = "napari-usseg study", 2
+
+# Records cannot change, so a study that is saved after every edit encodes only the new ones.
+_RECORD_TEXTS: WeakKeyDictionary[Record, str] = WeakKeyDictionary()
 
 
 @dataclass
@@ -53,6 +58,8 @@ class Study:
         The shape of a pixel that is not square, where there is no `spacing`.
     observer : str
         Whose reading this is.
+    analysis : dict
+        The structures' names, the calipers, and what an analysis needs to be corrected again.
     """
 
     shape: tuple[int, ...]
@@ -65,6 +72,7 @@ class Study:
     signature: str | None = None
     aspect: PixelAspect | None = None
     observer: str = ""
+    analysis: dict[str, Any] = field(default_factory=dict)
 
     def outlines(self) -> dict[int, dict[int, Array | Outline]]:
         """By frame and then by label, as the exports take them. A plain polygon is its contour."""
@@ -97,14 +105,14 @@ def load_study(path: PathLike) -> Study:
     return read_study_file(path).readings[0]
 
 
-def write_study_file(path: PathLike, file: StudyFile) -> None:
-    """Write every reading, in the current format."""
-    readings = [_encode_study(study) for study in file.readings]
-    content = {"format": _FORMAT, "version": _VERSION, **vars(file), "readings": readings}
-    text = json.dumps(content, default=_plain)
+def write_study_file(path: PathLike, file: StudyFile, *, verify: bool = True) -> None:
+    """Write every reading, in the current format. `verify` first checks that it can be read."""
+    header = {"format": _FORMAT, "version": _VERSION, "settings": file.settings}
+    text = _with_list(header, "readings", map(_study_text, file.readings))
     if len(text) > MAX_STUDY_BYTES:
         raise InputError(f"The study is over the limit of {MAX_STUDY_BYTES >> 20} MiB.")
-    _decode_file(json.loads(text))
+    if verify:
+        _decode_file(json.loads(text))
     with atomic_path(path) as partial:
         partial.write_text(text, encoding="utf-8")
 
@@ -136,17 +144,41 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
     for record in content["records"]:
         polygon = {"kind": "region", "paths": [record["contour"]], "is_hole": [False]}
         record.update(outline=polygon if record["contour"] else None, tracked_points=None)
-    added = {"frame_times": None, "signature": None, "aspect": None, "observer": ""}
+    added: dict[str, Any] = {"frame_times": None, "signature": None, "aspect": None, "observer": ""}
+    added["analysis"] = _analysis_of_version_1(content["settings"])
     return {"version": 2, "settings": {}, "readings": [content | added]}
 
 
-def _encode_study(study: Study) -> dict[str, Any]:
-    records = [
-        {"label": label, "frame": frame, **vars(record)}
-        for (label, frame), record in study.records.items()
-    ]
+def _analysis_of_version_1(settings: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 kept each structure's measurement and stated beats among its settings."""
+    label, measuring = settings.get("label", 1), settings.get("measuring", {})
+    if settings.get("built_in_prior"):
+        measuring = {str(label): {}} | measuring
+    return {
+        "labels": [label],
+        "structures": {
+            key: {"measure": m.get("kind", "ventricle")} for key, m in measuring.items()
+        },
+        "phases": measuring.get(str(label), {}).get("beats") or [],
+    }
+
+
+def _study_text(study: Study) -> str:
     times = study.frame_time.times if isinstance(study.frame_time, UnevenFrameTime) else None
-    return {**vars(study), "frame_times": times, "records": records}
+    header = {name: value for name, value in vars(study).items() if name != "records"}
+    records = (_record_text(*key, record) for key, record in study.records.items())
+    return _with_list(header | {"frame_times": times}, "records", records)
+
+
+def _record_text(label: int, frame: int, record: Record) -> str:
+    if (text := _RECORD_TEXTS.get(record)) is None:
+        text = _RECORD_TEXTS[record] = json.dumps(vars(record), default=_plain)
+    return f'{{"label": {int(label)}, "frame": {int(frame)}, {text[1:]}'
+
+
+def _with_list(content: dict[str, Any], name: str, texts: Iterable[str]) -> str:
+    """The JSON of `content` with one more entry: a list whose items are JSON already."""
+    return f'{json.dumps(content, default=_plain)[:-1]}, "{name}": [{", ".join(texts)}]}}'
 
 
 def _plain(value: Any) -> Any:
@@ -187,6 +219,7 @@ def _decode_study(content: dict[str, Any]) -> Study:
         signature,
         None if aspect is None else PixelAspect(aspect),
         str(content["observer"]),
+        dict(content["analysis"]),
     )
 
 

@@ -20,13 +20,16 @@ from napari_usseg.measure.beats import Beat, find_beats, lost_flags
 from napari_usseg.measure.heart_outlines import HeartOutlines
 from napari_usseg.measure.plausibility import cavity_problem
 from napari_usseg.measure.strain import StrainCurves, arc_lengths, segment_names, segment_strains
-from napari_usseg.measure.tables import Row, ejection_columns, units_of
+from napari_usseg.measure.tables import (
+    Row,
+    ejection_columns,
+    mean_of_beats,
+    units_of,
+    without_beats,
+)
 from napari_usseg.measure.volume import DiscStacks
 
 MYOCARDIUM_G_PER_ML = 1.05
-
-_NOT_AVERAGED = ("beat", "ed_frame", "es_frame", "problem")
-_LEFT_OUT = "This beat was left out by hand."
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,26 +68,12 @@ class HeartMeasurements:
     @property
     def beats(self) -> list[Row]:
         """One row for each beat, from 1. Its "problem" is None if it counts towards the mean."""
-        return [
-            row
-            | {"problem": row["problem"] or (_LEFT_OUT if row["beat"] in self.left_out else None)}
-            for row in self._beats
-        ]
+        return without_beats(self._beats, self.left_out)
 
     @property
     def summary(self) -> Row:
         """The means of the usable beats. Without any, they are None and "problem" says why."""
-        beats = self.beats
-        usable = [row for row in beats if not row["problem"]]
-        means: Row = {}
-        for name in beats[0]:
-            if name not in _NOT_AVERAGED:
-                values = [row[name] for row in usable if row[name] is not None]
-                means[name] = float(np.mean(values)) if values else None
-        problem = None if usable else beats[0]["problem"]
-        if problem and len(beats) > 1:
-            problem = f"None of the {len(beats)} beats can be used. Beat 1: {problem}"
-        return {"beats_used": len(usable), **means, "problem": problem}
+        return mean_of_beats(self.beats)
 
     def without(self, beats: Iterable[int]) -> "HeartMeasurements":
         """With exactly these beats, by number, left out of the means."""

@@ -1,5 +1,6 @@
 """The borders of the left heart on every frame of one apical view."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,13 +10,14 @@ from napari_usseg.base.checks import as_numbers, pixel_size
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, SpacingLike
 from napari_usseg.geometry.contours import along, arc_positions, nearest_on
+from napari_usseg.geometry.outline import OutlineLike
 from napari_usseg.measure.outlines import real_contour, real_outline
 from napari_usseg.measure.plausibility import cavity_problem
 from napari_usseg.measure.volume import find_discs
 
 CAVITY, MYOCARDIUM, ATRIUM = 1, 2, 3
 
-_POINTS_PER_WALL = 30
+_POINTS = 61  # 30 on each wall, and the apex
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,24 +78,54 @@ class HeartOutlines:
         stack = as_numbers(labels, "labels")
         if stack.ndim != 3:
             raise InputError(f"The labels must be (frames, rows, cols), not {stack.shape}.")
-        borders = np.full((3, len(stack), 2 * _POINTS_PER_WALL + 1, 2), np.nan)
-        endo, epi, atrium = borders
+        borders = []
         for index, frame in enumerate(stack):
-            if not (cavity := frame == CAVITY).any():
-                continue
-            real = real_outline(cavity, spacing)
-            if problem := cavity_problem(real):
-                raise InputError(f"Frame {index}, label {CAVITY}: {problem}")
-            endo[index] = _ventricle(real.contour)
-            if (wall := frame == MYOCARDIUM).any():
-                epi[index] = _ventricle(real_contour(cavity | wall, spacing))
-            if (mask := frame == ATRIUM).any():
-                contour, hinges = real_contour(mask, spacing), endo[index, [0, -1]]
-                roof = contour[np.hypot(*(contour - hinges.mean(axis=0)).T).argmax()]
-                atrium[index] = _path(contour, hinges, roof)
-        borders /= pixel_size(spacing)
+            cavity, wall, atrium = (frame == value for value in (CAVITY, MYOCARDIUM, ATRIUM))
+            try:
+                borders.append(
+                    frame_borders(
+                        cavity if cavity.any() else None,
+                        cavity | wall if wall.any() else None,
+                        atrium if atrium.any() else None,
+                        spacing,
+                    )
+                )
+            except InputError as error:
+                raise InputError(f"Frame {index}, label {CAVITY}: {error}") from None
+        return cls.from_borders(borders)
+
+    @classmethod
+    def from_borders(cls, borders: Sequence[Array], lost: Array | None = None) -> "HeartOutlines":
+        """From the `frame_borders` of each frame."""
+        endo, epi, atrium = np.reshape(borders, (-1, 3, _POINTS, 2)).swapaxes(0, 1)
         others = (None if np.isnan(each).all() else each for each in (epi, atrium))
-        return cls(endo, next(others), next(others), material=False)
+        return cls(endo, next(others), next(others), lost=lost, material=False)
+
+
+def frame_borders(
+    cavity: OutlineLike | None,
+    epicardium: OutlineLike | None = None,
+    atrium: OutlineLike | None = None,
+    spacing: SpacingLike = None,
+) -> Array:
+    """One frame's three borders from hinge to hinge, as (3, n, 2) pixels; NaN where not known.
+
+    `epicardium` is the region of the wall and the cavity together.
+    """
+    borders = np.full((3, _POINTS, 2), np.nan)
+    if cavity is None:
+        return borders
+    real = real_outline(cavity, spacing)
+    if problem := cavity_problem(real):
+        raise InputError(problem)
+    borders[0] = _ventricle(real.contour)
+    if epicardium is not None:
+        borders[1] = _ventricle(real_contour(epicardium, spacing))
+    if atrium is not None:
+        contour, hinges = real_contour(atrium, spacing), borders[0, [0, -1]]
+        roof = contour[np.hypot(*(contour - hinges.mean(axis=0)).T).argmax()]
+        borders[2] = _path(contour, hinges, roof)
+    return borders / pixel_size(spacing)
 
 
 def _ventricle(contour: Array) -> Array:
@@ -107,5 +139,5 @@ def _path(contour: Array, ends: Array, tip: Array) -> Array:
     (first, last, middle), length = arc_positions(contour, positions)
     way = 1 if (middle - first) % length < (last - first) % length else -1
     stops = way * (way * (np.array([first, middle, last]) - first) % length)
-    arc = first + np.interp(np.linspace(0, 2, 2 * _POINTS_PER_WALL + 1), range(3), stops)
+    arc = first + np.interp(np.linspace(0, 2, _POINTS), range(3), stops)
     return along(np.vstack([contour, contour[:1]]), arc % length / length)

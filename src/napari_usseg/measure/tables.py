@@ -3,7 +3,7 @@
 Without calibration the units are `px`, `px2` and `px3` in place of `mm`, `mm2` and `ml`.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
@@ -32,6 +32,8 @@ Row: TypeAlias = dict[str, Any]
 
 STRUCTURES = ("ventricle", "vessel", "other")
 
+_NOT_AVERAGED = ("beat", "ed_frame", "es_frame", "problem")
+LEFT_OUT = "This beat was left out by hand."
 _CURVES = ("volume", "diameter", "area", "length", "distance")
 
 
@@ -203,6 +205,28 @@ def beat_rows(rows: Sequence[Row], beats: Iterable[Sequence[int]] | None = None)
         row = {"beat": number, names[0]: beat.ed, names[1]: beat.es}
         table.append(row | values | {"problem": beat.problem})
     return table
+
+
+def without_beats(beats: Sequence[Row], numbers: Collection[int]) -> list[Row]:
+    """The rows of beats, with a "problem" in those whose number the user left out."""
+    return [
+        row | {"problem": row["problem"] or (LEFT_OUT if row["beat"] in numbers else None)}
+        for row in beats
+    ]
+
+
+def mean_of_beats(beats: Sequence[Row]) -> Row:
+    """The means of the usable beats. Without any, they are None and "problem" says why."""
+    usable = [row for row in beats if not row["problem"]]
+    means: Row = {}
+    for name in beats[0]:
+        if name not in _NOT_AVERAGED:
+            values = [row[name] for row in usable if row[name] is not None]
+            means[name] = float(np.mean(values)) if values else None
+    problem = None if usable else beats[0]["problem"]
+    if problem and len(beats) > 1:
+        problem = f"None of the {len(beats)} beats can be used. Beat 1: {problem}"
+    return {"beats_used": len(usable), **means, "problem": problem}
 
 
 def biplane_row(

@@ -199,9 +199,17 @@ class Prior:
         outline = self._oriented(field, Prompt("contour", contour)).points
         return self.learned.structures.around(self.chosen, outline)
 
-    def with_contour(self, field: Field, outlines: Array, contour: Array) -> Array:
-        """An upright outline set with the chosen border on `contour`, and its neighbours moved."""
+    def with_contour(
+        self, field: Field, outlines: Array, contour: Array, hinges: Array | None = None
+    ) -> Array:
+        """An upright outline set with the chosen border on `contour`, and its neighbours moved.
+
+        `hinges` are the ends of its base, where the user has placed them.
+        """
         upright = anticlockwise(ol.as_points(field.upright(contour)))
+        if hinges is not None:
+            edited = ol.from_hinges(upright, ol.as_points(field.upright(hinges)))
+            return ol.with_edited_border(outlines, self.chosen, edited)
         own = outlines[self.chosen]
         guess = ol.as_points(ol.matched(upright, own, self.has_base_plane))
         # Points that the edit left in place keep their place along the border.

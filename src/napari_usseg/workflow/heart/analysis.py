@@ -91,6 +91,11 @@ class HeartAnalysis:
         return self.measurements.strain
 
     @property
+    def evidence(self) -> Evidence:
+        """What the images gave. `workflow.heart.stored` turns it into plain data."""
+        return self._evidence
+
+    @property
     def prior(self) -> Prior:
         """The model that outlined it."""
         return self._evidence.prior
@@ -146,6 +151,10 @@ class HeartAnalysis:
             name: exact.get(border, anticlockwise(untangle(self._contours[index, border])))
             for border, name in enumerate(self.prior.structures)
         }
+
+    def hinges_at(self, frame: int) -> Array:
+        """The (2, 2) ends of the cavity's base on one frame."""
+        return self._contours[self._evidence.cine.check_index(frame, "frame"), 0, _WALL][[0, -1]]
 
     def corrected(
         self, keyframes: Keyframes | None = None, pins: Pins | None = None

@@ -1,14 +1,14 @@
 """Hand corrections of a cine's outlines, and how they reach the frames around them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
 
 from napari_usseg.base.checks import as_numbers
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.types import Array, PointsLike
+from napari_usseg.base.types import Array, PointsLike, Shape
 from napari_usseg.geometry.bending import bell
 from napari_usseg.geometry.contours import anticlockwise, centroid, untangle
 from napari_usseg.geometry.masks import rasterise, trace
@@ -34,10 +34,14 @@ _LEAST_SWING = 0.05  # of the cavity's area, so that noise in a still clip is no
 
 @dataclass(frozen=True)
 class Corrections:
-    """Checked contours and pins, by the index of their structure and then by frame."""
+    """Checked contours and pins, by the index of their structure and then by frame.
+
+    `hinges` holds, by frame, the (2, 2) mitral hinges of a given cavity where the user placed them.
+    """
 
     contours: dict[int, dict[int, Array]]
     pins: dict[int, dict[int, Edits]]
+    hinges: dict[int, Array] = field(default_factory=dict)
 
     @classmethod
     def checked(
@@ -73,10 +77,11 @@ class Corrections:
                     contour = anticlockwise(untangle(own.contour_of(field, sets[index])))
                 elif own.wraps_first:
                     cavity = exact.get(index, {}).get(0, prior.contour_of(field, sets[index]))
-                    contour = _outside_of(contour, cavity, frame)
+                    contour = outside_of(contour, cavity, frame.shape)
                 if index in pins:
                     contour = apply_constraints(contour, pins[index], frame)
-                changes[index] = own.with_contour(field, sets[index], contour) - sets[index]
+                hinges = self.hinges.get(index) if structure == 0 else None
+                changes[index] = own.with_contour(field, sets[index], contour, hinges) - sets[index]
                 exact.setdefault(index, {})[structure] = contour
             change = spread_in_time(changes, automatic)
             # What the user fixed on one border is not moved by a correction of its neighbour.
@@ -89,20 +94,24 @@ class Corrections:
 
 
 def spread_in_time(changes: dict[int, Array], sets: Array) -> Array:
-    """A change for every frame's outline set, from the `changes` of a few frames.
+    """A change for every frame's outline set, from the `changes` of a few frames."""
+    weights = time_weights(np.array(list(changes)), ol.size_of(sets[:, 0]) ** 2)
+    return np.tensordot(weights, np.array(list(changes.values())), axes=1)
+
+
+def time_weights(frames: Array, areas: Array) -> Array:
+    """(all frames, `frames`): the share of each of these frames' changes that every frame gets.
 
     An error persists while the heart looks the same. So a change holds whole in the frames next to
     its own, and fades as the cavity's size changes, to nothing at the opposite phase.
     """
-    areas = ol.size_of(sets[:, 0]) ** 2
     swing = max(np.ptp(np.quantile(areas, (0.02, 0.98))), _LEAST_SWING * areas.max())
     progress = np.cumsum(np.abs(np.diff(areas, prepend=areas[0]))) / swing
-    frames = np.array(list(changes))
     apart = np.abs(progress[:, None] - progress[frames])
     reach = bell(np.maximum(apart - _WHOLE_WITHIN, 0) / (1 - _WHOLE_WITHIN))
-    closeness = reach / (apart + 1e-3 * np.abs(np.arange(len(sets))[:, None] - frames) + 1e-12) ** 2
-    weights = reach * closeness / (closeness.sum(axis=1, keepdims=True) + 1e-300)
-    return np.tensordot(weights, np.array(list(changes.values())), axes=1)
+    steps = np.abs(np.arange(len(areas))[:, None] - frames)
+    closeness = reach / (apart + 1e-3 * steps + 1e-12) ** 2
+    return reach * closeness / (closeness.sum(axis=1, keepdims=True) + 1e-300)
 
 
 def _split(given: object, frame: Frame, prior: Prior) -> object:
@@ -124,11 +133,11 @@ def _by_structure(given: object, prior: Prior) -> dict:
     return {prior[name].chosen: value for name, value in given.items()}
 
 
-def _outside_of(wall: Array, cavity: Array, frame: Frame) -> Array:
+def outside_of(wall: Array, cavity: Array, shape: Shape) -> Array:
     """The outer border of a wall that was given as that border, or as a horseshoe."""
     if contains(wall, centroid(cavity)[None])[0]:
         return wall
     from scipy import ndimage
 
-    both = rasterise(wall, frame.shape) | rasterise(cavity, frame.shape)
+    both = rasterise(wall, shape) | rasterise(cavity, shape)
     return trace(both | ndimage.binary_closing(both, iterations=3))

@@ -1,0 +1,194 @@
+"""Analyse a whole scan into a reading: a slow part for any thread, and a quick one to store it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from napari_usseg.annotation.heart import keyframes_of
+from napari_usseg.annotation.neighbours import structures_of
+from napari_usseg.annotation.reading import Reading, model_columns
+from napari_usseg.annotation.records import Key
+from napari_usseg.annotation.state import HeartEvidence, Kind, ReadingState, Structure
+from napari_usseg.annotation.tracking import TrackingJob
+from napari_usseg.base.checks import check_points
+from napari_usseg.base.errors import InputError
+from napari_usseg.base.palette import colour_of
+from napari_usseg.base.steps import Step, Steps, finish
+from napari_usseg.base.types import PointLike
+from napari_usseg.io.record import Record
+from napari_usseg.measure.dilation import Protocol
+from napari_usseg.prior.bundled import heart_prior
+from napari_usseg.prior.model import Prior
+from napari_usseg.workflow.heart.api import heart_steps
+from napari_usseg.workflow.heart.stored import encode_evidence
+from napari_usseg.workflow.task import check_prior
+from napari_usseg.workflow.vessel.analysis import VesselAnalysis, analyse_vessel_steps
+
+_WALL_NAMES = {"longitudinal": ("near wall", "far wall"), "transverse": ("lumen",)}
+
+
+@dataclass(frozen=True)
+class AnalysisJob:
+    """Any thread may run `steps`, which change nothing.
+
+    `apply` stores their result as one step of the history, and keeps edits made in the meantime.
+    """
+
+    steps: Steps[Any]
+    apply: Callable[[Any], None]
+
+    def run(self) -> None:
+        """Analyse and store the result now, in this thread."""
+        self.apply(finish(self.steps))
+
+
+def heart_job(reading: Reading, prior: Prior | None = None, **options: Any) -> AnalysisJob:
+    """`options` are those of `analyse_heart`. Edited and imported outlines are its keyframes."""
+    check_prior(prior)
+    source, state = reading.source, reading.state
+    model = replace(
+        prior or (state.heart.evidence.prior if state.heart else heart_prior()), chosen=0
+    )
+    labels = tuple(model.structures.values())
+    stated = {"view": options.pop("view")} if "view" in options else {}
+    if "phases" in options:
+        stated["phases"] = reading.checked_phases(options.pop("phases"))
+    state = replace(state, **stated)
+    settings = source.setting_at() | {"frame_time": source.frame_time} | options
+    settings |= {"phases": state.phases or None, "view": state.view}
+    keyframes = keyframes_of(_kept(reading, "heart", labels), model)
+
+    def steps() -> Steps[HeartEvidence]:
+        analysis = yield from heart_steps(
+            source.frames, prior=model, keyframes=keyframes, **settings
+        )
+        # What is measured is what is saved, so that the numbers are the same after reopening.
+        content = encode_evidence(analysis.evidence)
+        return HeartEvidence.of(content, model, source.frame_count, source.frame_shape)
+
+    def apply(evidence: HeartEvidence) -> None:
+        kept = _kept(reading, "heart", labels)
+        state = _analysed(reading, "heart", structures_of(model, model), kept)
+        state = replace(state, heart=evidence, model=model_columns(model), **stated)
+        # The first record is named in any case, which has all the others derived.
+        reading.commit({Key(labels[0], 0): None} | _removed(reading, labels) | kept, state)
+
+    return AnalysisJob(steps(), apply)
+
+
+def vessel_job(reading: Reading, point: PointLike | None, **options: Any) -> AnalysisJob:
+    """`options` are those of `analyse_vessel`. Walls that were edited overrule the click."""
+    source, state, labels = reading.source, reading.state, (1, 2)
+    protocol = Protocol.checked(
+        options.pop("baseline", state.baseline), release := options.pop("release", state.release)
+    )
+    before = dict(reading.records)
+    given = _kept(reading, "vessel", labels) if point is None or state.kind == "vessel" else {}
+    keyframes = {
+        frame: [outline for label in labels if (outline := reading[label, frame].outline)]
+        for frame in sorted({key.frame for key in given})
+    }
+    if point is None and not keyframes and state.kind == "vessel":
+        point, options = state.model.get("point"), {"frame": state.model.get("frame", 0)} | options
+    near = [w.vertices for walls in keyframes.values() for w in walls][:1]
+    click = check_points([] if point is None else [point], "point")
+    settings = {"frame": reading.frame, "frame_time": source.frame_time}
+    settings |= source.setting_at(near[0] if near else click) | options
+    steps = analyse_vessel_steps(source.frames, point, keyframes=keyframes or None, **settings)
+
+    def apply(vessel: VesselAnalysis) -> None:
+        if vessel.view is None:
+            raise InputError(vessel.summary["problem"])
+        names = dict(zip(labels, _WALL_NAMES[vessel.view], strict=False))
+        walls = {i: Structure(name, colour_of(i), measure="vessel") for i, name in names.items()}
+        meanwhile = {
+            key: replace(record, tracked_points=None)
+            for key, record in _kept(reading, "vessel", tuple(walls)).items()
+            if record is not before.get(key)
+        }
+        found = _wall_records(vessel, given)
+        model = model_columns(None) | {"view": vessel.view, "frame": settings["frame"]}
+        state = replace(
+            _analysed(reading, "vessel", walls, given | meanwhile),
+            model=model | {"point": next(iter(click.tolist()), None)},
+            baseline=protocol and (protocol.start, protocol.end),
+            release=release,
+        )
+        reading.commit(_removed(reading, (*walls, *reading.state.labels)) | found, state)
+        if meanwhile:
+            reading.amend(meanwhile)
+
+    return AnalysisJob(steps, apply)
+
+
+def structure_job(reading: Reading, **options: Any) -> AnalysisJob:
+    """Track the chosen structure from its keyframes. A still is only measured."""
+    key = reading.key()
+    if not reading.keyframes(key.label):
+        raise InputError("Outline the structure on one frame first: click in it, or draw a box.")
+    tracking = TrackingJob(reading, key, **options) if reading.source.frame_count > 1 else None
+
+    def steps() -> Steps[Any]:
+        yield Step("Tracking", 0.0)
+        return tracking and (yield from tracking.steps)
+
+    def apply(tracked: Any) -> None:
+        if tracking:
+            tracking.apply(tracked)
+        if reading.kind not in ("heart", "vessel"):
+            state = replace(reading.state, kind="structure", labels=(key.label,))
+            (reading.amend if tracking else reading.commit)({}, state)
+
+    return AnalysisJob(steps(), apply)
+
+
+def _kept(reading: Reading, kind: Kind, labels: tuple[int, ...]) -> dict[Key, Record]:
+    """The user's outlines that an analysis of this kind must keep."""
+    if reading.kind in ("heart", "vessel") and reading.kind != kind:
+        return {}
+    return {
+        key: record
+        for key, record in reading.records.items()
+        if key.label in labels
+        and record.keyframe
+        and record.outline is not None
+        and (record.outline.closed or kind == "vessel")
+        and (record.is_edited or record.method == "import" or reading.kind == kind)
+    }
+
+
+def _removed(reading: Reading, labels: tuple[int, ...]) -> dict[Key, Record | None]:
+    return {key: None for key in reading.records if key.label in labels}
+
+
+def _analysed(
+    reading: Reading, kind: Kind, structures: dict[int, Structure], kept: dict[Key, Record]
+) -> ReadingState:
+    """The state after an analysis. An exam is first told of any hand edits that it replaces."""
+    reading.interrupted.emit(None)
+    state = reading.state
+    labels = {*structures, *(state.labels if kind == "vessel" else ())}
+    lost = (key for key, record in reading.records.items() if record.is_edited and key not in kept)
+    if (label := next((key.label for key in lost if key.label in labels), None)) is not None:
+        reading.replacing.emit(label)
+    described = dict(state.structures)
+    if (state.kind, state.labels) == (kind, tuple(structures)):
+        for label, structure in structures.items():
+            old = reading.structure(label)
+            described[label] = replace(structure, name=old.name, colour=old.colour)
+    else:
+        old_labels = state.labels if state.kind in ("heart", "vessel") else ()
+        described = {i: each for i, each in described.items() if i not in old_labels} | structures
+    return replace(state, kind=kind, labels=tuple(structures), structures=described, heart=None)
+
+
+def _wall_records(vessel: VesselAnalysis, given: dict[Key, Record]) -> dict[Key, Record]:
+    records = {}
+    for frame, walls in enumerate(vessel.walls):
+        for label, outline in enumerate(walls, start=1):
+            points = np.array(vessel.walls.vertices[frame, label - 1], dtype=float)
+            record = given.get(key := Key(label, frame)) or Record(outline, method="vessel")
+            records[key] = replace(record, tracked_points=points)
+    return records

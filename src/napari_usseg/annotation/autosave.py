@@ -1,0 +1,168 @@
+"""Save every change to an exam in the user's data folder, and bring it back with its scan.
+
+Each scan has a study file of its own there, named by a hash of its signature. So any selection of
+scans gets its work back, and an edit rewrites only its own scan's file.
+"""
+
+import hashlib
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from psygnal import Signal
+
+from napari_usseg.annotation.exam import Exam, is_aside, writing_steps
+from napari_usseg.annotation.model import Annotation
+from napari_usseg.annotation.opening import with_priors
+from napari_usseg.annotation.source import Source
+from napari_usseg.base.errors import InputError
+from napari_usseg.base.steps import Steps, finish
+from napari_usseg.base.types import PathLike
+from napari_usseg.io.study import STUDY_SUFFIX, Study, read_study_file
+
+FOLDER_VARIABLE = "NAPARI_USSEG_DATA_DIR"
+
+_SAVED_SETTINGS = ("height_cm", "weight_kg")  # any other may hold a name
+
+# One thread keeps the writes in order, and Python waits for it before it exits.
+_WRITER = ThreadPoolExecutor(1, "usseg-autosave")
+
+
+def autosave_folder() -> Path:
+    """Where work is saved: under `NAPARI_USSEG_DATA_DIR`, or else the user's data folder."""
+    own = os.environ.get(FOLDER_VARIABLE) or platformdirs.user_data_dir("napari-usseg", False)
+    return Path(own) / "autosave"
+
+
+class Autosave:
+    """Restores earlier work on each scan that is in the exam or joins it, and saves each change.
+
+    The caller only takes a snapshot; another thread writes it. No pixels, paths or patient's name
+    are written.
+
+    Attributes
+    ----------
+    notes : list of str
+        A sentence for each scan whose work was brought back, or could not be.
+    """
+
+    failed = Signal(str)
+    """With one sentence, from the writing thread."""
+
+    def __init__(self, exam: Exam, folder: PathLike | None = None) -> None:
+        self.exam, self.folder = exam, autosave_folder() if folder is None else Path(folder)
+        self.notes: list[str] = []
+        self._paths: dict[Annotation, tuple[Any, tuple[int, ...], Path]] = {}
+        self._saved: dict[Path, Any] = {}
+        self._waiting: dict[Path, Steps[None]] = {}
+        self._lock, self._is_restoring = threading.Lock(), False
+        exam.changed.connect(self._on_change)
+        self._on_change()
+
+    def flush(self) -> None:
+        """Wait until every change so far is on disk."""
+        _WRITER.submit(self._write_waiting).result()
+
+    def close(self) -> None:
+        """Write what is waiting, and save no more."""
+        self._on_change()
+        self.exam.changed.disconnect(self._on_change)
+        self.flush()
+
+    def _on_change(self) -> None:
+        if self._is_restoring:
+            return
+        for path, readings in self._by_path().items():
+            if path not in self._saved:
+                self._restore(path, readings)
+        settings = {name: self.exam.settings.get(name) for name in _SAVED_SETTINGS}
+        by_path = self._by_path()
+        self._saved = {path: saved for path, saved in self._saved.items() if path in by_path}
+        for path, readings in by_path.items():
+            if (now := (settings, [_mark(each) for each in readings])) == self._saved.get(path):
+                continue
+            is_new = self._saved.get(path) is None
+            self._saved[path] = now
+            if not (is_new and all(each.is_blank for each in readings)):
+                with self._lock:
+                    self._waiting[path] = writing_steps(path, readings, settings, verify=False)
+                _WRITER.submit(self._write_waiting)
+
+    def _by_path(self) -> dict[Path, list[Annotation]]:
+        by_path: dict[Path, list[Annotation]] = {}
+        known, self._paths = self._paths, {}
+        for reading in self.exam.readings:
+            source = reading.source
+            pixels, shape, path = known.get(reading, (None, (), self.folder))
+            if pixels is not source.pixels or shape != source.shape:
+                name = hashlib.sha256(f"{source.shape}{source.signature}".encode()).hexdigest()
+                path = self.folder / f"{name[:32]}{STUDY_SUFFIX}"
+            self._paths[reading] = source.pixels, source.shape, path
+            by_path.setdefault(path, []).append(reading)
+        return by_path
+
+    def _write_waiting(self) -> None:
+        with self._lock:
+            waiting, self._waiting = self._waiting, {}
+        for steps in waiting.values():
+            try:
+                self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                finish(steps)
+            except (InputError, OSError) as error:
+                self.failed.emit(f"Your work was not saved automatically. {error}")
+
+    def _restore(self, path: Path, readings: list[Annotation]) -> None:
+        self._saved[path], source = None, readings[0].source
+        self.flush()  # this scan may have been closed a moment ago
+        if not path.exists():
+            return
+        self._is_restoring = True
+        try:
+            self._bring_back(path, source, readings)
+        except InputError as error:
+            kept = path.replace(path.with_suffix(f".{path.stat().st_mtime_ns}.unreadable"))
+            self.notes.append(f"Earlier work on {source.name} is in {kept}, but: {error}")
+        finally:
+            self._is_restoring = False
+
+    def _bring_back(self, path: Path, source: Source, readings: list[Annotation]) -> None:
+        exam, file = self.exam, read_study_file(path)
+        opened = with_priors(file, [source] * len(file.readings), self.folder)
+        blank = readings[0] if all(each.is_blank for each in readings) else None
+        chosen = blank or exam.chosen(source)
+        studies = sorted(file.readings, key=is_aside)
+        if blank is None:  # such as a study file that was saved before the last edits
+            studies = [study for study in studies if _holds_more(study, readings)]
+        for study in studies:
+            reading = blank if blank and study is studies[0] else Annotation(source)
+            reading.restore(study, opened.referred)
+            if blank is None:
+                reading.observer = f"{study.observer.removesuffix('autosaved')} autosaved".strip()
+            exam.add(reading)
+        if studies:
+            exam.choose(chosen)
+            known = {name: file.settings.get(name) for name in _SAVED_SETTINGS}
+            exam.describe(**{n: v for n, v in known.items() if exam.settings.get(n) is None})
+            how = "was brought back" if blank else 'differs, and is the reading named "autosaved"'
+            self.notes.append(f"Earlier work on {source.name} {how}.")
+
+
+def _mark(reading: Annotation) -> tuple[Any, ...]:
+    """What differs after any change to a reading."""
+    source = reading.source
+    calibration = source.spacing, source.aspect, source.frame_time
+    return reading, reading.revision, reading.observer, repr(reading.settings), calibration
+
+
+def _holds_more(study: Study, readings: list[Annotation]) -> bool:
+    """Whether a study has keyframes or calipers that none of the readings has."""
+    keyframes = {key: record.outline for key, record in study.records.items() if record.keyframe}
+    calipers = [each["points"] for each in study.analysis.get("calipers", ())]
+    return not any(
+        all(reading[key].outline == outline for key, outline in keyframes.items())
+        and all(each in [own.points.tolist() for own in reading.calipers] for each in calipers)
+        for reading in readings
+    )

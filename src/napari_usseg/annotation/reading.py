@@ -1,0 +1,402 @@
+"""What one observer's records of one scan mean: structures, stated facts, numbers and provenance.
+
+`model.Annotation` adds the operations that make and edit the outlines.
+"""
+
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.metadata import version
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from psygnal import Signal, SignalGroupDescriptor
+
+from napari_usseg.annotation import edits, heart
+from napari_usseg.annotation.priors import BUILT_IN, bundled_name, reference_to
+from napari_usseg.annotation.propagation import propagated
+from napari_usseg.annotation.records import MAX_LABEL, Changes, Key, RecordStore
+from napari_usseg.annotation.results import Measurer, Results, is_within, phases_of
+from napari_usseg.annotation.source import Source, SourceLike
+from napari_usseg.annotation.state import Caliper, Kind, ReadingState, Structure
+from napari_usseg.base.checks import check_choice, check_spacing, pixel_size
+from napari_usseg.base.errors import InputError
+from napari_usseg.base.timing import times_of
+from napari_usseg.base.types import PointsLike, SpacingLike
+from napari_usseg.geometry.outline import Outline
+from napari_usseg.io.record import Record
+from napari_usseg.io.study import Study
+from napari_usseg.measure.dilation import Protocol
+from napari_usseg.measure.strain import WALLS
+from napari_usseg.measure.tables import LEFT_OUT, Row
+from napari_usseg.prior.model import Prior
+from napari_usseg.workflow.task import check_prior
+
+
+@dataclass
+class Choices:
+    """The structure and the prior in use. The annotations of one viewer share them."""
+
+    events: ClassVar[SignalGroupDescriptor] = SignalGroupDescriptor()
+    label: int = 1
+    prior: Prior | None = None
+    prior_name: str = ""
+
+    def __post_init__(self) -> None:
+        self.events.prior.connect(self._forget_name)
+
+    def _forget_name(self) -> None:
+        self.prior_name = ""
+
+
+class Reading(RecordStore):
+    """The records of one scan by one observer. `Annotation` describes the parameters."""
+
+    calibrated = Signal()
+    """By `calibrate`, `reset_calibration` or `restore`."""
+    reading = Signal()
+    """Before an operation reads the records. A viewer then hands in paint that it still holds."""
+    replacing = Signal(int)
+    """With a structure's label, before an import or another analysis replaces all its outlines."""
+    correcting = Signal()
+    """Before the first hand correction of an analysed heart or vessel."""
+
+    def __init__(
+        self, scan: SourceLike, observer: str = "", choices: Choices | None = None
+    ) -> None:
+        super().__init__()
+        self.source, self.observer, self.choices = Source.of(scan), observer, choices or Choices()
+        self.fingerprint = self.source.fingerprint()
+        self.frame = 0
+        self.settings: dict[str, Any] = {}
+        self._measurer = Measurer(self)
+        self._results: dict[int, tuple[tuple[int, Source], Results]] = {}
+
+    def key(self, label: int | None = None, frame: int | None = None) -> Key:
+        """A checked (label, frame), with the current one for each that is None."""
+        label = self.choices.label if label is None else label
+        frame, last = self.frame if frame is None else frame, self.source.frame_count - 1
+        if not isinstance(label, int | np.integer) or not 1 <= label <= MAX_LABEL:
+            raise InputError(f"A structure's label is from 1 to {MAX_LABEL}, not {label}.")
+        if not isinstance(frame, int | np.integer) or not 0 <= frame <= last:
+            raise InputError(f"{self.source.name} has frames 0 to {last}, not {frame}.")
+        return Key(operator.index(label), operator.index(frame))
+
+    def measuring(self, label: int | None = None) -> dict[str, Any]:
+        """The settings for measuring a structure: its "kind", and the "beats" chosen by hand."""
+        return self.settings.setdefault("measuring", {}).setdefault(str(self.key(label).label), {})
+
+    # Structures
+
+    @property
+    def kind(self) -> Kind | None:
+        """How the scan was analysed: as a "heart", a "vessel" or a "structure"; or None."""
+        return self.state.kind
+
+    @property
+    def main_label(self) -> int:
+        """The structure that stands for the reading: the analysed one, or else the first."""
+        return next(iter(self.state.labels or self.structures), 1)
+
+    @property
+    def structures(self) -> dict[int, Structure]:
+        """Every structure that is described or outlined, by label."""
+        labels = {*self.state.structures, *(key.label for key in self.records)}
+        return {label: self.structure(label) for label in sorted(labels)}
+
+    def structure(self, label: int | None = None) -> Structure:
+        """The name, colour and prior of a label."""
+        label = self.key(label).label
+        return self.state.structures.get(label) or Structure.unnamed(label)
+
+    def set_structure(self, label: int | None = None, **fields: Any) -> None:
+        """Change a structure's `name`, `colour`, own `prior` or what to `measure` it as."""
+        label = self.key(label).label
+        for name in fields:
+            check_choice(name, ("name", "colour", "prior", "measure"), "property of a structure")
+        check_prior(fields.get("prior"))
+        structure = replace(self.structure(label), **fields)
+        prior = self.prior_for(label, structure.prior)
+        if fields.get("measure") == "ventricle" and (structure.wraps or (prior and prior.chosen)):
+            raise InputError(f"The {structure.name} is no ventricle's cavity, so it has no EF.")
+        self._state(structures={**self.state.structures, label: structure})
+
+    def prior_for(self, label: int, prior: Prior | None = None) -> Prior | None:
+        """`prior`, the structure's own or the chosen one, set to that structure if it has it."""
+        prior = prior or self.structure(label).prior or self.choices.prior
+        if prior is None or prior.chosen or label not in prior.structures.values():
+            return prior
+        return prior if prior.value == label else prior[label]
+
+    def region(self, label: int | None = None, frame: int | None = None) -> Outline | None:
+        """A structure's outline without the cavity that it wraps, if its record includes that."""
+        key = self.key(label, frame)
+        outline, wraps = self[key].outline, self.structure(key.label).wraps
+        inner = None if wraps is None else self[wraps, key.frame].outline
+        if outline is None or inner is None:
+            return outline
+        mask = outline.to_mask(self.source.frame_shape) & ~inner.to_mask(self.source.frame_shape)
+        return Outline.from_mask(mask) if mask.any() else None
+
+    # Numbers
+
+    def results(self, label: int | None = None) -> Results:
+        """The numbers of the outlines as they stand.
+
+        By default they are those of the analysed heart or vessel, or else of the chosen structure.
+        """
+        if label is None and self.kind in ("heart", "vessel"):
+            label = self.main_label
+        label, now = self.key(label).label, (self.revision, self.source)
+        if label not in self._results or self._results[label][0] != now:
+            self._results[label] = now, self._measurer.results(now[1], label, self.structure(label))
+        return self._results[label][1]
+
+    def provenance(self) -> Row:
+        """What made the outlines, the scale and where it came from, and the edited frames."""
+        source, model = self.source, self.state.model or model_columns(None)
+        first = next(iter(self.outlines(self.main_label).values()), None)
+        spacing = check_spacing(source.scale_at(() if first is None else first.vertices))
+        scale_source = "the file" if source.has_own_spacing else self.settings.get("calibration")
+        return {
+            "observer": self.observer,
+            "analysis": self.kind,
+            **{name: model.get(name) for name in ("version", "model", "model_terms")},
+            "row_mm": spacing and spacing[0],
+            "col_mm": spacing and spacing[1],
+            "scale_source": spacing and (scale_source or "set by hand"),
+            "frame_time_s": source.frame_time and float(source.frame_time),
+            "edited_frames": sorted({key.frame for key in self.corrections()}),
+        }
+
+    def corrections(self) -> dict[Key, Record]:
+        """The records that the user edited, or in an analysed heart or vessel gave in any way."""
+        analysed = (
+            self.state.labels if self.kind in ("heart", "vessel") and self.state.model else ()
+        )
+        return {
+            key: record
+            for key, record in self.records.items()
+            if record.is_edited or (record.keyframe and key.label in analysed)
+        }
+
+    # What the user states. Each is one step of the history.
+
+    def set_view(self, view: str | None) -> None:
+        """State the view, "4CH" or "2CH". With None it is the one that was recognised."""
+        if view is not None:
+            check_choice(view, tuple(WALLS), "view")
+        self._state(view=view)
+
+    def set_phases(self, phases: Iterable[Sequence[int]] | Sequence[int] | None) -> None:
+        """State the (ED, ES) frames of each beat. With None the beats are found in the curve."""
+        self._state(phases=self.checked_phases(phases), left_out=())
+
+    def checked_phases(self, phases: Any) -> tuple[tuple[int, int], ...]:
+        """One (ED, ES) pair or several, as frames of this scan."""
+        pairs = np.array(list(phases) if np.iterable(phases) else phases or [], object, ndmin=2)
+        if pairs.size and pairs.shape[1:] != (2,):
+            raise InputError(f"The phases of a beat are two frames, (ED, ES), not {phases!r}.")
+        frames = [self.key(1, frame).frame for frame in pairs.ravel()]
+        return tuple(zip(frames[::2], frames[1::2], strict=True))
+
+    def move_phase(self, phase: Literal["ed", "es"], frame: int | None = None) -> None:
+        """Move the nearest ED or ES to a frame.
+
+        Other beats that were found but cannot be used are dropped, or they would count as stated.
+        """
+        check_choice(phase, ("ed", "es"), "phase")
+        frame, results = self.key(frame=frame).frame, self.results()
+        if results.kind == "vessel":
+            raise InputError("A vessel's beats are found in its diameter. Leave out a wrong one.")
+        if results.frames and all(row["frame"] != frame for row in results.frames):
+            raise InputError(f"Frame {frame} has no outline.")
+        stated = self.state.phases
+        pairs = list(stated or map(phases_of, results.beats)) or [(frame, frame)]
+        ed, es = nearest = min(pairs, key=lambda pair: abs(pair[phase == "es"] - frame))
+        usable = {phases_of(row) for row in results.beats if row["problem"] in (None, LEFT_OUT)}
+        moved = (frame, es) if phase == "ed" else (ed, frame)
+        kept = (pair for pair in pairs if stated or pair == nearest or pair in usable)
+        self._state(phases=tuple(moved if pair == nearest else pair for pair in kept))
+
+    def leave_out(self, beat: int, left_out: bool = True) -> None:
+        """Leave a beat, by its number, out of the means; or count it again."""
+        row = next((row for row in self.results().beats if row["beat"] == beat), None)
+        if row is None:
+            raise InputError(f"There is no beat {beat}.")
+        others = [frame for frame in self.state.left_out if not is_within(row, frame)]
+        self._state(left_out=(*others, sum(phases_of(row)) / 2) if left_out else tuple(others))
+
+    def set_protocol(self, baseline: ArrayLike | None, release: float | None = None) -> None:
+        """State the seconds of a flow-mediated dilation, as `us.analyse_vessel` takes them."""
+        protocol = Protocol.checked(baseline, release)
+        self._state(baseline=protocol and (protocol.start, protocol.end), release=release)
+
+    @property
+    def calipers(self) -> tuple[Caliper, ...]:
+        """Each has a `frame` and its `points`."""
+        return self.state.calipers
+
+    def add_caliper(self, points: PointsLike, frame: int | None = None) -> None:
+        """Measure the length between two points, or the angle at the second of three."""
+        self._state(calipers=(*self.calipers, Caliper.checked(self.key(frame=frame).frame, points)))
+
+    def move_caliper(self, index: int, points: PointsLike) -> None:
+        """Give one of `calipers` other points."""
+        calipers = list(self.calipers)
+        calipers[index] = Caliper.checked(self._caliper(index).frame, points)
+        self._state(calipers=tuple(calipers))
+
+    def remove_caliper(self, index: int) -> None:
+        """Delete one of `calipers`."""
+        removed = self._caliper(index)
+        self._state(calipers=tuple(each for each in self.calipers if each is not removed))
+
+    def caliper_rows(self) -> list[Row]:
+        """Each caliper's frame, and its length or angle at the scale of its own pane."""
+        return [each.row(self.source.scale_at(each.points)) for each in self.calipers]
+
+    # Calibration, which is not part of the history
+
+    def calibrate(
+        self, spacing: SpacingLike = None, frame_time: float | None = None, how: str = ""
+    ) -> None:
+        """Set millimetres per pixel and seconds per frame. None leaves either as it is.
+
+        `how` says where the spacing came from, for `provenance`.
+        """
+        source = self.source
+        if (checked := check_spacing(spacing)) is not None:
+            source = replace(source, spacing=checked, aspect=None)
+        if frame_time is not None:
+            times_of(frame_time, source.frame_count)  # checks it
+            source = replace(source, frame_time=frame_time)
+        if checked is not None and (how or checked != self.source.spacing):
+            self.settings["calibration"] = how
+        self.source = source
+        self.calibrated.emit()
+
+    def reset_calibration(self) -> None:
+        """Go back to the scale and frame time of the file."""
+        own = {name: getattr(self.source.scan, name, None) for name in CALIBRATION}
+        self.source = replace(self.source, **own)
+        self.settings.pop("calibration", None)
+        self.calibrated.emit()
+
+    # To and from a study
+
+    @property
+    def priors(self) -> list[Prior]:
+        """Every prior that its study refers to."""
+        return [*self.state.priors, *filter(None, [self.choices.prior])]
+
+    def snapshot(self, collect_paint: bool = True) -> Study:
+        """The annotation as it is now. `Exam.save` adds the signature, which reads frames."""
+        if collect_paint:
+            self.reading.emit()
+        source, choices = self.source, self.choices
+        current = {"label": choices.label, "frame": self.frame}
+        return Study(
+            source.shape,
+            dict(self.records),  # type: ignore[arg-type]
+            source.spacing,
+            source.frame_time,
+            deepcopy(self.settings) | current | {"built_in_prior": bundled_name(choices.prior)},
+            choices.prior.fingerprint if choices.prior else None,
+            self.fingerprint,
+            aspect=source.aspect,
+            observer=self.observer,
+            analysis=self.state.encode(),
+        )
+
+    def restore(self, study: Study, priors: Mapping[str, Prior] | None = None) -> None:
+        """Replace the records, calibration and settings with a study's. Its scan is not checked.
+
+        `priors` holds those that its analysis refers to, as `Exam.open` finds them.
+        """
+        source = self.source
+        if study.shape != source.shape:
+            raise InputError(f"The study is of a {study.shape} scan, not {source.shape}.")
+        records = {self.key(*key): _anticlockwise(each) for key, each in study.records.items()}
+        sizes = source.frame_count, source.frame_shape
+        state = ReadingState.decode(study.analysis, priors or {}, *sizes)
+        if study.aspect is not None and source.spacing is None:
+            self.source = replace(source, aspect=study.aspect)
+        self.observer = study.observer
+        self.calibrate(study.spacing, study.frame_time, study.settings.get("calibration", ""))
+        self.settings = deepcopy(study.settings)
+        self.adopt(records, state)
+
+    def resume(self, study: Study, prior: Prior | None) -> None:
+        """Choose the structure, frame and prior that were in use when a study was saved."""
+        choices, settings = self.choices, study.settings
+        choices.label, self.frame = self.key(settings.get("label", 1), settings.get("frame", 0))
+        choices.prior = prior
+        choices.prior_name = bundled_name(prior) or "The study's prior"
+
+    # How a change reaches other records
+
+    def commit(self, changes: Changes, state: ReadingState | None = None) -> None:
+        """Make a change, and all that follows from it, as one step of the undo history."""
+        now = self.state
+        if now.kind in ("heart", "vessel") and now.model and (state or now).model is now.model:
+            given = (key.label for key, record in changes.items() if record and record.keyframe)
+            if set(given) & set(now.labels) and not self.corrections():
+                self.correcting.emit()
+        super().commit(changes, state)
+
+    def _consequences(self, replaced: dict[Key, Record]) -> Changes:
+        changes: dict[Key, Record] = {}
+        state = self.state
+        analysed = state.labels if state.heart else ()
+        if any(key.label in analysed for key in replaced):
+            with suppress(InputError):  # a keyframe is no cavity, which `results` reports
+                analysis = heart.corrected_heart(state, self.records, self.source)
+                changes = heart.following_records(analysis, self.records)
+        aspect, structures = pixel_size(self.source.scale_at()), {}
+        for (label, frame), old in replaced.items():
+            new = self[label, frame]
+            if label not in analysed and new.keyframe and new.tracked_points is None:
+                if label not in structures:
+                    structures[label] = self.of_structure(label)
+                lasting = self.structure(label).measure == "vessel"
+                moved = propagated(structures[label], frame, old, aspect / aspect.min(), lasting)
+                structures[label] |= moved
+                changes |= {Key(label, other): record for other, record in moved.items()}
+        return changes
+
+    def _state(self, **fields: Any) -> None:
+        self.commit({}, replace(self.state, **fields))
+
+    def _caliper(self, index: int) -> Caliper:
+        if not -len(self.calipers) <= index < len(self.calipers):
+            raise InputError(f"There is no caliper {index}.")
+        return self.calipers[index]
+
+
+CALIBRATION = ("spacing", "aspect", "frame_time")
+"""The fields of a `Source` that the user can set."""
+
+
+def model_columns(prior: Prior | None) -> Row:
+    """This release's version, and the name and terms of a prior."""
+    name = prior and reference_to(prior)
+    if prior is not None and name not in (prior.fingerprint, BUILT_IN):
+        name = f"{name} {prior.fingerprint}"
+    return {"version": _version(), "model": name, "model_terms": prior and prior.terms}
+
+
+@cache
+def _version() -> str:
+    return version("napari-usseg")
+
+
+def _anticlockwise(record: Record) -> Record:
+    """A script may have saved a clockwise contour, whose area would count as negative."""
+    if record.outline is None or not record.outline.is_polygon or record.outline.area() >= 0:
+        return record
+    return edits.reshaped(record, record.outline.with_vertices(record.outline.vertices[::-1]))
