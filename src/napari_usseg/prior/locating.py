@@ -20,6 +20,7 @@ _SEARCH_DETAIL = 0.5
 _POLISH_MOVES = 2
 _TURN_PENALTY = 3.0  # in merit: an atrium can pass for a ventricle upside down
 _START_SCALES = np.array([1, 0.72, 1.35])
+_SPARE_STARTS = [1, 2, 5]  # with several borders, one mirror image of each scale is enough
 _START_GAP, _MOST_RINGS = 0.45, 3  # object sizes between the rings of starts without a prompt
 _MIRROR_PENALTY = (
     4.0  # in log likelihood: displays are usually the way round that they were trained
@@ -43,7 +44,9 @@ class Locator:
         best = self.likeliest(np.array([[fit.merit for fit in rough]]))
         prompt, start = prompts[best], rough[best].outlines
         pyramids = ImagePyramids.around(frame, prompt.field, start, REACH)
-        (fit,) = self.appearance.polish(pyramids, start[None], prompt, _POLISH_MOVES)
+        # Several borders settle one another, and a search without a prompt has had a move more.
+        moves = _POLISH_MOVES - (len(start) > 1 and prompt.kind == "none")
+        (fit,) = self.appearance.polish(pyramids, start[None], prompt, moves)
         if prompt.kind in ("box", "landmarks"):
             fit = self._weighed_against_shape(fit, prompt)
         return prompt, fit
@@ -76,7 +79,10 @@ class Locator:
                 shifts = ring * _START_GAP * size * np.exp(1j * angles)
                 starts = np.vstack([starts, centre + np.tile(pair, (2 * ring, 1)) + shifts])
         around = self.structures.around
-        return np.array([around(prompt.border, each, i % 2 == 1) for i, each in enumerate(starts)])
+        sets = np.array([around(prompt.border, each, i % 2 == 1) for i, each in enumerate(starts)])
+        if prompt.kind == "none" and sets.shape[1] > 1:
+            return np.delete(sets, _SPARE_STARTS, axis=0)
+        return sets
 
     def _weighed_against_shape(self, fit: Fit, prompt: OrientedPrompt) -> Fit:
         """The Gaussian posterior of the networks' outline and the prompt's, along the normals.

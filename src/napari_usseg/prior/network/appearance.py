@@ -14,7 +14,7 @@ from napari_usseg.prior.network.pyramids import ImagePyramids
 from napari_usseg.prior.network.sampling import Views
 from napari_usseg.prior.prompts import PROMPT_KINDS, OrientedPrompt, mirrored_prompt
 
-_SEARCH_MOVES, _FINALISTS = 2, 6
+_SEARCH_MOVES, _FINALISTS = 2, 3
 _SAME_OUTLINE = 0.15  # mean distance between points, in object sizes
 # Polishing looks from slightly different outlines, whose errors partly cancel.
 _JITTER = 0.02 * np.array([1, -1, 1j, -1j])

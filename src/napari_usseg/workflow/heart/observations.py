@@ -3,6 +3,9 @@
 Nothing here is carried from frame to frame, so an error in one frame stays there.
 """
 
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,7 +32,7 @@ _FRAMES_PER_SEARCH, _FEWEST_SEARCHES = 20, 3
 _NEAREST_SEARCHES = 7  # that set a frame's start, so that it follows a probe that moves
 _SAME_PLACE = 0.4  # mean distance in object sizes between a cavity's outlines in any two phases
 _ROUGH_MOVES, _VIEWS, _PAIRED_MOVES = 2, 2, 2
-_BLOCK = 8  # frames that the networks see in one batch
+_BLOCK = 6  # frames that the networks see in one batch
 _EXPECTED_MOTION = 0.5  # of the way between two frames' outlines, at which speckle is first sought
 
 
@@ -110,24 +113,21 @@ def observe(cine: Cine, prior: Prior, starts: Starts) -> Steps[Observations]:
     fits: list[Fit] = []
     motion, correlation = np.zeros((cine.count, ol.POINTS), complex), np.zeros(cine.count)
     last: tuple[Texture, Array] | None = None
-    for first in range(0, cine.count, _BLOCK):
-        indices = range(first, min(first + _BLOCK, cine.count))
-        frames, sets = [cine.read(i) for i in indices], np.array([starts.at(i) for i in indices])
-        fits += fit_frames(prior, field, frames, sets)
-        for index, frame, start in zip(indices, frames, sets, strict=True):
-            changes.add(index, frame)
-            own = fits[index].outlines
-            cavity = field.pixels((own if distances(own, start) < _SAME_PLACE else start)[0])
-            if wall is not None:
-                texture = wall.texture(frame, cavity, SPECKLE)
-                if last is not None:
-                    guess = last[1] + _EXPECTED_MOTION * (cavity - last[1])
-                    with serial_blas:
-                        match = wall.match(*last, texture, guess)
-                    motion[index] = field.upright(match.outline) - field.upright(last[1])
-                    correlation[index] = match.score
-                last = texture, cavity
-            yield Step(f"Frame {index}", (index + 1) / cine.count, cavity, index)
+    for index, (frame, start, fit) in enumerate(_fitted_frames(cine, prior, starts)):
+        fits.append(fit)
+        changes.add(index, frame)
+        plausible = distances(fit.outlines, start) < _SAME_PLACE
+        cavity = field.pixels((fit.outlines if plausible else start)[0])
+        if wall is not None:
+            texture = wall.texture(frame, cavity, SPECKLE)
+            if last is not None:
+                guess = last[1] + _EXPECTED_MOTION * (cavity - last[1])
+                with serial_blas:
+                    match = wall.match(*last, texture, guess)
+                motion[index] = field.upright(match.outline) - field.upright(last[1])
+                correlation[index] = match.score
+            last = texture, cavity
+        yield Step(f"Frame {index}", (index + 1) / cine.count, cavity, index)
     return Observations(field, fits, motion, correlation, changes.frozen(cine.count))
 
 
@@ -144,6 +144,22 @@ def fit_frames(
             answer, _ = appearance.first_network.move(joined, sets, None, np.arange(len(sets)))
             sets = answer.sets[0]
         return appearance.polish(joined, sets, None, 1, views=_VIEWS)
+
+
+def _fitted_frames(cine: Cine, prior: Prior, starts: Starts) -> Iterator[tuple[Frame, Array, Fit]]:
+    """Each frame with its start and its fit. The networks work a block ahead, in another thread."""
+    with ThreadPoolExecutor(1) as pool:
+        blocks: deque[tuple[list[Frame], Array, Future[list[Fit]]]] = deque()
+        for first in range(0, cine.count + _BLOCK, _BLOCK):
+            if indices := range(first, min(first + _BLOCK, cine.count)):
+                frames = [cine.read(index) for index in indices]
+                sets = np.array([starts.at(index) for index in indices])
+                blocks.append(
+                    (frames, sets, pool.submit(fit_frames, prior, starts.field, frames, sets))
+                )
+            if first:
+                frames, sets, fits = blocks.popleft()
+                yield from zip(frames, sets, fits.result(), strict=True)
 
 
 def _weights(merits: Array) -> Array:
