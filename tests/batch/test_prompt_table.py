@@ -134,6 +134,7 @@ def test_a_frame_is_read_where_its_start_is_certain(prompts, heading, cell):
     [
         *((each, True) for each in ("Frame number", "Slice", "FrameNo", "ed_frame", "t", "z")),
         *((each, True) for each in ("Time (s)", "axis-0", "Image No.", "phase", "InstanceNumber")),
+        *((each, True) for each in ("Instance", "Cine position", "Temporal index", "End systole")),
         *((each, False) for each in ("Frame rate", "n_frames", "Slice thickness (mm)", "age")),
     ],
 )

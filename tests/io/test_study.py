@@ -145,6 +145,26 @@ def test_a_signature_tells_patients_apart_but_not_readers(other_reader):
         assert not same_pixels(signature, pixel_signature([other_reader(other)], 1))
 
 
+@pytest.mark.parametrize("gain", [0.08, 0.15])
+def test_bright_text_does_not_make_dim_scans_look_alike(gain):
+    screens = np.zeros((2, 300, 400), np.uint8)
+    screens[:, :90] = np.random.default_rng(0).integers(0, 2, (90, 400)) * 255
+    for seed, screen in enumerate(screens):
+        screen[100:292, 100:292] = phantoms.ventricle(192, seed=seed).image * gain
+    assert not same_pixels(*(pixel_signature([screen], 1) for screen in screens))
+
+
+def test_a_study_opens_on_the_closer_of_two_scans_that_match(tmp_path):
+    own = phantoms.ventricle(128, seed=1).image
+    next_frame = own + np.random.default_rng(0).uniform(-0.7, 0.7, own.shape)
+    assert same_pixels(*(pixel_signature([each], 1) for each in (own, next_frame)))
+    exam = us.Exam()
+    exam.add(own).draw([(10, 10), (10, 60), (60, 60)])
+    exam.save(tmp_path / "a.usstudy")
+    (reading,) = us.Exam.open(tmp_path / "a.usstudy", [next_frame, own]).readings
+    np.testing.assert_array_equal(reading.source.pixels, own)
+
+
 def test_a_long_cine_is_recognised_from_three_frames():
     class Counting(list):
         def __getitem__(self, index):

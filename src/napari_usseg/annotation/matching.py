@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import permutations
+from operator import ne
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ def matching_steps(study: Study, sources: Sequence[Source], folder: Path) -> Ste
     fingerprint. A study with neither matches nothing.
     """
     signature, own_file = study.signature, None
-    if signature is not None and (found := _first_match(sources, study, signature)):
+    if signature is not None and (found := _best_match(sources, study, signature)):
         return found
     if signature is None and study.scan is None:
         return None
@@ -46,11 +47,11 @@ def matching_steps(study: Study, sources: Sequence[Source], folder: Path) -> Ste
         own = None if own_file is None else Source.of(read(own_file))
         if own is None or not (turned := next(_orientations(own, study.shape), None)):
             return None
-        return _first_match(sources, study, turned.signature) or turned
+        return _best_match(sources, study, turned.signature) or turned
     for path in [own_file] if own_file else files[:_MOST_FILES_READ]:
         yield Step("Looking for the scan", 0.6)
         with suppress(OSError, InputError):
-            if found := _first_match([Source.of(read(path))], study, signature):
+            if found := _best_match([Source.of(read(path))], study, signature):
                 return found
     return None
 
@@ -62,11 +63,15 @@ def _scan_files(folder: Path) -> Iterator[Path]:
                 yield entry
 
 
-def _first_match(sources: Sequence[Source], study: Study, signature: str) -> Source | None:
-    """A source that matches as it is comes before one whose axes must be put in another order."""
+def _best_match(sources: Sequence[Source], study: Study, signature: str) -> Source | None:
+    """The closest match, since neighbouring frames of a cine can pass for each other.
+
+    Of equals, a source that matches as it is comes before one whose axes need another order.
+    """
     candidates = [each for source in sources for each in _orientations(source, study.shape)]
     candidates.sort(key=lambda each: each not in sources)
-    return next((each for each in candidates if same_pixels(each.signature, signature)), None)
+    matches = [each for each in candidates if same_pixels(each.signature, signature)]
+    return min(matches, key=lambda each: sum(map(ne, each.signature, signature)), default=None)
 
 
 def _orientations(source: Source, shape: tuple[int, ...]) -> Iterator[Source]:

@@ -19,7 +19,9 @@ _FRAME_FROM_0 = re.compile(rf"frame(?:index|idx)?|{_FRAME}(?:from0|0based|zeroba
 _FRAME_FROM_1 = re.compile(rf"{_FRAME}(?:from1|1based|onebased|1indexed)")
 _LIKE_A_FRAME = re.compile(
     r".*(?:frame|slice|timepoint|timestamp|timestep|instancen|trame|fotogram).*"
-    r"|(?:t|z|f|fr|frm|ed|es|time|phase|plane|index|idx|image|img|bild|pos|position|stackposition)"
+    r"|(?:cine|loop|clip|video|movie|stack|sequence|seq|temporal|cardiac|key|lv)?"
+    r"(?:t|z|f|fr|frm|ed|es|time|phase|plane|index|idx|image|img|bild|pos|position|instance|page"
+    r"|picture|tp|(?:end)?diastole|(?:end)?systole)"
     r"(?:number|nummer|no|nr|num|index|idx|pos|position|s|sec|seconds|ms)?|axis0|seconds"
 )
 _NOT_A_FRAME = re.compile(

@@ -16,7 +16,8 @@ SIGNATURE_LENGTH = 2400
 _FRAMES = 3  # the first, the middle and the last
 _PAIR_REACH = 1 / 16  # of the frame's size
 _LUMA = (0.299, 0.587, 0.114)
-_LEVEL_EDGES = (-0.2, -0.05, 0.05, 0.2)  # of the 90th percentile of the differences
+_LEVEL_EDGES = (-0.2, -0.05, 0.05, 0.2)  # of the scale: the 90th percentile of the differences
+_MOST_SCALE = 1 / 6  # of the largest difference
 _EQUAL = 2  # the level of two pixels that are about equal
 
 _MOST_CONFLICTS = 0.01  # of the pairs that differ clearly. Set by hand; see docs/study.md
@@ -53,7 +54,8 @@ def pixel_signature(frames: FramesLike, count: int) -> str:
     parts = zip(chosen.tolist(), np.array_split(places, len(chosen)), strict=True)
     differences = np.concatenate([_differences(np.asarray(frames[i]), at) for i, at in parts])
     sizes = np.abs(differences[differences != 0])
-    scale = np.percentile(sizes, 90) if len(sizes) else 1.0
+    # Bright text must not set the scale, or all dim scans on one screen would look alike.
+    scale = min(np.percentile(sizes, 90), _MOST_SCALE * sizes.max()) if len(sizes) else 1.0
     return "".join(map(str, np.digitize(differences / scale, _LEVEL_EDGES).tolist()))
 
 
