@@ -5,7 +5,7 @@ import pytest
 
 from napari_usseg.geometry.contours import ellipse_in, signed_area
 from napari_usseg.geometry.masks import rasterise
-from napari_usseg.snake.additions.descent import Evidence
+from napari_usseg.snake.additions.descent import EnergyMaps
 from napari_usseg.snake.additions.terms import absolute_flux_term, flux_term, squared_angle
 from napari_usseg.snake.energy import Energy, edge_term, region_term, turning_angle
 from napari_usseg.snake.optimisers import dynamic_programming, greedy, total
@@ -27,14 +27,14 @@ def test_the_region_term_is_the_enclosed_gain(contour):
     fine = 60
     covered = rasterise(contour * fine - 0.5, (20 * fine, 24 * fine))
     shares = covered.reshape(20, fine, 24, fine).mean(axis=(1, 3))
-    energy = Evidence(RANDOM_MAPS[0]).energy(bending=0)
+    energy = EnergyMaps(RANDOM_MAPS[0]).energy(bending=0)
     assert -energy(contour) == pytest.approx((shares * RANDOM_MAPS[0]).sum(), abs=0.02)
-    assert -Evidence(np.ones((20, 24))).energy(0)(contour) == pytest.approx(signed_area(contour))
+    assert -EnergyMaps(np.ones((20, 24))).energy(0)(contour) == pytest.approx(signed_area(contour))
 
 
 def test_a_coarser_level_handles_the_same_energy():
     blocky = np.kron(RANDOM_MAPS[0], np.ones((2, 2), dtype=np.float32))
-    fine, contour = Evidence(blocky), ring(9, seed=3)
+    fine, contour = EnergyMaps(blocky), ring(9, seed=3)
     coarse = fine.coarser().energy(bending=1, area_weight=4)
     assert coarse(contour) == pytest.approx(fine.energy(bending=1)(2 * contour), abs=1e-3)
 
@@ -59,7 +59,7 @@ def test_the_printed_curvature_cannot_tell_a_triangle_from_a_circle():
     ],
 )
 def test_node_terms_on_a_circle(term, maps, per_node):
-    energy = Evidence(None, term, np.stack(maps)).energy(bending=0)
+    energy = EnergyMaps(None, term, np.stack(maps)).energy(bending=0)
     assert energy(ring(16)) / 16 == pytest.approx(per_node, abs=0.03)
 
 
@@ -67,7 +67,7 @@ def test_node_terms_on_a_circle(term, maps, per_node):
 def brute_force(request):
     """A table, and the energy of each of the contours that it offers."""
     positions = np.stack([ring(6, seed=10 * request.param + k) for k in range(3)], axis=1)
-    energy = Evidence(RANDOM_MAPS[0], flux_term, RANDOM_MAPS).energy(bending=2)
+    energy = EnergyMaps(RANDOM_MAPS[0], flux_term, RANDOM_MAPS).energy(bending=2)
     choices = itertools.product(range(3), repeat=6)
     return energy.table(positions), {c: energy(positions[range(6), c]) for c in choices}
 

@@ -3,7 +3,7 @@ import pytest
 
 from napari_usseg import InputError, SnakeOptions
 from napari_usseg.geometry.contours import edge_lengths, ellipse_in, first_crossing, nearest_on
-from napari_usseg.snake.additions.descent import Evidence, descend_on
+from napari_usseg.snake.additions.descent import EnergyMaps, descend_on
 from napari_usseg.snake.additions.terms import absolute_flux_term, flux_term
 from napari_usseg.snake.energy import edge_term, region_term
 from napari_usseg.snake.multiscale import relax
@@ -16,7 +16,7 @@ TERMS = (None, region_term, edge_term, flux_term, absolute_flux_term)
 def hostile(seed, term=None):
     """Strong random evidence, which pulls the contour every way."""
     maps = 30 * np.random.default_rng(seed).normal(size=(3, 80, 80)).astype(np.float32)
-    return Evidence(maps[0], term, maps[1:] / 30)
+    return EnergyMaps(maps[0], term, maps[1:] / 30)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -45,13 +45,13 @@ def test_the_history_is_the_contours_true_energy(by_dp):
 def test_the_node_count_follows_the_contours_length():
     rows, cols = np.indices((80, 80)) - 40
     gain = np.where(np.hypot(rows, cols) < 35, 1, -1).astype(np.float32)
-    *_, finest = descend_on(Evidence(gain), Nodes.free(CIRCLE), SnakeOptions())
+    *_, finest = descend_on(EnergyMaps(gain), Nodes.free(CIRCLE), SnakeOptions())
     np.testing.assert_allclose(np.hypot(*(finest.nodes.points - 40).T), 35, atol=1)
     assert len(finest.nodes.points) == pytest.approx(2 * np.pi * 35 / 4, abs=2)
 
 
 def test_a_contour_that_gains_nothing_by_enclosing_survives():
-    loss = Evidence(np.full((80, 80), -9, dtype=np.float32))
+    loss = EnergyMaps(np.full((80, 80), -9, dtype=np.float32))
     *_, finest = descend_on(loss, Nodes.free(CIRCLE), SnakeOptions())
     assert first_crossing(finest.nodes.points) is None
     assert edge_lengths(finest.nodes.points).min() > 0

@@ -195,9 +195,9 @@ def _settled(outline: Array, edited: Array, task: Task) -> Array:
     border = apply_constraints(border, Edits(pins), task.frame) * aspect
     centres, _ = arc_positions(outline, contours.nearest_on(outline, edited * aspect)[1])
     apart = contours.apart(at, centres, perimeter).min(axis=1)
-    pull = points_at(border, contours.nearest_on(border, outline)[1]) - outline
+    shift = points_at(border, contours.nearest_on(border, outline)[1]) - outline
     weight = _TRUST * bell(apart / (REACH * perimeter))
-    moved = (outline + weight[:, None] * pull) / aspect
+    moved = (outline + weight[:, None] * shift) / aspect
     return contours.anticlockwise(contours.untangle(moved))
 
 

@@ -45,7 +45,7 @@ def segment(
 
     Give one of `point`, `box`, `contour` and `landmarks`, in (row, column) pixels. A prior that was
     trained with images needs none. Nor does an engine that is named and has no prior: it starts
-    from the main pool of the coarsest maximum-likelihood map.
+    from the main region of the coarsest maximum-likelihood map.
 
     Parameters
     ----------

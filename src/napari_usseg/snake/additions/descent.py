@@ -25,7 +25,7 @@ _SMALLEST_RADIUS = {"region": 2.5, "edge": 4.5}
 
 
 @dataclass(frozen=True)
-class Evidence:
+class EnergyMaps:
     """What the external energy reads, on one level's grid.
 
     Attributes
@@ -42,14 +42,14 @@ class Evidence:
     term: ExternalTerm | None = None
     maps: Array = field(default_factory=lambda: np.zeros((0, 0, 0), dtype=np.float32))
 
-    def plus(self, gain: Array) -> "Evidence":
+    def plus(self, gain: Array) -> "EnergyMaps":
         """The evidence with a further gain for each cell."""
         return replace(self, gain=gain if self.gain is None else self.gain + gain)
 
-    def coarser(self) -> "Evidence":
+    def coarser(self) -> "EnergyMaps":
         """The evidence of the next level."""
         gain = None if self.gain is None else coarser(self.gain)
-        return Evidence(gain, self.term, self.maps if self.term is None else coarser(self.maps))
+        return EnergyMaps(gain, self.term, self.maps if self.term is None else coarser(self.maps))
 
     def energy(self, bending: float, area_weight: float = 1.0, node_weight: float = 1.0) -> Energy:
         """The squared turning angles, the enclosed gain and the node term, with these weights."""
@@ -64,7 +64,7 @@ class Evidence:
         return Energy((rows, cols), squared_angle, bending, external)
 
 
-def descend_on(evidence: Evidence, start: Nodes, options: SnakeOptions) -> Iterator[Level]:
+def descend_on(evidence: EnergyMaps, start: Nodes, options: SnakeOptions) -> Iterator[Level]:
     """Solve each level in turn, from `start` in cells of the evidence's grid."""
     radius, pyramid = radius_of(start.points), [evidence]
     count = options.levels or level_count(radius, _SMALLEST_RADIUS[options.energy])

@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_usseg.base.types import Array
 from napari_usseg.image.grey_scale import GreyScale
-from napari_usseg.snake.additions.descent import Evidence
+from napari_usseg.snake.additions.descent import EnergyMaps
 from napari_usseg.snake.additions.terms import absolute_flux_term, flux_term
 from napari_usseg.snake.energy import edge_term, region_term
 from napari_usseg.snake.options import SnakeOptions
@@ -32,7 +32,7 @@ _STRONGEST_CELL = 5.0  # times an average one, under global laws
 _GLOBAL_WEIGHT, _EDGE_WEIGHT = 4.0, 0.16  # beta
 
 
-def evidence_of(grey: Array, odds: Array, radius: float, options: SnakeOptions) -> Evidence:
+def evidence_of(grey: Array, odds: Array, radius: float, options: SnakeOptions) -> EnergyMaps:
     """The evidence around an object of `radius` cells.
 
     `options.laws` "auto" here means local laws with the gradient's help: the caller has changed it
@@ -57,17 +57,17 @@ def evidence_of(grey: Array, odds: Array, radius: float, options: SnakeOptions) 
         )
     if options.printed_region:
         costs = np.stack([inside.cost(amplitudes), outside.cost(amplitudes)])
-        return Evidence(None, region_term, np.nan_to_num(costs))
+        return EnergyMaps(None, region_term, np.nan_to_num(costs))
     gain = -cost_difference(amplitudes, inside, outside)
     if options.laws == "global":
         unit = min(abs(np.vdot(gain[_FEW], each)) / (each.sum() or 1) for each in regions)
         gain = np.clip(gain / (float(unit) + 1e-9), -_STRONGEST_CELL, _STRONGEST_CELL)
-        return Evidence(_GLOBAL_WEIGHT * gain)
+        return EnergyMaps(_GLOBAL_WEIGHT * gain)
     # Real speckle is correlated and real tissue uneven, so no cell counts as certain.
     gain = np.clip(gain / _CERTAIN, -1, 1)
     if options.laws == "auto":  # thin walls show in the gradient, but hardly in the laws
         return _edges(amplitudes, options.oriented, dark).plus(gain)
-    return Evidence(gain)
+    return EnergyMaps(gain)
 
 
 def _global_models(
@@ -114,7 +114,7 @@ def _on_every_cell(few: Array, like: Array) -> Array:
     return wide.repeat(_THINNING, axis=0)[: like.shape[0]]
 
 
-def _edges(amplitudes: Array, oriented: bool, dark: bool | None) -> Evidence:
+def _edges(amplitudes: Array, oriented: bool, dark: bool | None) -> EnergyMaps:
     """The evidence of eq. 11: Sobel's gradient, in units of its mean norm."""
     gradient = np.zeros((2, *amplitudes.shape), dtype=np.float32)
     for values, component in ((amplitudes, gradient[0]), (amplitudes.T, gradient[1].T)):
@@ -124,6 +124,6 @@ def _edges(amplitudes: Array, oriented: bool, dark: bool | None) -> Evidence:
     norm = np.sqrt(gradient[0] ** 2 + gradient[1] ** 2)
     weight = _EDGE_WEIGHT / (float(norm.mean()) + 1e-9)
     if not oriented:
-        return Evidence(None, edge_term, weight * norm[None])
+        return EnergyMaps(None, edge_term, weight * norm[None])
     term = absolute_flux_term if dark is None else flux_term
-    return Evidence(None, term, gradient * (weight if dark else -weight))
+    return EnergyMaps(None, term, gradient * (weight if dark else -weight))

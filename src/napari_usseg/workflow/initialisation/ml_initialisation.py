@@ -1,6 +1,6 @@
-"""The paper's start: a closed pool in the coarsest maximum-likelihood map (section 4.1).
+"""The paper's start: a closed region in the coarsest maximum-likelihood map (section 4.1).
 
-On most real scans that map leaks through a gap in the wall, so a pool counts only when it is
+On most real scans that map leaks through a gap in the wall, so a region counts only when it is
 distinct: when one noise model fits it and another its surroundings.
 """
 
@@ -20,23 +20,23 @@ _LEVEL = 2
 _BLOCK = 2**_LEVEL  # samples along a block's side; they lie at least a pixel apart
 _ICE_ROUNDS = 4
 _DISTINCT = 2.05  # the step in mean grey level, over the sum of the deviations on both sides
-_LEAK = 1.5  # times the guess's area, beyond which a pool that meets the scan's edge has leaked
+_LEAK = 1.5  # times the guess's area, beyond which a region that meets the scan's edge has leaked
 _BLOCKS = 20  # along each side of the map around a box
 _WIDENING = 3.0
 
 
 @dataclass(frozen=True)
-class Pool:
+class MapRegion:
     """A piece of the map, outlined in image pixels; `closed` unless the map's border cuts it."""
 
     contour: Array
     closed: bool
 
 
-def pool_near(frame: Frame, guess: Array, polarity: str, widen: bool) -> Array | None:
-    """The outline of the distinct pool at the contour `guess`, if there is one.
+def region_near(frame: Frame, guess: Array, polarity: str, widen: bool) -> Array | None:
+    """The outline of the distinct region at the contour `guess`, if there is one.
 
-    With `widen`, a pool that reaches beyond the surroundings of `guess` is followed to its end.
+    With `widen`, a region that reaches beyond the surroundings of `guess` is followed to its end.
     """
     corners = corners_of(guess)
     size = np.sqrt(np.prod((corners[1] - corners[0]) * frame.aspect))
@@ -45,16 +45,16 @@ def pool_near(frame: Frame, guess: Array, polarity: str, widen: bool) -> Array |
     )
     while True:
         area = corners + np.array([[-margin], [margin]]) / frame.aspect
-        pool = CoarseMap.around(frame, area, blocks).pool(guess, polarity)
-        if pool is None or not (pool.closed or widen):
+        region = CoarseMap.around(frame, area, blocks).region(guess, polarity)
+        if region is None or not (region.closed or widen):
             return None
-        if pool.closed:
-            return pool.contour
+        if region.closed:
+            return region.contour
         margin, blocks = _WIDENING * margin, min(2 * blocks, 4 * _BLOCKS)
 
 
 def deepest_point(frame: Frame, polarity: str) -> Array:
-    """A point deep inside the map's main pool, for when there is no prompt."""
+    """A point deep inside the map's main region, for when there is no prompt."""
     coarse = CoarseMap.around(frame, frame.sector, 2 * _BLOCKS)
     check_not_blank(coarse.means)
     known = ~np.isnan(coarse.means)
@@ -80,7 +80,7 @@ class CoarseMap:
         corners = np.clip(corners_of(points), -0.5, np.array(frame.shape) - 0.5)
         side = np.sqrt(np.prod((corners[1] - corners[0]) * frame.aspect)) / blocks
         side = max(side, _BLOCK)
-        # Where the box meets the image's border, a rim of empty blocks closes the pools.
+        # Where the box meets the image's border, a rim of empty blocks closes the regions.
         window = Window.around(corners, frame.aspect, side, side)
         step = window.step / _BLOCK
         shape = (window.shape[0] * _BLOCK, window.shape[1] * _BLOCK)
@@ -90,8 +90,8 @@ class CoarseMap:
         odds[np.isnan(odds)] = 0
         return cls(window, window.mean_of(grey).astype(np.float64), block_sums(odds, _LEVEL) > 0)
 
-    def pool(self, guess: Array, polarity: str) -> Pool | None:
-        """The distinct pool that overlaps the contour `guess` most, if there is one."""
+    def region(self, guess: Array, polarity: str) -> MapRegion | None:
+        """The distinct region that overlaps the contour `guess` most, if there is one."""
         known = ~np.isnan(self.means)
         cells = self.window.to_cells(guess)
         near = rasterise(cells, self.window.shape)
@@ -121,7 +121,7 @@ class CoarseMap:
             return None
         contour = trace(piece)
         smooth = (preceding(contour) + 2 * contour + following(contour)) / 4
-        return Pool(self.window.to_image(smooth), closed=not cut.any())
+        return MapRegion(self.window.to_image(smooth), closed=not cut.any())
 
 
 def _is_vessel(piece: Array, open_ends: Array, distinct: bool) -> bool:

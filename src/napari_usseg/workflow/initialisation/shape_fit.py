@@ -46,6 +46,6 @@ def first_shape(task: Task, expected: Placement, polarity: str = "auto") -> Plac
 
 def _box_for_click(task: Task, guess: Array, limit: Array | float, polarity: str) -> Prompt:
     """A box halfway between the guess's and the extent that the image suggests at the click."""
-    seen = find_start(task, polarity, seek_pool=False).contour
+    seen = find_start(task, polarity, seek_region=False).contour
     box, seen_box = contours.corners_of(guess), contours.corners_of(seen)
     return Prompt("box", box + np.clip((seen_box - box) / 2, -limit, limit))

@@ -10,7 +10,7 @@ from napari_usseg.geometry import contours
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
 from napari_usseg.prior.placement import Placement
-from napari_usseg.workflow.initialisation.ml_initialisation import deepest_point, pool_near
+from napari_usseg.workflow.initialisation.ml_initialisation import deepest_point, region_near
 from napari_usseg.workflow.initialisation.rays import outline_by_rays
 from napari_usseg.workflow.initialisation.surroundings import Edges
 from napari_usseg.workflow.task import Task
@@ -23,7 +23,7 @@ _BOX_ERROR = 0.05  # of its size
 _RIM, _BEYOND_RIM = (0.8, 1.05), (1.1, 1.4)  # in radii of the ellipse in a box
 _RIM_SAMPLES = 40  # along each side
 _SECTOR_ERROR = 0.03  # of the image's longer side
-_BOX_TOLERANCE = 0.25  # of its size, between a side of a box and of the pool in it
+_BOX_TOLERANCE = 0.25  # of its size, between a side of a box and of the region in it
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Start:
     expected : Placement
         The outline that the engines are drawn towards.
     distinct : bool
-        Whether that is a distinct pool of the maximum-likelihood map.
+        Whether that is a distinct region of the maximum-likelihood map.
     fitted : bool
         Whether it was fitted to the outer edge of a bright rim, which no noise model describes.
     """
@@ -53,7 +53,7 @@ def start_contour(task: Task, polarity: str = "auto") -> Array:
     return find_start(task, polarity).contour
 
 
-def find_start(task: Task, polarity: str = "auto", seek_pool: bool = True) -> Start:
+def find_start(task: Task, polarity: str = "auto", seek_region: bool = True) -> Start:
     """The start for any prompt, or for none. A drawn contour is always its own start."""
     if task.placement is not None:
         return Start(task.placement.contour, task.placement)
@@ -67,16 +67,16 @@ def find_start(task: Task, polarity: str = "auto", seek_pool: bool = True) -> St
         guess = contours.ellipse_in(points, _VERTICES)
     else:
         guess = _dome(points) if kind == "landmarks" else points
-    pool = None
-    if seek_pool and kind != "landmarks":
-        pool = pool_near(frame, guess, polarity, widen=kind != "box")
-    if pool is not None and kind == "box" and not _fills(pool, points):
-        pool = None
-    if pool is None and kind == "box" and polarity != "dark" and _ends_brightly(frame, points):
+    region = None
+    if seek_region and kind != "landmarks":
+        region = region_near(frame, guess, polarity, widen=kind != "box")
+    if region is not None and kind == "box" and not _fills(region, points):
+        region = None
+    if region is None and kind == "box" and polarity != "dark" and _ends_brightly(frame, points):
         return _on_bright_edges(frame, guess)
-    outline = guess if pool is None else pool
+    outline = guess if region is None else region
     expected = _placed(outline, frame, _LANDMARKS_SPREAD if kind == "landmarks" else _SPREAD)
-    return Start(guess if kind == "contour" else outline, expected, pool is not None)
+    return Start(guess if kind == "contour" else outline, expected, region is not None)
 
 
 def _placed(outline: Array, frame: Frame, spread: float) -> Placement:

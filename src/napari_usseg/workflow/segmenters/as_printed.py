@@ -106,7 +106,7 @@ def _prompted_contour(task: Task, polarity: str) -> Array:
     if prompt.kind == "point":
         radii = _SEED_RADIUS * (frame.aspect * frame.shape).max() / frame.aspect
         return contours.ellipse_in(np.vstack([prompt.points - radii, prompt.points + radii]))
-    return find_start(task, polarity, seek_pool=False).contour
+    return find_start(task, polarity, seek_region=False).contour
 
 
 def _cells_of(contour: Array, window: Window, grey: Array) -> Array:

@@ -10,7 +10,7 @@ from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
 from napari_usseg.geometry.bending import is_among, snapped
 from napari_usseg.geometry.window import Window
-from napari_usseg.snake.additions.descent import Evidence, descend_on
+from napari_usseg.snake.additions.descent import EnergyMaps, descend_on
 from napari_usseg.snake.additions.evidence import evidence_of
 from napari_usseg.snake.multiscale import Level
 from napari_usseg.snake.nodes import Nodes
@@ -56,7 +56,7 @@ def snake_steps(task: Task, options: SnakeOptions | None = None) -> Steps[Engine
 def pose(task: Task, options: SnakeOptions) -> tuple[Window, Iterator[Level]]:
     """The window around the start, and the descent on the image, the prior and the edits there."""
     frame, by_region = task.frame, options.energy == "region"
-    start = find_start(task, options.polarity, seek_pool=by_region)
+    start = find_start(task, options.polarity, seek_region=by_region)
     if options.laws == "auto" and start.distinct:
         options = replace(options, laws="global")
     expected = constrained_placement(start.expected, task)
@@ -86,7 +86,7 @@ def pose(task: Task, options: SnakeOptions) -> tuple[Window, Iterator[Level]]:
     return window, descend_on(evidence, nodes, options)
 
 
-def _prior_term(task: Task, window: Window, odds: Array, evidence: Evidence) -> Array:
+def _prior_term(task: Task, window: Window, odds: Array, evidence: EnergyMaps) -> Array:
     """The weighted log odds, by the prior or the prompt, that each cell is inside."""
     if task.placement is None:
         gain = _PROMPT_WEIGHT * odds

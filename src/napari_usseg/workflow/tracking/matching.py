@@ -14,7 +14,7 @@ _FLAT = 1e-5  # contrast below this fraction of the grey level is rounding
 
 
 @dataclass(frozen=True)
-class Band:
+class DetailBand:
     """Which detail is matched, and how, in cells that are `scale` times the wall's own.
 
     The detail is the image blurred by `blur`, less its mean over squares of side `background`.
@@ -28,9 +28,9 @@ class Band:
     reach: int
 
 
-SPECKLE = Band(scale=1, blur=0.7, background=11, half=6, reach=6)
+SPECKLE = DetailBand(scale=1, blur=0.7, background=11, half=6, reach=6)
 """Fine detail, which is precise but decorrelates within a few frames."""
-ANATOMY = Band(scale=2, blur=0.7, background=11, half=5, reach=5)
+ANATOMY = DetailBand(scale=2, blur=0.7, background=11, half=5, reach=5)
 """Walls and bright structures, which look alike in every beat."""
 
 
@@ -39,11 +39,11 @@ class Texture:
     """One band of one frame; 0 where there is no evidence."""
 
     window: Window
-    band: Band
+    band: DetailBand
     cells: Array
 
     @classmethod
-    def of(cls, frame: Frame, window: Window, band: Band) -> "Texture":
+    def of(cls, frame: Frame, window: Window, band: DetailBand) -> "Texture":
         """Filter the frame's cells, leaving those without evidence out of every mean."""
         grey = frame.average(window)
         known = np.isfinite(grey)

@@ -9,7 +9,7 @@ from napari_usseg.geometry.contours import edge_lengths, normals, path_length, s
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.image.frame import Frame
 from napari_usseg.prior.model import Prior
-from napari_usseg.workflow.tracking.matching import SPECKLE, Band, Matches, Texture
+from napari_usseg.workflow.tracking.matching import SPECKLE, DetailBand, Matches, Texture
 from napari_usseg.workflow.tracking.prior_correction import PriorCorrection
 from napari_usseg.workflow.tracking.reference import LOST_BELOW, KeyframeReference, confidence_of
 from napari_usseg.workflow.tracking.wall import Wall
@@ -20,7 +20,7 @@ _WALL_DEPTH = 0.1  # radii: how far outside the border a patch's echoes lie
 _OTHER_PHASE = 0.1  # correlation with the keyframe that the beat alone may cost
 _UNSEEN = 0.15  # confidence below which the outline does not move
 _AFTER_JUMP = 0.4  # the most confidence
-_SEARCH = Band(scale=3, blur=0.5, background=9, half=3, reach=12)
+_SEARCH = DetailBand(scale=3, blur=0.5, background=9, half=3, reach=12)
 
 
 @dataclass(frozen=True)

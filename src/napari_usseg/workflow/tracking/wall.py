@@ -17,7 +17,7 @@ from napari_usseg.geometry.contours import (
 )
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
-from napari_usseg.workflow.tracking.matching import Band, Matches, Texture
+from napari_usseg.workflow.tracking.matching import DetailBand, Matches, Texture
 
 SITES = 48
 _RADIUS_CELLS = 30
@@ -86,7 +86,7 @@ class Wall:
         """The centres of the patches that are matched, when the vertices are at `outline`."""
         return self.to_sites @ outline + self._offsets
 
-    def texture(self, frame: Frame, outline: Array, band: Band) -> Texture:
+    def texture(self, frame: Frame, outline: Array, band: DetailBand) -> Texture:
         """The `band` of the frame around `outline`, with cells on one lattice for all frames."""
         step = self.step * band.scale
         margin = (band.half + band.reach) * step
