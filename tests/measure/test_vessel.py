@@ -113,3 +113,15 @@ def test_a_few_frames_give_a_mean_and_no_error(count):
 def test_a_protocol_that_cannot_be_is_refused(baseline, release):
     with pytest.raises(InputError, match="baseline"):
         Protocol.checked(baseline, release)
+
+
+def test_a_pause_in_the_recording_does_not_slow_the_heart_rate():
+    diameter, times = recording(8)
+    times[105:] += 20
+    assert measure_vessel(diameter, "px", times).summary["heart_rate_bpm"] == pytest.approx(
+        60, 0.03
+    )
+
+
+def test_a_clip_that_is_mostly_lost_says_so():
+    assert "frozen" in measure_vessel(np.r_[40, np.full(30, np.nan)]).summary["problem"]

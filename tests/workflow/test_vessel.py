@@ -16,6 +16,7 @@ from napari_usseg.speckle import phantoms
 from napari_usseg.speckle.phantoms import ArteryCine
 from napari_usseg.workflow.vessel.analysis import analyse_vessel_steps
 from napari_usseg.workflow.vessel.finding import longitudinal_lumen
+from napari_usseg.workflow.vessel.transverse import transverse_wall
 
 VIEWS = "longitudinal", "transverse"
 
@@ -221,3 +222,18 @@ def test_frames_in_which_colour_spills_over_the_whole_wall_are_lost():
     frames[flow] = 230, 40, 20
     vessel = us.analyse_vessel(frames, cine.centre())
     assert vessel.lost.tolist() == flow.any(axis=(1, 2)).tolist()
+
+
+@pytest.mark.parametrize(
+    ("size", "lumen"), [((200, 200), 120), ((480, 640), 11), ((700, 1200), 20)]
+)
+def test_a_lumen_that_fills_the_image_or_is_tiny_in_it(size, lumen):
+    cine, frames = filmed(4, size=size, lumen=lumen, tilt=4, frame_time=1.7)
+    vessel = us.analyse_vessel(frames, cine.centre())
+    assert vessel.view == "longitudinal"
+    assert_close(vessel.diameter, cine.diameter)
+
+
+def test_a_piece_of_a_long_lumen_is_no_transverse_vessel():
+    cine = ArteryCine(size=(700, 1200), lumen=20)
+    assert transverse_wall(Frame(cine[0]), cine.centre()) is None

@@ -44,14 +44,15 @@ class Pulse:
     next_ed: int | None = None
 
 
-def find_pulses(diameter: Array, frame_time: float | None = None) -> list[Pulse]:
+def find_pulses(diameter: Array, times: Array | None = None) -> list[Pulse]:
     """Each pulse in a curve of diameters, which is NaN where a frame is lost."""
     known = np.isfinite(diameter)
     if known.sum() < 5:
         return []
     frames = np.arange(len(diameter))
     filled = np.interp(frames, frames[known], diameter[known])
-    step = frame_time or _USUAL_FRAME_TIME
+    steps = np.full(len(frames) - 1, _USUAL_FRAME_TIME) if times is None else np.diff(times)
+    step = float(np.median(steps))
     repeat = _period(filled, step)
     period = repeat or max(min(len(filled) - 3, 1 / step), 2)
     curve = signal.savgol_filter(filled, max(int(_SMOOTHING * period), 3) // 2 * 2 + 1, 2)
@@ -60,11 +61,12 @@ def find_pulses(diameter: Array, frame_time: float | None = None) -> list[Pulse]
     starts = np.maximum(peaks - round(_LONGEST_RISE * period), np.r_[0, peaks[:-1]])
     eds = [int(a + curve[a:b].argmin()) for a, b in zip(starts, peaks, strict=True)]
     gaps = _gaps(known, int(_LONGEST_GAP * period))
+    gaps[1:] |= steps > (_LONGEST_GAP * period + 2.5) * step  # the recording pauses
     pulses = []
     for ed, peak, after in zip(eds, peaks.tolist(), [*eds[1:], None], strict=False):
         problem = None
         if gaps[max(ed - 1, 0) : peak + 2].any() or not known[[ed, peak]].all():
-            problem = f"The walls are lost near frames {ed} to {peak}. Correct them there."
+            problem = f"Frames are lost or missing near {ed} to {peak}. Correct the walls there."
         elif ed == 0 and not _starts_at_rest(curve, peak, after):
             problem = "The clip starts after this beat's end-diastole."
         whole = after is not None and not problem and not gaps[ed : after + 1].any()

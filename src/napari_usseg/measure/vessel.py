@@ -15,6 +15,7 @@ from napari_usseg.measure.pulses import Pulse, find_pulses
 from napari_usseg.measure.tables import Row
 
 _NO_PULSE = "The diameter shows no pulse. Use a cine of an artery that holds a whole beat."
+_MOSTLY_LOST = "Most frames are frozen, or do not show the walls. Use another clip, or draw them."
 _NO_BASELINE = "Flow-mediated dilation needs the baseline, as (start, end) in seconds."
 _NO_TIMES = "Flow-mediated dilation needs the frame time, which is not known. State it."
 
@@ -68,8 +69,7 @@ def measure_vessel(
     problem: str | None = None,
 ) -> VesselMeasurements:
     """Measure a curve of diameters. `problem` says why it has none, if that is so."""
-    step = None if times is None or len(times) < 2 else float(np.median(np.diff(times)))
-    pulses = find_pulses(diameter, step)
+    pulses = find_pulses(diameter, times)
     beats = [
         {"beat": number, "ed_frame": pulse.ed, "peak_frame": pulse.peak}
         | _beat_numbers(pulse, unit, times)
@@ -95,6 +95,8 @@ def measure_vessel(
             "time_to_peak_s": fmd.time_to_peak,
         }
     )
+    if not problem and not pulses and len(known) < len(diameter) / 2:
+        problem = _MOSTLY_LOST
     if not problem and not summary["beats_used"]:
         problem = f"No beat can be used. Beat 1: {pulses[0].problem}" if pulses else _NO_PULSE
     summary |= {"fmd_problem": fmd.problem, "problem": (protocol and fmd.problem) or problem}

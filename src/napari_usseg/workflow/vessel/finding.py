@@ -23,8 +23,10 @@ _TO_THE_EDGE = 0.25  # diameters from the last station to the scan's edge
 
 def longitudinal_walls(frame: Frame, point: Array) -> Array | None:
     """The isotropic walls of the vessel that runs through `point`, or None."""
-    band = find_band(frame, point, _MEASURED_REACH)
-    return _walls(frame, band, _STATED, 0.0)
+    walls = _walls(frame, find_band(frame, point, _MEASURED_REACH), _STATED, 0.0)
+    if walls is None:
+        walls = _walls(frame, find_band(frame, point, _MEASURED_REACH, narrow=True), 1.0, 0.0)
+    return walls
 
 
 def longitudinal_lumen(frame: Frame, point: Array) -> Array | None:
@@ -39,7 +41,7 @@ def longitudinal_lumen(frame: Frame, point: Array) -> Array | None:
 def _walls(frame: Frame, band: Band | None, strictness: float, beyond: float) -> Array | None:
     if band is None or band.cover < _LEAST_COVER:
         return None
-    if band.length < max(strictness * _LEAST_LENGTHS[sum(band.open_ends)], min(_LEAST_LENGTHS)):
+    if band.length < strictness * _LEAST_LENGTHS[sum(band.open_ends)]:
         return None
     try:
         return refined(frame, band.walls(beyond))

@@ -7,7 +7,6 @@ from numpy.polynomial import Polynomial
 
 from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array
-from napari_usseg.geometry.contours import whole_image
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
 from napari_usseg.workflow.vessel.profiles import Patch
@@ -17,7 +16,8 @@ from napari_usseg.workflow.vessel.walls import DEGREE, axes_of
 BRIGHTEST_LUMEN = 0.65  # above black, of the rise to the wall; a layer of muscle is brighter
 _CELLS = 256  # along the image's longer side
 _DIRECTIONS = 24
-_HALF_LENGTHS = 7.0, 14.0, 28.0, 56.0  # cells, of the strips in which a band is looked for
+_ZOOM = 3  # of the closer look for a narrow band
+_HALF_LENGTHS = np.array([7.0, 14, 28, 56, 100])  # cells, of the strips that a band is sought in
 _BINS, _STRIP_SAMPLES = 24, 16  # to each side of the click, and along a strip
 _WALL = 0.15  # of the image's range of grey: the least rise from the lumen to a wall
 _LEAST_CONTRAST = 1.5  # that rise, in standard deviations of the lumen
@@ -78,10 +78,16 @@ def _robust_fit(along: Array, across: Array, degree: int, width: float) -> Polyn
     return curve
 
 
-def find_band(frame: Frame, point: Array, reach: float) -> Band | None:
-    """The dark band at `point` (pixels), followed for at most `reach` widths each way."""
-    cell = max((frame.shape * frame.aspect).max() / _CELLS, 1)
-    window = Window.around(whole_image(frame.shape), frame.aspect, cell, -cell)
+def find_band(frame: Frame, point: Array, reach: float, narrow: bool = False) -> Band | None:
+    """The dark band at `point` (pixels), followed for at most `reach` widths each way.
+
+    With `narrow`, it looks closer, for a band that is too thin to show in the whole image.
+    """
+    cell = max((frame.shape * frame.aspect).max() / _CELLS / (_ZOOM if narrow else 1), 1)
+    reached = point + np.outer((-1, 1), _CELLS * cell / frame.aspect) / (2 if narrow else 1)
+    window = Window.around(
+        reached.clip(0, np.array(frame.shape) - 1), frame.aspect, cell, -cell / 2
+    )
     patch = Patch(frame.pick(window), window, frame.aspect)
     sample = patch.grey[::4, ::4]
     known = np.sort(sample[np.isfinite(sample)])
@@ -95,7 +101,10 @@ def find_band(frame: Frame, point: Array, reach: float) -> Band | None:
     patch.grey[hidden] = 0
     click = point * frame.aspect
     contrast, angle, low, high, rise = _best_strip(
-        patch.grey, patch.to_cells(click), float(_WALL * (white - black))
+        patch.grey,
+        patch.to_cells(click),
+        float(_WALL * (white - black)),
+        _HALF_LENGTHS[: 2 if narrow else None],
     )
     if contrast < _LEAST_CONTRAST:
         return None
@@ -159,7 +168,7 @@ def _edges(profile: Array, least: float) -> Array:
 
 
 @kernel
-def _best_strip(grey: Array, click: Array, least: float) -> Array:
+def _best_strip(grey: Array, click: Array, least: float, half_lengths: Array) -> Array:
     """Of strips through the click, the one that shows a dark band best.
 
     Returns the band's contrast, its angle, the offsets of its edges in cells, and the rise to its
@@ -167,7 +176,7 @@ def _best_strip(grey: Array, click: Array, least: float) -> Array:
     """
     best = np.zeros(5)
     means, squares = np.empty(2 * _BINS + 1), np.empty(2 * _BINS + 1)
-    for half_length in _HALF_LENGTHS:
+    for half_length in half_lengths:
         size = 2 * half_length / _BINS
         for direction in range(_DIRECTIONS):
             angle = np.pi * direction / _DIRECTIONS

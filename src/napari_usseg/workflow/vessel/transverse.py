@@ -16,8 +16,10 @@ from napari_usseg.workflow.vessel.tracker import refined
 # Set by hand, on phantoms and the training stills of transverse carotids.
 _HARMONICS = 3  # of the ring's radius
 _LONGEST = 2.0  # long axis over short axis
-_LEAST_CONTRAST = 2.0  # the rise from lumen to wall, in standard deviations of the lumen
-_RAYS, _SECTIONS = 96, 12
+_SMALLEST_RADIUS = 4.0  # pixels; a smaller ring is a hole in the speckle or in a letter
+_LEAST_CONTRAST = 3.0  # the rise from lumen to wall, in standard deviations of the lumen
+_FAINTEST_SIDE = 0.12  # of that rise
+_RAYS, _SECTIONS = 96, 16
 
 
 def transverse_wall(frame: Frame, point: Array) -> Array | None:
@@ -34,7 +36,9 @@ def transverse_wall(frame: Frame, point: Array) -> Array | None:
     short, long = np.linalg.eigvalsh(contours.second_moments(ring[0]))
     holds_click = not contours.beyond(ring[0], point[None] * frame.aspect)[0]
     plain = Frame(filled, frame.scale, sector=contours.whole_image(frame.shape))
-    is_vessel = holds_click and long <= _LONGEST**2 * short and _is_dark(plain, ring[0], scale.span)
+    is_vessel = (
+        holds_click and long <= _LONGEST**2 * short and _encloses_lumen(plain, ring[0], scale.span)
+    )
     return ring if is_vessel else None
 
 
@@ -47,16 +51,19 @@ def _smoothed(contour: Array) -> Array:
     return centre + radii[:, None] * np.c_[np.sin(angles), np.cos(angles)]
 
 
-def _is_dark(frame: Frame, ring: Array, span: float) -> bool:
+def _encloses_lumen(frame: Frame, ring: Array, span: float) -> bool:
     """Whether most of the ring is a clear rise from the lumen."""
     points = contours.resample(ring, _RAYS)
     radii = points - contours.centroid(ring)
     patch = Patch.around(frame, ring, contours.radius_of(ring))
     lumen = patch.profiles(points, radii, np.linspace(-0.9, -0.3, 8), 1)
-    wall = patch.profiles(points, radii, np.linspace(0, 0.25, 16), _RAYS // _SECTIONS)
+    wall = patch.profiles(points, radii, np.linspace(0, 0.4, 24), _RAYS // _SECTIONS)
     lumen = lumen[np.isfinite(lumen)]
-    if not len(lumen):
+    if not len(lumen) or contours.radius_of(ring) < _SMALLEST_RADIUS:
         return False
-    rise = np.median(np.fmax.reduce(wall, axis=1, initial=lumen.min())) - lumen.mean()
+    rises = np.fmax.reduce(wall, axis=1, initial=lumen.min()) - lumen.mean()
+    rise = np.median(rises)
     is_clear = rise > _LEAST_CONTRAST * (lumen.std() + 0.01 * span)
-    return bool(is_clear and lumen.mean() < BRIGHTEST_LUMEN * rise)
+    # A shadow may hide one side, but a lumen that is open on opposite sides runs along the image.
+    is_closed = rises.reshape(2, -1).max(axis=0).min() > _FAINTEST_SIDE * rise
+    return bool(is_clear and is_closed and lumen.mean() < BRIGHTEST_LUMEN * rise)
