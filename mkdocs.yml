@@ -44,6 +44,7 @@ nav:
       - methods/papers.md
       - methods/appearance.md
       - methods/tracking.md
+      - methods/vessel.md
       - methods/measurements.md
       - methods/sector.md
       - methods/editing.md

@@ -125,3 +125,18 @@ def test_a_pause_in_the_recording_does_not_slow_the_heart_rate():
 
 def test_a_clip_that_is_mostly_lost_says_so():
     assert "frozen" in measure_vessel(np.r_[40, np.full(30, np.nan)]).summary["problem"]
+
+
+def test_pulses_that_weaken_for_a_while_are_still_beats():
+    weak, times = recording(90, noise=0.02, distension=0.012)
+    diameter = np.where((times >= 30) & (times < 60), weak, recording(90, noise=0.02)[0])
+    beats = measure_vessel(diameter, "px", times).beats
+    assert sum(35 < times[beat["peak_frame"]] < 55 for beat in beats) == 20
+
+
+def test_a_beat_that_is_left_out_does_not_count():
+    diameter, times = recording(5, noise=0)
+    diameter[60:90] = 40 + 2 * (diameter[60:90] - 40)
+    summary = measure_vessel(diameter, "px", times, left_out=[3]).summary
+    assert summary["beats_used"] == 4
+    assert summary["distension_pct"] == pytest.approx(4, abs=0.1)

@@ -16,7 +16,8 @@ _USUAL_FRAME_TIME = 1 / 30  # where none is known; it only sets what counts as a
 _SLOW_SECONDS = 0.8
 _PERIOD_SECONDS = 0.25, 2.5
 _FUNDAMENTAL = 0.6  # of the highest autocorrelation
-_LEAST_PROMINENCE = 0.3  # of a large pulse's
+_LEAST_PROMINENCE = 0.45  # of a large pulse's
+_NEIGHBOURS = 15  # pulses among which that one is chosen, as a cuff changes their height
 _NOISE_PROMINENCE = 3.0  # standard deviations of the noise
 _FAINTEST = 0.004  # of the diameter
 _FAINTEST_ALONE = 0.01  # the same, for a pulse that does not repeat
@@ -106,10 +107,10 @@ def _peaks(curve: Array, period: float, least: float) -> Array:
     heights = np.array([curve[i] - curve[max(i - rise, 0) : i].min() for i in peaks])
     falls = np.array([curve[i] - curve[i : i + 2 * rise].min() for i in peaks])
     heights = np.minimum(heights, 4 * falls)
-    usual = np.quantile(heights, 0.75)
-    if usual < least:
+    if np.quantile(heights, 0.75) < least:
         return peaks[:0]
-    return peaks[heights >= _LEAST_PROMINENCE * usual]
+    usual = ndimage.percentile_filter(heights, 75, _NEIGHBOURS, mode="reflect")
+    return peaks[heights >= _LEAST_PROMINENCE * np.maximum(usual, least)]
 
 
 def _gaps(known: Array, longest: int) -> Array:

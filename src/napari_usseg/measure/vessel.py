@@ -3,7 +3,8 @@
 The definitions are in docs/methods/vessel.md.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from napari_usseg.measure.beats import percent_change
 from napari_usseg.measure.dilation import Dilation, Protocol, flow_mediated_dilation
 from napari_usseg.measure.heart import known_numbers
 from napari_usseg.measure.pulses import Pulse, find_pulses
-from napari_usseg.measure.tables import Row
+from napari_usseg.measure.tables import LEFT_OUT, Row
 
 _NO_PULSE = "The diameter shows no pulse. Use a cine of an artery that holds a whole beat."
 _MOSTLY_LOST = "Most frames are frozen, or do not show the walls. Use another clip, or draw them."
@@ -67,9 +68,16 @@ def measure_vessel(
     times: Array | None = None,
     protocol: Protocol | None = None,
     problem: str | None = None,
+    left_out: Collection[int] = (),
 ) -> VesselMeasurements:
-    """Measure a curve of diameters. `problem` says why it has none, if that is so."""
-    pulses = find_pulses(diameter, times)
+    """Measure a curve of diameters. `problem` says why it has none, if that is so.
+
+    `left_out` holds the numbers of beats that the user excludes.
+    """
+    pulses = [
+        replace(pulse, problem=LEFT_OUT) if number in left_out else pulse
+        for number, pulse in enumerate(find_pulses(diameter, times), start=1)
+    ]
     beats = [
         {"beat": number, "ed_frame": pulse.ed, "peak_frame": pulse.peak}
         | _beat_numbers(pulse, unit, times)
