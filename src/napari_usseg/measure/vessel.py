@@ -78,7 +78,7 @@ def measure_vessel(
         replace(pulse, problem=LEFT_OUT) if number in left_out else pulse
         for number, pulse in enumerate(find_pulses(diameter, times), start=1)
     ]
-    beats = [
+    beats: list[Row] = [
         {"beat": number, "ed_frame": pulse.ed, "peak_frame": pulse.peak}
         | _beat_numbers(pulse, unit, times)
         | {"problem": pulse.problem}

@@ -64,13 +64,14 @@ class Band:
         local = self.stations @ axes.T
         ends = local[[0, -1], :, 0].mean(axis=1)
         ends += np.sign(ends - ends[::-1]) * self.open_ends * beyond * self.width
-        along = np.linspace(*ends, 32)
+        along = np.linspace(ends[0], ends[1], 32)
         degree = min(1 + int(self.length / 3), DEGREE)
-        across = [_robust_fit(*local[:, wall].T, degree, self.width)(along) for wall in (0, 1)]
+        across = [_robust_fit(local[:, wall], degree, self.width)(along) for wall in (0, 1)]
         return np.array([np.c_[along, each] @ axes for each in across])
 
 
-def _robust_fit(along: Array, across: Array, degree: int, width: float) -> Polynomial:
+def _robust_fit(points: Array, degree: int, width: float) -> Polynomial:
+    along, across = points.T
     weights = np.ones(len(along))
     for _ in range(3):
         curve = Polynomial.fit(along, across, degree, w=weights)
@@ -83,7 +84,7 @@ def find_band(frame: Frame, point: Array, reach: float, narrow: bool = False) ->
 
     With `narrow`, it looks closer, for a band that is too thin to show in the whole image.
     """
-    cell = max((frame.shape * frame.aspect).max() / _CELLS / (_ZOOM if narrow else 1), 1)
+    cell = max((frame.aspect * frame.shape).max() / _CELLS / (_ZOOM if narrow else 1), 1)
     reached = point + np.outer((-1, 1), _CELLS * cell / frame.aspect) / (2 if narrow else 1)
     window = Window.around(
         reached.clip(0, np.array(frame.shape) - 1), frame.aspect, cell, -cell / 2
