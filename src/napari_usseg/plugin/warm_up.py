@@ -12,7 +12,7 @@ from napari_usseg.prior.training import train_steps
 from napari_usseg.snake.options import SnakeOptions
 from napari_usseg.speckle.ice import scan_pixels
 from napari_usseg.speckle.labelling import icm_labels
-from napari_usseg.speckle.phantoms import ventricle
+from napari_usseg.speckle.phantoms import ventricle, vessel
 
 _SIZE = 96
 
@@ -44,6 +44,7 @@ def warm_up() -> Steps[None]:
     us.segment(phantom.image, point=point, snake=SnakeOptions.paper())
     yield Step("tracking", 0.8)
     us.track([phantom.image] * 3, phantom.mask)
+    us.analyse_vessel([vessel(_SIZE).image], (_SIZE / 2, _SIZE / 2))
     yield Step("labelling", 0.9)
     icm_labels(us.estimate_mixture(phantom.image).costs(scan_pixels(phantom.image)), 1.0)
     find_text(np.zeros((_SIZE, _SIZE), np.uint8))
