@@ -12,13 +12,14 @@ from napari_usseg.annotation.reading import Reading, model_columns
 from napari_usseg.annotation.records import Key
 from napari_usseg.annotation.state import HeartEvidence, Kind, ReadingState, Structure
 from napari_usseg.annotation.tracking import TrackingJob
-from napari_usseg.base.checks import check_points
+from napari_usseg.base.checks import check_choice, check_points
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.palette import colour_of
 from napari_usseg.base.steps import Step, Steps, finish
 from napari_usseg.base.types import PointLike
 from napari_usseg.io.record import Record
 from napari_usseg.measure.dilation import Protocol
+from napari_usseg.measure.strain import WALLS
 from napari_usseg.prior.bundled import heart_prior
 from napari_usseg.prior.model import Prior
 from napari_usseg.workflow.heart.api import heart_steps
@@ -51,12 +52,15 @@ def heart_job(reading: Reading, prior: Prior | None = None, **options: Any) -> A
     model = replace(
         prior or (state.heart.evidence.prior if state.heart else heart_prior()), chosen=0
     )
-    labels = tuple(model.structures.values())
-    stated = {"view": options.pop("view")} if "view" in options else {}
-    if "phases" in options:
-        stated["phases"] = reading.checked_phases(options.pop("phases"))
+    labels = tuple(reading.key(label).label for label in model.structures.values())
+    stated: dict[str, Any] = {}
+    if (view := options.pop("view", None)) is not None:
+        check_choice(view, tuple(WALLS), "view")
+        stated["view"] = view
+    if (phases := options.pop("phases", None)) is not None:
+        stated["phases"] = reading.checked_phases(phases)
     state = replace(state, **stated)
-    settings = source.setting_at() | {"frame_time": source.frame_time} | options
+    settings: dict[str, Any] = source.setting_at() | {"frame_time": source.frame_time} | options
     settings |= {"phases": state.phases or None, "view": state.view}
     keyframes = keyframes_of(_kept(reading, "heart", labels), model)
 
@@ -94,7 +98,7 @@ def vessel_job(reading: Reading, point: PointLike | None, **options: Any) -> Ana
         point, options = state.model.get("point"), {"frame": state.model.get("frame", 0)} | options
     near = [w.vertices for walls in keyframes.values() for w in walls][:1]
     click = check_points([] if point is None else [point], "point")
-    settings = {"frame": reading.frame, "frame_time": source.frame_time}
+    settings: dict[str, Any] = {"frame": reading.frame, "frame_time": source.frame_time}
     settings |= source.setting_at(near[0] if near else click) | options
     steps = analyse_vessel_steps(source.frames, point, keyframes=keyframes or None, **settings)
 
@@ -113,7 +117,7 @@ def vessel_job(reading: Reading, point: PointLike | None, **options: Any) -> Ana
         state = replace(
             _analysed(reading, "vessel", walls, given | meanwhile),
             model=model | {"point": next(iter(click.tolist()), None)},
-            baseline=protocol and (protocol.start, protocol.end),
+            baseline=(protocol.start, protocol.end) if protocol else None,
             release=release,
         )
         reading.commit(_removed(reading, (*walls, *reading.state.labels)) | found, state)
@@ -172,7 +176,7 @@ def _analysed(
     labels = {*structures, *(state.labels if kind == "vessel" else ())}
     lost = (key for key, record in reading.records.items() if record.is_edited and key not in kept)
     if (label := next((key.label for key in lost if key.label in labels), None)) is not None:
-        reading.replacing.emit(label)
+        reading.replacing.emit(label, "analysis")
     described = dict(state.structures)
     if (state.kind, state.labels) == (kind, tuple(structures)):
         for label, structure in structures.items():

@@ -8,6 +8,7 @@ import hashlib
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from napari_usseg.annotation.exam import Exam, is_aside, writing_steps
 from napari_usseg.annotation.model import Annotation
 from napari_usseg.annotation.opening import with_priors
 from napari_usseg.annotation.source import Source
+from napari_usseg.annotation.state import ReadingState
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Steps, finish
 from napari_usseg.base.types import PathLike
@@ -26,6 +28,7 @@ from napari_usseg.io.study import STUDY_SUFFIX, Study, read_study_file
 FOLDER_VARIABLE = "NAPARI_USSEG_DATA_DIR"
 
 _SAVED_SETTINGS = ("height_cm", "weight_kg")  # any other may hold a name
+_STATED = ("kind", "view", "phases", "left_out", "baseline")
 
 # One thread keeps the writes in order, and Python waits for it before it exits.
 _WRITER = ThreadPoolExecutor(1, "usseg-autosave")
@@ -57,6 +60,7 @@ class Autosave:
         self.notes: list[str] = []
         self._paths: dict[Annotation, tuple[Any, tuple[int, ...], Path]] = {}
         self._saved: dict[Path, Any] = {}
+        self._stamps: dict[Path, tuple[int, int] | None] = {}
         self._waiting: dict[Path, Steps[None]] = {}
         self._lock, self._is_restoring = threading.Lock(), False
         exam.changed.connect(self._on_change)
@@ -76,7 +80,7 @@ class Autosave:
         if self._is_restoring:
             return
         for path, readings in self._by_path().items():
-            if path not in self._saved:
+            if path not in self._saved or _stamp(path) != self._stamps.get(path):
                 self._restore(path, readings)
         settings = {name: self.exam.settings.get(name) for name in _SAVED_SETTINGS}
         by_path = self._by_path()
@@ -107,24 +111,31 @@ class Autosave:
     def _write_waiting(self) -> None:
         with self._lock:
             waiting, self._waiting = self._waiting, {}
-        for steps in waiting.values():
+        for path, steps in waiting.items():
             try:
                 self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 finish(steps)
+                self._stamps[path] = _stamp(path)
             except (InputError, OSError) as error:
                 self.failed.emit(f"Your work was not saved automatically. {error}")
 
     def _restore(self, path: Path, readings: list[Annotation]) -> None:
-        self._saved[path], source = None, readings[0].source
-        self.flush()  # this scan may have been closed a moment ago
-        if not path.exists():
+        """Take in a file that this object did not write: an earlier one, or another window's."""
+        self.flush()
+        stamp, source = _stamp(path), readings[0].source
+        if path in self._saved and stamp == self._stamps.get(path):
+            return
+        self._saved[path], self._stamps[path] = None, stamp
+        if stamp is None:
             return
         self._is_restoring = True
         try:
             self._bring_back(path, source, readings)
         except InputError as error:
-            kept = path.replace(path.with_suffix(f".{path.stat().st_mtime_ns}.unreadable"))
-            self.notes.append(f"Earlier work on {source.name} is in {kept}, but: {error}")
+            kept = path.with_suffix(f".{stamp[0]}.unreadable")
+            with suppress(OSError):  # then it cannot be overwritten either
+                path.replace(kept)
+            self.notes.append(f"Earlier work on {source.name} is kept in {kept}. {error}")
         finally:
             self._is_restoring = False
 
@@ -157,12 +168,22 @@ def _mark(reading: Annotation) -> tuple[Any, ...]:
     return reading, reading.revision, reading.observer, repr(reading.settings), calibration
 
 
+def _stamp(path: Path) -> tuple[int, int] | None:
+    """What differs after a file was replaced; None if there is no file."""
+    with suppress(OSError):
+        return (status := path.stat()).st_mtime_ns, status.st_ino
+    return None
+
+
 def _holds_more(study: Study, readings: list[Annotation]) -> bool:
-    """Whether a study has keyframes or calipers that none of the readings has."""
+    """Whether a study has keyframes, calipers or stated facts that no one reading has."""
     keyframes = {key: record.outline for key, record in study.records.items() if record.keyframe}
-    calipers = [each["points"] for each in study.analysis.get("calipers", ())]
+    stated = ReadingState.decode(study.analysis, {}, 0, (0, 0))
+    calipers = [each.points.tolist() for each in stated.calipers]
+    facts = {name: value for name in _STATED if (value := getattr(stated, name))}
     return not any(
         all(reading[key].outline == outline for key, outline in keyframes.items())
         and all(each in [own.points.tolist() for own in reading.calipers] for each in calipers)
+        and all(getattr(reading.state, name) == value for name, value in facts.items())
         for reading in readings
     )

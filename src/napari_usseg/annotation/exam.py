@@ -1,17 +1,16 @@
 """One patient's scans, each with the readings of any number of observers, in one file."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from psygnal import Signal
 
-from napari_usseg.annotation import summary
 from napari_usseg.annotation.model import Annotation
 from napari_usseg.annotation.opening import (
     FoundScans,
@@ -25,6 +24,14 @@ from napari_usseg.annotation.reading import CALIBRATION, Choices
 from napari_usseg.annotation.records import Key
 from napari_usseg.annotation.source import Source, SourceLike
 from napari_usseg.annotation.state import ReadingState
+from napari_usseg.annotation.summary import (
+    VIEWS,
+    Plane,
+    best_pair,
+    main_results,
+    pairing_problem,
+    summary_row,
+)
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, Steps, finish, portion
 from napari_usseg.base.types import FramesLike, PathLike
@@ -38,6 +45,8 @@ __all__ = ["MODEL", "Exam", "OpenedStudy", "UnknownScanError", "opening_steps"]
 
 MODEL = "model"
 """The observer of an analysis as it was before the first correction."""
+
+ViewLike: TypeAlias = Annotation | Sequence[Annotation]
 
 # In a reading's settings.
 _ASIDE, _PAIRED_AS = "aside", "paired_as"
@@ -116,6 +125,11 @@ class Exam:
         source = scan.source if isinstance(scan, Annotation) else Source.of(scan)
         return [reading for reading in self.readings if reading.source.is_same_scan(source)]
 
+    def is_other_patient(self, scan: SourceLike) -> bool:
+        """Whether DICOM headers show that a scan is not of this exam's patient."""
+        source = Source.of(scan)
+        return any(source.identity_difference(r.source) == "patients" for r in self.readings)
+
     @property
     def scans(self) -> list[Annotation]:
         """The chosen reading of each scan."""
@@ -161,7 +175,7 @@ class Exam:
         if not records:
             raise InputError("There is no outline to import.")
         state = reading.state
-        view = summary.main_results(reading).view if state.kind == "heart" else state.view
+        view = main_results(reading).view if state.kind == "heart" else state.view
         state = replace(state, heart=None, model={}, view=view, left_out=(), calipers=())
         if state.kind == "vessel":  # a mask holds the lumen, not its walls
             lumen = replace(reading.structure(1), name="lumen")
@@ -220,23 +234,52 @@ class Exam:
 
     @property
     def pairing(self) -> tuple[Annotation | None, Annotation | None]:
-        """The four- and the two-chamber reading in use: as paired, or else the most confident."""
-        return cast(Any, self._stated_pair() or summary.best_pair(self.scans))
+        """The four- and the two-chamber reading in use: as paired, or else the most confident.
 
-    def pair(self, four_chamber: Annotation | None, two_chamber: Annotation | None) -> None:
-        """Choose the scans of the biplane values, and state their views. Two Nones undo it."""
-        pair = [self.chosen(each) for each in (four_chamber, two_chamber) if each is not None]
-        if len(pair) == 1:
+        Of two stills it is that of ED; `paired` gives both.
+        """
+        planes = self._stated_planes() or best_pair(self.scans)
+        return cast(Any, tuple(plane and plane.readings[0] for plane in planes))
+
+    @property
+    def paired(self) -> list[list[Annotation]]:
+        """The readings that `pair` was given for each view; empty while pairing is automatic."""
+        roles = {r.settings[_PAIRED_AS]: r for r in self.readings if r.settings.get(_PAIRED_AS)}
+        views = [
+            [self.chosen(roles[role]) for role in _roles(view, 1 if view in roles else 2)]
+            for view in VIEWS
+            if view in roles or set(_roles(view, 2)) <= set(roles)
+        ]
+        return views if len(views) == 2 else []
+
+    def pair(self, four_chamber: ViewLike | None, two_chamber: ViewLike | None) -> None:
+        """Choose the scans of the biplane values, and state their views. Two Nones undo it.
+
+        Each view is the reading of a cine, or the readings of its (ED, ES) stills.
+        """
+        views = [
+            [self.chosen(each) for each in ([view] if isinstance(view, Annotation) else view)]
+            for view in (four_chamber, two_chamber)
+            if view is not None
+        ]
+        if len(views) == 1:
             raise InputError("Biplane values need both a four- and a two-chamber view.")
-        if pair and (problem := summary.pairing_problem(*pair)):
+        for readings in views:
+            if [each.source.frame_count > 1 for each in readings] not in ([True], [False, False]):
+                raise InputError("Each view is one cine, or the two stills of ED and ES.")
+        if problem := pairing_problem([each for view in views for each in view]):
             raise InputError(problem)
+        for reading in (each for view in views for each in view):
+            if main_results(reading).kind != "heart":
+                reading.set_structure(reading.main_label, measure="ventricle")
         for each in self.readings:
             each.settings.pop(_PAIRED_AS, None)
-        for view, reading in zip(summary.VIEWS, pair, strict=False):
-            for each in self.readings_of(reading):
-                each.settings[_PAIRED_AS] = view
-            if summary.main_results(reading).view != view:
-                reading.set_view(view)
+        for view, readings in zip(VIEWS, views, strict=False):
+            for role, reading in zip(_roles(view, len(readings)), readings, strict=True):
+                for each in self.readings_of(reading):
+                    each.settings[_PAIRED_AS] = role
+                if main_results(reading).view != view:
+                    reading.set_view(view)
         self.changed.emit()
 
     @property
@@ -245,11 +288,9 @@ class Exam:
 
         For hearts the columns are always the same. "method" is "biplane", or "single plane" with
         the view and a "biplane_problem". Without an "ef_pct", "problem" says why. An exam without
-        a usable heart gives the summary of its vessel or structure.
+        an outlined heart gives the summary of its vessel or structure.
         """
-        is_stated = self._stated_pair() is not None
-        sizes = self.height_cm, self.weight_kg
-        return summary.summary_row(self.scans, self.pairing, is_stated, *sizes)
+        return summary_row(self.scans, self._stated_planes(), self.height_cm, self.weight_kg)
 
     # To and from a file
 
@@ -300,11 +341,8 @@ class Exam:
                 exam.unopened.append(study)
         return exam
 
-    def _stated_pair(self) -> tuple[Annotation, ...] | None:
-        stated = {r.settings[_PAIRED_AS]: r for r in self.readings if r.settings.get(_PAIRED_AS)}
-        if set(stated) != set(summary.VIEWS):
-            return None
-        return tuple(self.chosen(stated[view]) for view in summary.VIEWS)
+    def _stated_planes(self) -> list[Plane]:
+        return list(map(Plane.of, self.paired, VIEWS))
 
     def _on_change(self) -> None:
         self.changed.emit()
@@ -337,12 +375,17 @@ class Exam:
         if reading.observer == MODEL:
             reading.observer = "corrected"
 
-    def _keep_replaced(self, reading: Annotation, label: int) -> None:
+    def _keep_replaced(self, reading: Annotation, label: int, cause: str) -> None:
         """Keep the work on a structure, which an import or another analysis is about to replace."""
         records = reading.of_structure(label).values()
         is_own = any(r.keyframe and (r.is_edited or r.method != "import") for r in records)
         if is_own or (reading.kind and reading.state.model and label in reading.state.labels):
-            self._copy(reading, f"{reading.observer} before import".strip())
+            self._copy(reading, f"{reading.observer} before {cause}".strip())
+
+
+def _roles(view: str, count: int) -> list[str]:
+    """What the one cine or the two stills of a view are paired as."""
+    return [view] if count == 1 else [f"{view} ED", f"{view} ES"]
 
 
 def is_aside(study: Study) -> bool:

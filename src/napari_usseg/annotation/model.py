@@ -11,7 +11,7 @@ from napari_usseg.annotation import analysing, edits, heart, jobs, neighbours, p
 from napari_usseg.annotation.analysing import AnalysisJob
 from napari_usseg.annotation.jobs import RecordJob
 from napari_usseg.annotation.priors import BUILT_IN, BUNDLED, bundled_name
-from napari_usseg.annotation.reading import Choices, Reading
+from napari_usseg.annotation.reading import Choices, Reading, model_columns
 from napari_usseg.annotation.records import Changes, Key
 from napari_usseg.annotation.results import Results
 from napari_usseg.annotation.state import KINDS, Kind, ReadingState
@@ -28,6 +28,7 @@ from napari_usseg.measure.outlines import is_absent
 from napari_usseg.prior.model import Prior
 from napari_usseg.workflow.editing import editable
 from napari_usseg.workflow.result import Segmentation
+from napari_usseg.workflow.task import check_prior
 from napari_usseg.workflow.tracking import Tracked
 
 __all__ = ["BUILT_IN", "BUNDLED", "Annotation", "Choices"]
@@ -248,7 +249,7 @@ class Annotation(Reading):
         if not records:
             raise InputError("There is no outline to import.")
         self.interrupted.emit(None)
-        self.replacing.emit(label)
+        self.replacing.emit(label, "import")
         removed = {Key(label, frame): None for frame in self.of_structure(label)}
         self.commit(removed | records, self.state.without_analysis_of(label))
 
@@ -277,9 +278,12 @@ class Annotation(Reading):
         self.reading.emit()
         at, source, added = key or self.key(), self.source, check_points(pins, "pins")
         given = options.pop("prior", self.structure(at.label).prior or self.choices.prior)
-        if isinstance(given, Prior) and given.chosen:
-            at = self.key(given.value, at.frame)
-        prior = self.prior_for(at.label, given) if isinstance(given, Prior) else given
+        check_prior(given)
+        if given and len(values := given.structures.values()) > 1:
+            self.key(max(values))  # checks that a study can hold them all
+            if given.chosen or (at.label == 1 and 1 not in values):
+                at = Key(given.value, at.frame)
+        prior = given and self.prior_for(at.label, given)
         is_click = prompt is not None and prompt.kind == "point"
         if not options.pop("replace", False) and is_click and self.kind and self[at].outline:
             raise InputError(
@@ -292,7 +296,7 @@ class Annotation(Reading):
             return replace(record, prompt=prompt or record.prompt, pins=pins)
 
         def compute(record: Record) -> Steps[Segmentation]:
-            if record.outline is not None and neighbours.is_joint(prior, at.label):
+            if prior and record.outline is not None and neighbours.is_joint(prior, at.label):
                 others = self.on_frame(at.frame)
                 border = neighbours.border_of(record.outline, others, prior, source.frame_shape)
                 record = replace(record, outline=Outline("region", (border,)))
@@ -435,7 +439,7 @@ class Annotation(Reading):
         return {key: record} | {Key(label, key.frame): each for label, each in found.items()}
 
     def _described(self, key: Key, prior: Prior | None) -> ReadingState:
-        """The state with the structures that the prior names, where the user has named none."""
+        """The state with the prior as its model, and its names for structures that have none."""
         found = {}
         if prior is not None and neighbours.is_joint(prior, key.label):
             chosen = self.choices.prior
@@ -443,7 +447,9 @@ class Annotation(Reading):
             found = neighbours.structures_of(prior, own)
         elif bundled_name(prior) == BUILT_IN:
             found = {key.label: replace(self.structure(key.label), measure="ventricle")}
-        return replace(self.state, structures=found | dict(self.state.structures))
+        state = self.state
+        model = state.model if state.kind or prior is None else model_columns(prior)
+        return replace(state, structures=found | dict(state.structures), model=model)
 
 
 def _run(refits: list[RecordJob]) -> None:

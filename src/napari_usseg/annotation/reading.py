@@ -60,8 +60,8 @@ class Reading(RecordStore):
     """By `calibrate`, `reset_calibration` or `restore`."""
     reading = Signal()
     """Before an operation reads the records. A viewer then hands in paint that it still holds."""
-    replacing = Signal(int)
-    """With a structure's label, before an import or another analysis replaces all its outlines."""
+    replacing = Signal(int, str)
+    """With a label and the cause, before an "import" or "analysis" replaces all its outlines."""
     correcting = Signal()
     """Before the first hand correction of an analysed heart or vessel."""
 
@@ -73,7 +73,7 @@ class Reading(RecordStore):
         self.fingerprint = self.source.fingerprint()
         self.frame = 0
         self.settings: dict[str, Any] = {}
-        self._measurer = Measurer(self)
+        self.measurer = Measurer(self)
         self._results: dict[int, tuple[tuple[int, Source], Results]] = {}
 
     def key(self, label: int | None = None, frame: int | None = None) -> Key:
@@ -153,7 +153,7 @@ class Reading(RecordStore):
             label = self.main_label
         label, now = self.key(label).label, (self.revision, self.source)
         if label not in self._results or self._results[label][0] != now:
-            self._results[label] = now, self._measurer.results(now[1], label, self.structure(label))
+            self._results[label] = now, self.measurer.results(now[1], label, self.structure(label))
         return self._results[label][1]
 
     def provenance(self) -> Row:
@@ -282,7 +282,7 @@ class Reading(RecordStore):
 
     def reset_calibration(self) -> None:
         """Go back to the scale and frame time of the file."""
-        own = {name: getattr(self.source.scan, name, None) for name in CALIBRATION}
+        own: dict[str, Any] = {name: getattr(self.source.scan, name, None) for name in CALIBRATION}
         self.source = replace(self.source, **own)
         self.settings.pop("calibration", None)
         self.calibrated.emit()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from napari_usseg.annotation.state import Kind, Structure
 from napari_usseg.base.checks import pixel_size
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.timing import times_of
-from napari_usseg.base.types import Array, Spacing
+from napari_usseg.base.types import Array, Shape, Spacing
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.io.record import Record
 from napari_usseg.measure import size
@@ -77,6 +78,12 @@ class Results:
     confidence: float = 0.0
     heart: HeartMeasurements | None = field(default=None, repr=False)
 
+    @classmethod
+    def of_heart(cls, heart: HeartMeasurements) -> "Results":
+        """With the heart's own frame numbers."""
+        parts = heart.beats, heart.frames, heart.strain, heart.view, heart.left_out
+        return cls("heart", heart.summary, *parts, heart=heart)
+
     @property
     def problem(self) -> str | None:
         """Why there are no numbers."""
@@ -95,7 +102,7 @@ class Results:
 
 def phases_of(beat: Row) -> tuple[int, int]:
     """The two frames of a beat's row."""
-    return beat["ed_frame"], beat.get("es_frame", beat.get("peak_frame"))
+    return beat["ed_frame"], beat["es_frame" if "es_frame" in beat else "peak_frame"]
 
 
 def is_within(beat: Row, frame: float) -> bool:
@@ -129,12 +136,14 @@ class Measurer:
         kinds: dict[str, Kind] = {"ventricle": "heart", "vessel": "vessel", "other": "structure"}
         kind = state.kind if state.kind and whole else kinds[structure.measure]
         records = {f: r for f, r in store.of_structure(labels[0]).items() if r.outline is not None}
-        spacing = source.scale_at(next((r.contour for r in records.values()), ()))
+        spacing = source.scale_at(
+            next((r.outline.vertices for r in records.values() if r.outline), ())
+        )
         try:
             if whole and state.heart:
                 results = self._heart(corrected_heart(state, store.records, source).measurements)
             elif not records:
-                raise InputError(state.model.get("problem") or _NO_OUTLINE)
+                raise InputError(_NO_OUTLINE)
             elif problem := next(filter(None, (tracking_problem(store, i) for i in labels)), None):
                 raise InputError(problem)
             elif kind == "heart":
@@ -146,13 +155,21 @@ class Measurer:
         except InputError as error:
             blank: Row = {"beats_used": 0} | ({"ef_pct": None} if kind == "heart" else {})
             results = Results(kind, blank | {"problem": str(error)}, view=state.view)
-        sure = {frame: _confidence(record) for frame, record in records.items()}
+        sure = {frame: confidence_of(record) for frame, record in records.items()}
         used = [frame for pair in results.phases for frame in pair] or list(sure)
         return replace(
             results,
             doubtful=[frame for frame in sure if sure[frame] < DOUBTFUL_BELOW],
             confidence=0.0 if results.problem else min(sure.get(frame, 0.0) for frame in used),
         )
+
+    def borders(
+        self, source: Source, spacing: Spacing | None, labels: tuple[int, ...], frame: int
+    ) -> Array | InputError:
+        """`frame_borders` of the cavity, wall and atrium with these labels, or their fault."""
+        outlines = [*(self._store[label, frame].outline for label in labels), None, None][:3]
+        given = *outlines, spacing, source.frame_shape
+        return self._remembered(("heart", labels[0], frame), _borders, *given)
 
     def _left_out(self, beats: list[Row]) -> frozenset[int]:
         middles = self._store.state.left_out
@@ -169,9 +186,7 @@ class Measurer:
         return known[1]
 
     def _heart(self, heart: HeartMeasurements) -> Results:
-        heart = heart.without(left_out := self._left_out(heart.beats))
-        parts = heart.beats, heart.frames, heart.strain, heart.view, left_out
-        return Results("heart", heart.summary, *parts, heart=heart)
+        return Results.of_heart(heart.without(self._left_out(heart.beats)))
 
     def _outlined_heart(
         self,
@@ -183,26 +198,18 @@ class Measurer:
         """A heart that was tracked or imported. Only its outlined frames are measured."""
         state, frames = self._store.state, list(records)
 
-        def borders_of(cavity: Outline, wall: Outline, atrium: Outline, *scale: Any) -> Array:
-            outer = wall and outside_of(wall.contour, cavity.contour, source.frame_shape)
-            return frame_borders(cavity, outer, atrium, scale[0])
-
-        borders = []
-        for frame in frames:
-            outlines = [*(self._store[label, frame].outline for label in labels), None, None][:3]
-            key = "heart", labels[0], frame
-            borders.append(self._remembered(key, borders_of, *outlines, spacing))
+        borders = [self.borders(source, spacing, labels, frame) for frame in frames]
         failed = np.array([isinstance(each, InputError) for each in borders])
         if failed.mean() >= 0.5:
             raise InputError(f"Frame {frames[failed.argmax()]}: {borders[failed.argmax()]}")
-        borders = [frame_borders(None) if isinstance(b, InputError) else b for b in borders]
+        known = [frame_borders(None) if isinstance(b, InputError) else b for b in borders]
         lost = failed | [record.lost for record in records.values()]
         phases = [[frames.index(f) for f in pair] for pair in self._phases(records)]
         if not phases and len(frames) <= frames[-1] - frames[0]:
             raise InputError(_GAPS)
         times = _times(source)
         heart = measure_heart(
-            HeartOutlines.from_borders(borders, lost),
+            HeartOutlines.from_borders(known, lost),
             spacing,
             None if times is None or len(frames) < 2 else times[frames],
             phases=phases,
@@ -224,6 +231,7 @@ class Measurer:
         state, diameter = self._store.state, np.full(source.frame_count, np.nan)
         frames = [frame for frame, record in records.items() if not record.lost]
         if len(labels) == 2:
+            walls: dict[int, Any]
             walls = {f: [self._store[label, f].tracked_points for label in labels] for f in frames}
             walls = {f: pair for f, pair in walls.items() if not any(p is None for p in pair)}
             if not walls or len({np.shape(p) for pair in walls.values() for p in pair}) > 1:
@@ -240,8 +248,9 @@ class Measurer:
                 diameter[frame] = self._remembered(("vessel", labels[0], frame), _diameter, *given)
         times = _times(source)
         protocol = Protocol.checked(state.baseline, state.release)
-        given = diameter, units_of(spacing)[0], None if times is None else times - times[0]
-        vessel = measure_vessel(*given, protocol)
+        seconds = None if times is None else times - times[0]
+        measure = partial(measure_vessel, diameter, units_of(spacing)[0], seconds, protocol)
+        vessel = measure()
         if left_out := self._left_out(vessel.beats):
             beats = without_beats(vessel.beats, left_out)
             vessel = replace(vessel, beats=beats, summary=vessel.summary | mean_of_beats(beats))
@@ -282,10 +291,18 @@ def _times(source: Source) -> Array | None:
     return None if source.frame_time is None else times_of(source.frame_time, source.frame_count)
 
 
-def _confidence(record: Record) -> float:
+def confidence_of(record: Record) -> float:
+    """From 0 to 1: 0 where it was lost, and 1 where the user made or edited it."""
     if record.lost:
         return 0.0
     return 1.0 if record.is_edited or record.confidence is None else record.confidence
+
+
+def _borders(
+    cavity: Outline, wall: Outline | None, atrium: Outline | None, spacing: Spacing, shape: Shape
+) -> Array:
+    outer = None if wall is None else outside_of(wall.contour, cavity.contour, shape)
+    return frame_borders(cavity, outer, atrium, spacing)
 
 
 def _diameter(outline: Outline, spacing: Spacing | None, view: str) -> float:

@@ -1,24 +1,46 @@
 """Which views of an exam belong together, and its one row of results."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations, product
-from typing import TypeAlias
+from typing import NamedTuple
 
 from napari_usseg.annotation.reading import Reading
-from napari_usseg.annotation.results import Results
+from napari_usseg.annotation.results import Results, confidence_of
+from napari_usseg.base.checks import check_spacing
+from napari_usseg.base.errors import InputError
 from napari_usseg.measure.exam import biplane_summary, indexed
+from napari_usseg.measure.heart import measure_heart
+from napari_usseg.measure.heart_outlines import HeartOutlines
 from napari_usseg.measure.tables import Row
 
 VIEWS = ("4CH", "2CH")
-Pair: TypeAlias = tuple[Reading | None, Reading | None]
 
 _VALUES = (
     *("ef_pct", "edv_ml", "esv_ml", "sv_ml", "atrial_volume_ml", "mass_g"),
     *("strain_pct", "heart_rate_bpm"),
 )
 _NO_SCAN = "There is no scan."
-_NO_CINE = "There is no cine. A still shows no beat."
+_NO_CINE = "There is no cine, and a still shows no beat."
 _NOT_ANALYSED = "No scan has been analysed yet."
+_TWO_PATIENTS = "The DICOM headers name more than one patient. Open one patient's scans at a time."
+
+
+class Plane(NamedTuple):
+    """One view: the reading of a cine, or those of its ED and ES stills, with their results."""
+
+    readings: tuple[Reading, ...]
+    results: Results
+
+    @classmethod
+    def of(cls, readings: Sequence[Reading], view: str | None = None) -> "Plane":
+        """`view` names that of two stills."""
+        if len(readings) == 1:
+            return cls(tuple(readings), main_results(readings[0]))
+        try:
+            return cls(tuple(readings), _stills_results(readings, view))
+        except InputError as error:
+            return cls(tuple(readings), Results("heart", {"problem": str(error)}))
 
 
 def main_results(reading: Reading) -> Results:
@@ -26,94 +48,110 @@ def main_results(reading: Reading) -> Results:
     return reading.results(reading.main_label)
 
 
-def pairing_problem(first: Reading, second: Reading) -> str | None:
-    """Why two scans cannot be the two views of one heart, or None."""
-    one, other = first.source, second.source
-    if one.is_same_scan(other):
-        return "One cine cannot be both views. Choose a four- and a two-chamber view."
-    if difference := one.identity_difference(other):
-        return f"The DICOM headers say that the two views are of different {difference}."
+def pairing_problem(readings: Sequence[Reading]) -> str | None:
+    """Why these scans cannot together be the two views of one heart, or None."""
+    for one, other in combinations([each.source for each in readings], 2):
+        if one.is_same_scan(other):
+            return "One scan cannot be both views, or both phases. Choose different scans."
+        if difference := one.identity_difference(other):
+            return f"The DICOM headers say that the views are of different {difference}."
     return None
 
 
-def best_pair(scans: Sequence[Reading]) -> Pair:
+def best_pair(scans: Sequence[Reading]) -> tuple[Plane | None, Plane | None]:
     """The most confident usable four- and two-chamber views, from one study if there are such."""
-    four, two = ([r for r in _usable(scans) if main_results(r).view == view] for view in VIEWS)
-    fitting = (pair for pair in product(four, two) if not pairing_problem(*pair))
+    hearts = [plane for plane in _usable(scans) if plane.results.kind == "heart"]
+    four, two = ([plane for plane in hearts if plane.results.view == view] for view in VIEWS)
+    fitting = (
+        (a, b) for a, b in product(four, two) if not pairing_problem(a.readings + b.readings)
+    )
     return next(fitting, (next(iter(four), None), next(iter(two), None)))
 
 
 def summary_row(
     scans: Sequence[Reading],
-    pair: Pair,
-    is_stated: bool,
+    stated: Sequence[Plane] | None,
     height_cm: float | None,
     weight_kg: float | None,
 ) -> Row:
-    """See `Exam.summary`. `is_stated` says whether the user chose the `pair`."""
+    """See `Exam.summary`. `stated` holds the two views, if the user paired them."""
     analysed = [each for each in scans if each.kind or each.records]
     hearts = [each for each in analysed if main_results(each).kind == "heart"]
-    if analysed and not any(not main_results(each).problem for each in hearts):
-        others = [each for each in analysed if each not in hearts]
-        if others:
-            best = (_usable(others, None) or others)[0]
-            results = main_results(best)
-            row = {"method": results.kind} | results.summary | _trust([best])
-            return row | {"problem": row.pop("problem")}
-    values, used, biplane_problem = _heart_values(scans, hearts, pair, is_stated)
-    row = {"method": values.get("method")} | {name: values.get(name) for name in _VALUES}
-    row |= {"beats_used": sum(main_results(each).summary["beats_used"] for each in used)}
+    others = [each for each in analysed if each not in hearts]
+    if others and not stated and not any(each.records for each in hearts):
+        best = next(iter(_usable(others)), Plane.of(others[:1]))
+        row = {"method": best.results.kind} | best.results.summary | _trust([best])
+        row["problem"] = row.pop("problem")  # last, as for a heart
+        return row
+    usable = [
+        plane for plane in stated or () if plane.results.heart and not plane.results.problem
+    ] + _usable(hearts)
+    pairs = combinations([plane.readings[0].source for plane in usable], 2)
+    values: Row
+    if not usable:
+        values = {"problem": stated[0].results.problem if stated else _why_none(scans, hearts)}
+        used = []
+    elif not stated and any(a.identity_difference(b) == "patients" for a, b in pairs):
+        values, used = {"problem": _TWO_PATIENTS}, []
+    else:
+        values, used = _heart_values(usable, *(stated or best_pair(hearts)))
+    row = {name: values.get(name) for name in ("method", *_VALUES)}
+    row |= {"beats_used": sum(plane.results.summary["beats_used"] for plane in used)}
     row |= {"height_cm": height_cm, "weight_kg": weight_kg}
     if height_cm and weight_kg:
         row = indexed(row, height_cm, weight_kg)
     else:
         row = dict.fromkeys(indexed(row, 100, 100)) | row
-    return row | _trust(used) | {"biplane_problem": biplane_problem, "problem": values["problem"]}
+    return row | _trust(used) | {name: values.get(name) for name in ("biplane_problem", "problem")}
 
 
 def _heart_values(
-    scans: Sequence[Reading], hearts: list[Reading], pair: Pair, is_stated: bool
-) -> tuple[Row, list[Reading], str | None]:
-    """The values, the readings that they come from, and why they are not biplane."""
-    usable, (four, two) = _usable(hearts), pair
-    if not usable:
-        return {"problem": _why_none(scans, hearts)}, [], None
-    sources = [each.source for each in usable]
-    if not is_stated and any(
-        a.identity_difference(b) == "patients" for a, b in combinations(sources, 2)
-    ):
-        problem = (
-            "The DICOM headers name more than one patient. Open one patient's scans at a time."
-        )
-        return {"problem": problem}, [], problem
+    usable: list[Plane], four: Plane | None, two: Plane | None
+) -> tuple[Row, list[Plane]]:
+    """The biplane values or else those of one plane, and the planes that they come from."""
+    problem: str | None
     if four is None or two is None:
-        missing = [name for name, each in zip(("four", "two"), pair, strict=True) if each is None]
+        missing = [name for name, plane in (("four", four), ("two", two)) if plane is None]
         problem = f"No usable {'- or '.join(missing)}-chamber view was recognised."
-    elif not (problem := pairing_problem(four, two) or ""):
-        first, second = main_results(four), main_results(two)
-        if first.heart is None or second.heart is None:
-            problem = first.problem or second.problem or "Both views must be analysed as hearts."
-        elif not (problem := (values := biplane_summary(first.heart, second.heart))["problem"]):
-            rates = [rate for each in (first, second) if (rate := each.summary["heart_rate_bpm"])]
+    elif four.results.heart is None or two.results.heart is None:
+        problem = four.results.problem or two.results.problem or "Measure both views as hearts."
+    else:
+        values = biplane_summary(four.results.heart, two.results.heart)
+        if not (problem := pairing_problem(four.readings + two.readings) or values["problem"]):
+            rates = [
+                rate for each in (four, two) if (rate := each.results.summary["heart_rate_bpm"])
+            ]
             rate = sum(rates) / len(rates) if rates else None
-            return values | {"method": "biplane", "heart_rate_bpm": rate}, [four, two], None
-    best = next(each for each in (*pair, *usable) if each in usable)
-    assert best is not None
-    results = main_results(best)
-    return (
-        results.summary | {"method": f"single plane {results.view or ''}".strip()},
-        [best],
-        problem,
-    )
+            return values | {"method": "biplane", "heart_rate_bpm": rate}, [four, two]
+    best = next(plane for plane in (four, two, *usable) if plane and plane in usable)
+    method = f"single plane {best.results.view or ''}".strip()
+    return best.results.summary | {"method": method, "biplane_problem": problem}, [best]
 
 
-def _usable(readings: Sequence[Reading], kind: str | None = "heart") -> list[Reading]:
+def _stills_results(readings: Sequence[Reading], view: str | None) -> Results:
+    """Of one beat from its ED and ES stills, which may differ in scale."""
+    borders, confidence = [], 1.0
+    for phase, reading in zip(("ED", "ES"), readings, strict=True):
+        labels = reading.state.labels if reading.kind == "heart" else (reading.main_label,)
+        record = reading[labels[0], 0]
+        if record.outline is None or record.lost:
+            raise InputError(f"The {view} still of {phase} has no outline of the cavity.")
+        if (spacing := check_spacing(reading.source.scale_at(record.outline.vertices))) is None:
+            raise InputError(f"The {view} still of {phase} has no scale. Calibrate it.")
+        pixels = reading.measurer.borders(reading.source, spacing, labels, 0)
+        if isinstance(pixels, InputError):
+            raise InputError(f"The {view} still of {phase}: {pixels}")
+        borders.append(pixels * spacing)
+        confidence = min(confidence, confidence_of(record))
+    heart = measure_heart(HeartOutlines.from_borders(borders), 1.0, phases=(0, 1), view=view)
+    return replace(Results.of_heart(heart), confidence=confidence)
+
+
+def _usable(readings: Sequence[Reading]) -> list[Plane]:
     """Those that give numbers, the most confident first."""
-    found = [(each, main_results(each)) for each in readings if each.records]
-    usable = [
-        (r, results) for r, results in found if not results.problem and kind in (None, results.kind)
-    ]
-    return [each for each, results in sorted(usable, key=lambda item: -item[1].confidence)]
+    planes = [Plane.of([each]) for each in readings if each.records]
+    usable = [plane for plane in planes if not plane.results.problem]
+    return sorted(usable, key=lambda plane: -plane.results.confidence)
 
 
 def _why_none(scans: Sequence[Reading], hearts: list[Reading]) -> str:
@@ -124,8 +162,9 @@ def _why_none(scans: Sequence[Reading], hearts: list[Reading]) -> str:
     return _NO_CINE if scans else _NO_SCAN
 
 
-def _trust(used: Sequence[Reading]) -> Row:
+def _trust(used: Sequence[Plane]) -> Row:
+    readings = [reading for plane in used for reading in plane.readings]
     return {
-        "confidence": min((main_results(each).confidence for each in used), default=0.0),
-        "frames_edited": sum(len({key.frame for key in each.corrections()}) for each in used),
+        "confidence": min((plane.results.confidence for plane in used), default=0.0),
+        "frames_edited": sum(len({key.frame for key in each.corrections()}) for each in readings),
     }

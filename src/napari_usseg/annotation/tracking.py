@@ -84,6 +84,8 @@ class TrackingJob:
         if changes:
             state = self._store.state.without_analysis_of(self._label)
             if state.kind not in ("heart", "vessel"):
-                state = replace(state, labels=(self._label,), model=self._model)
+                state = replace(state, labels=(self._label,))
+            if self._label in state.labels:
+                state = replace(state, model=self._model)
             (self._store.amend if self._has_committed else self._store.commit)(changes, state)
             self._has_committed = True

@@ -121,10 +121,11 @@ def measure_heart(
     names = segment_names(view, first_wall, bool(starts_left))
 
     volumes = chambers.cavity.volumes()
+    stated = None if phases is None or not len(phases) else np.atleast_2d(phases).tolist()
     if problem:
+        find_beats(np.ones(count), phases=stated)  # checks the phases
         beats = [Beat(0, 0, problem)]
     else:
-        stated = None if phases is None or not len(phases) else np.atleast_2d(phases).tolist()
         beats = find_beats(volumes, lost, times=times, phases=stated)
     beats = [_checked(beat, endo) for beat in beats] or [
         Beat(0, 0, "One frame shows no beat. Use a cine, or two stills with their phases stated.")

@@ -26,7 +26,7 @@ from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.model import Prior
 from napari_usseg.workflow.heart.corrections import Corrections, Keyframes, Pins
 from napari_usseg.workflow.heart.observations import Observations
-from napari_usseg.workflow.heart.smoothing import links_of, material_points
+from napari_usseg.workflow.heart.smoothing import is_linked, material_points
 from napari_usseg.workflow.tracking.cine import Cine
 
 Phases: TypeAlias = Sequence[int] | Sequence[Sequence[int]]
@@ -179,7 +179,7 @@ class HeartAnalysis:
         """The borders as they are measured. The endocardium's points move with the tissue."""
         seen, prior = self._evidence.seen, self.prior
         walls = self._contours[:, :, _WALL]
-        material = len(walls) > 2 and np.median(links_of(seen)[1:]) > 0.5
+        material = is_linked(seen, 0, len(walls) - 1)
         endocardium = walls[:, 0]
         if material:
             endocardium = material_points(self._corrected[0], endocardium, seen)
@@ -189,9 +189,7 @@ class HeartAnalysis:
                 epicardium = walls[:, border]
             elif prior[name].has_base_plane:
                 atrium = np.where(self._cut_off(walls[:, border]), np.nan, walls[:, border])
-        return HeartOutlines(
-            endocardium, epicardium, atrium, lost=self.lost, material=bool(material)
-        )
+        return HeartOutlines(endocardium, epicardium, atrium, lost=self.lost, material=material)
 
     @cached_property
     def measurements(self) -> HeartMeasurements:

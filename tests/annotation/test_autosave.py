@@ -1,0 +1,135 @@
+"""No edit is lost."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import napari_usseg as us
+from napari_usseg.annotation.autosave import Autosave, autosave_folder
+
+TRIANGLE = np.array([[5.0, 5], [20, 5], [20, 25]])
+
+EDIT_FOR_EVER = """
+import itertools, sys, time
+import numpy as np
+import napari_usseg as us
+from napari_usseg.annotation.autosave import Autosave
+
+exam = us.Exam.from_files(sys.argv[1])
+autosave = Autosave(exam)
+for step in itertools.count():
+    exam.scans[0].add_caliper([(0, 0), (1, step)])
+    if step == 3:  # nothing asks for the write
+        while not list(autosave.folder.glob("[!.]*.usstudy")):
+            time.sleep(0.01)
+    if step == 20:
+        autosave.flush()
+    if step == 40:
+        print("saved", flush=True)
+    time.sleep(0.001)
+"""
+
+
+def opened(seed=0):
+    """An exam of one noisy scan with its autosave."""
+    exam = us.Exam()
+    autosave = Autosave(exam)
+    exam.add(np.random.default_rng(seed).integers(0, 255, (3, 40, 60), dtype=np.uint8))
+    return exam.scans[0], autosave
+
+
+def test_edits_come_back_after_the_process_is_killed(tmp_path, write_dicom, echoes):
+    path = write_dicom(tmp_path / "a.dcm", echoes[0][:2])
+    with subprocess.Popen([sys.executable, "-c", EDIT_FOR_EVER, path], stdout=subprocess.PIPE) as p:
+        line = p.stdout.readline()
+        p.kill()
+    assert line.strip() == b"saved"
+    exam = us.Exam.from_files(path)
+    Autosave(exam).close()
+    columns = [each.points[1, 1] for each in exam.scans[0].calipers]
+    assert len(columns) > 20
+    assert columns == list(range(len(columns)))
+
+
+def test_the_whole_exam_comes_back_but_no_name_is_written(exam, heart, widen, patient, data_folder):
+    autosave = Autosave(exam)
+    exam.describe(patient="Jane Roe", height_cm=170, weight_kg=60)
+    exam.pair(*exam.scans[::-1])
+    widen(exam.copy_reading(heart, "second reader"), heart.results().phases[0][1])
+    autosave.close()
+    assert autosave.folder.is_relative_to(data_folder)
+    files = list(autosave.folder.iterdir())
+    assert len(files) == 2
+    assert not any(
+        word in f"{file.name}{file.read_text()}" for file in files for word in ("Roe", "ID7")
+    )
+
+    back = us.Exam.from_files(patient[0])
+    assert len(Autosave(back).notes) == 2
+    assert (back.summary, back.patient) == (exam.summary, "")
+    assert back.summary["method"] == "biplane"
+    assert {each.observer for each in back.readings} == {"", "second reader", "model"}
+    assert (back.scans[0].observer, back.scans[0].can_undo) == ("second reader", False)
+
+
+def test_only_the_same_scan_gets_the_work_and_an_undo_is_saved_too():
+    reading, autosave = opened()
+    autosave.flush()
+    assert not autosave_folder().exists()
+    reading.draw(TRIANGLE)
+    reading.draw(TRIANGLE, frame=2)
+    reading.undo()
+    autosave.close()
+    assert not opened(seed=1)[0].records
+    assert opened()[0].outlines(1) == reading.outlines(1) != {}
+
+
+def test_opening_an_older_study_loses_no_later_edit(tmp_path):
+    reading, autosave = opened()
+    reading.draw(TRIANGLE)
+    autosave.exam.save(tmp_path / "a.usstudy")
+    reading.draw(TRIANGLE + 3)
+    autosave.close()
+    for _ in range(2):
+        exam = us.Exam.open(tmp_path / "a.usstudy", [reading.source])
+        Autosave(exam).close()
+        older, later = exam.readings
+        assert (exam.scans, later.observer) == ([older], "autosaved")
+        assert later.outlines(1) == reading.outlines(1) != older.outlines(1)
+
+
+def test_two_windows_on_one_scan_overwrite_nothing():
+    (first, one), (second, other) = opened(), opened()
+    first.draw(TRIANGLE)
+    one.close()
+    second.draw(TRIANGLE + 3)
+    other.close()
+    outlines = [each.outlines(1) for each in opened()[1].exam.readings]
+    assert outlines == [second.outlines(1), first.outlines(1)]
+
+
+def test_a_damaged_file_is_kept_and_named():
+    reading, autosave = opened()
+    reading.draw(TRIANGLE)
+    autosave.close()
+    (file,) = autosave.folder.iterdir()
+    file.write_text("{")
+    reading, autosave = opened()
+    reading.draw(TRIANGLE)
+    autosave.close()
+    (kept,) = autosave.folder.glob("*.unreadable")
+    assert kept.read_text() == "{"
+    assert kept.name in autosave.notes[0]
+
+
+def test_a_folder_that_cannot_be_written_is_reported_and_the_edit_stands(data_folder):
+    data_folder.write_text("a file")
+    reading, autosave = opened()
+    messages = []
+    autosave.failed.connect(messages.append)
+    reading.draw(TRIANGLE)
+    autosave.close()
+    assert "not saved automatically" in messages[0]
+    assert reading[1, 0].outline.area() == pytest.approx(150)
