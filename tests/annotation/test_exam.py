@@ -82,7 +82,7 @@ def test_format_1_is_matched_through_its_file(tmp_path):
     (reading,) = us.Exam.open(FORMAT_1 / "with_fingerprint.usstudy", [other, own]).readings
     assert reading.source.pixels is own
     assert (reading.frame, reading.source.spacing) == (1, (0.2, 0.3))
-    assert (reading.lost_frames(1), reading.measuring()["beats"]) == ([1], [[0, 1]])
+    assert (reading.lost_frames(1), reading.state.phases) == ([1], ((0, 1),))
 
     alone = shutil.copy(FORMAT_1 / "with_fingerprint.usstudy", tmp_path)
     tifffile.imwrite(tmp_path / "scan.tif", other)

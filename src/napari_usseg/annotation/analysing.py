@@ -28,6 +28,7 @@ from napari_usseg.workflow.task import check_prior
 from napari_usseg.workflow.vessel.analysis import VesselAnalysis, analyse_vessel_steps
 
 _WALL_NAMES = {"longitudinal": ("near wall", "far wall"), "transverse": ("lumen",)}
+_DECIMALS = 3  # of a pixel, which halves the study file of a long recording
 
 
 @dataclass(frozen=True)
@@ -192,7 +193,8 @@ def _wall_records(vessel: VesselAnalysis, given: dict[Key, Record]) -> dict[Key,
     records = {}
     for frame, walls in enumerate(vessel.walls):
         for label, outline in enumerate(walls, start=1):
-            points = np.array(vessel.walls.vertices[frame, label - 1], dtype=float)
-            record = given.get(key := Key(label, frame)) or Record(outline, method="vessel")
+            points = np.array(vessel.walls.vertices[frame, label - 1], dtype=float).round(_DECIMALS)
+            found = Record(outline.with_paths([points]), method="vessel")
+            record = given.get(key := Key(label, frame)) or found
             records[key] = replace(record, tracked_points=points)
     return records

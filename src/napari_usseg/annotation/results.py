@@ -252,8 +252,7 @@ class Measurer:
         measure = partial(measure_vessel, diameter, units_of(spacing)[0], seconds, protocol)
         vessel = measure()
         if left_out := self._left_out(vessel.beats):
-            beats = without_beats(vessel.beats, left_out)
-            vessel = replace(vessel, beats=beats, summary=vessel.summary | mean_of_beats(beats))
+            vessel = measure(left_out=left_out)
         return Results("vessel", vessel.summary, vessel.beats, vessel.frames, {}, view, left_out)
 
     def _structure(

@@ -88,6 +88,7 @@ def summary_row(
     ] + _usable(hearts)
     pairs = combinations([plane.readings[0].source for plane in usable], 2)
     values: Row
+    used: list[Plane]
     if not usable:
         values = {"problem": stated[0].results.problem if stated else _why_none(scans, hearts)}
         used = []

@@ -145,13 +145,15 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
         polygon = {"kind": "region", "paths": [record["contour"]], "is_hole": [False]}
         record.update(outline=polygon if record["contour"] else None, tracked_points=None)
     added: dict[str, Any] = {"frame_times": None, "signature": None, "aspect": None, "observer": ""}
-    added["analysis"] = _analysis_of_version_1(content["settings"])
+    added["analysis"] = _analysis_of_version_1(content)
     return {"version": 2, "settings": {}, "readings": [content | added]}
 
 
-def _analysis_of_version_1(settings: dict[str, Any]) -> dict[str, Any]:
+def _analysis_of_version_1(content: dict[str, Any]) -> dict[str, Any]:
     """Version 1 kept each structure's measurement and stated beats among its settings."""
-    label, measuring = settings.get("label", 1), settings.get("measuring", {})
+    settings, labels = content["settings"], {record["label"] for record in content["records"]}
+    label, measuring = settings.get("label"), settings.get("measuring", {})
+    label = label if label in labels else min(labels, default=1)
     if settings.get("built_in_prior"):
         measuring = {str(label): {}} | measuring
     return {
