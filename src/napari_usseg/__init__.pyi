@@ -1,5 +1,6 @@
 from .annotation.exam import Exam as Exam
 from .annotation.model import Annotation as Annotation
+from .annotation.report import write_report as write_report
 from .base.errors import InputError as InputError
 from .geometry.masks import dice as dice
 from .geometry.outline import Outline as Outline

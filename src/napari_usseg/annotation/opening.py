@@ -14,12 +14,11 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, Steps
 from napari_usseg.base.types import PathLike
 from napari_usseg.io import names
+from napari_usseg.io.grouping import are_frames
 from napari_usseg.io.reading import read
 from napari_usseg.io.study import STUDY_SUFFIX, Study, StudyFile, read_study_file
 from napari_usseg.prior.archive import SUFFIX as PRIOR_SUFFIX
 from napari_usseg.prior.model import Prior
-
-_FEWEST_FRAME_FILES = 8  # set by hand: fewer numbered pictures are taken as stills
 
 
 class UnknownScanError(InputError):
@@ -121,14 +120,8 @@ def _scans_in(folder: Path, skipped: dict[Path, str]) -> list[Path]:
     return [
         path
         for parent, files in by_folder.items()
-        for path in ([parent] if _are_frames(files) else files)
+        for path in ([parent] if are_frames(files) else files)
     ]
-
-
-def _are_frames(files: list[Path]) -> bool:
-    is_picture = all(names.suffix_of(file) in names.PICTURE_SUFFIXES for file in files)
-    stems = {names.stem_of(file).rstrip("0123456789") for file in files}
-    return is_picture and len(stems) == 1 and len(files) >= _FEWEST_FRAME_FILES
 
 
 def _no_scan_error(path: Path, study: Study, sources: Sequence[Source]) -> InputError:

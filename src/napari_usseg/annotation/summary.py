@@ -75,6 +75,23 @@ def summary_row(
     weight_kg: float | None,
 ) -> Row:
     """See `Exam.summary`. `stated` holds the two views, if the user paired them."""
+    return _summarised(scans, stated, height_cm, weight_kg)[0]
+
+
+def counted_readings(
+    scans: Sequence[Reading], paired: Sequence[Sequence[Reading]]
+) -> list[Reading]:
+    """The readings that an exam's numbers come from, given its `scans` and `paired`."""
+    row, used = _summarised(scans, list(map(Plane.of, paired, VIEWS)), None, None)
+    return [] if row["problem"] else [reading for plane in used for reading in plane.readings]
+
+
+def _summarised(
+    scans: Sequence[Reading],
+    stated: Sequence[Plane] | None,
+    height_cm: float | None,
+    weight_kg: float | None,
+) -> tuple[Row, list[Plane]]:
     analysed = [each for each in scans if each.kind or each.records]
     hearts = [each for each in analysed if main_results(each).kind == "heart"]
     others = [each for each in analysed if each not in hearts]
@@ -82,7 +99,7 @@ def summary_row(
         best = next(iter(_usable(others)), Plane.of(others[:1]))
         row = {"method": best.results.kind} | best.results.summary | _trust([best])
         row["problem"] = row.pop("problem")  # last, as for a heart
-        return row
+        return row, [best]
     usable = [
         plane for plane in stated or () if plane.results.heart and not plane.results.problem
     ] + _usable(hearts)
@@ -103,7 +120,8 @@ def summary_row(
         row = indexed(row, height_cm, weight_kg)
     else:
         row = dict.fromkeys(indexed(row, 100, 100)) | row
-    return row | _trust(used) | {name: values.get(name) for name in ("biplane_problem", "problem")}
+    problems = {name: values.get(name) for name in ("biplane_problem", "problem")}
+    return row | _trust(used) | problems, used
 
 
 def _heart_values(

@@ -1,7 +1,9 @@
 """From the command's arguments to a list of cases, each with a name of its own."""
 
+import json
 import os
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from napari_usseg.batch.prompt_table import CasePrompt, prompts_for
 from napari_usseg.io import names
 from napari_usseg.io.reading import read
 
+LABELS_REASON = "Its name or folder says that it holds labels."
 CORRECTED = "corrected"
 """The `method` of a row that follows a mask corrected by hand."""
 
@@ -36,12 +39,9 @@ class RunSettings:
     phases: tuple[int, int] | None = None
 
     def by_option(self) -> dict[str, Any]:
-        """The settings as the output folder records them. A prior counts by its contents."""
+        """The settings as the output folder records them."""
         values = asdict(self)
-        values["prior"] = values.pop("prior_digest")
-        values["phases"] = self.phases and list(self.phases)
-        command = {"command": values.pop("command")}
-        return command | {f"--{name.replace('_', '-')}": value for name, value in values.items()}
+        return by_option(values.pop("command"), values)
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,18 @@ class CaseResult:
     confidence: float | None
 
 
+def by_option(command: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """Settings as plain JSON, by the name of their option. A prior counts by its contents."""
+    values = json.loads(json.dumps(settings))
+    values["prior"] = values.pop("prior_digest")
+    return {"command": command} | {f"--{name.replace('_', '-')}": v for name, v in values.items()}
+
+
+def frames_from_end(frames: Iterable[int], count: int) -> list[int]:
+    """The frames of a cine of `count`, where negative ones count from its end."""
+    return [frame + count * (frame < 0) for frame in frames]
+
+
 def find_scans(
     inputs: list[Path], elsewhere: list[Path], *, cines: bool = False
 ) -> tuple[list[Path], dict[Path, str]]:
@@ -116,7 +128,7 @@ def find_scans(
         readable = [file for file, why in entries.items() if not why]
         files = [file for file in readable if not names.named_as_labels(file, given)] or readable
         for file in entries.keys() - files:
-            skipped[file] = entries[file] or "Its name or folder says that it holds labels."
+            skipped[file] = entries[file] or LABELS_REASON
         folders = _frame_folders(files) if cines else set()
         scans.update(
             file.parent if _is_picture(file) and file.parent in folders else file for file in files

@@ -61,6 +61,82 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace results that dif
 
 
 @app.command()
+def analyse(
+    inputs: Annotated[
+        list[Path],
+        Argument(help="A folder with a subfolder for each patient, or cines.", show_default=False),
+    ],
+    out: Out,
+    one_patient: Annotated[
+        bool, Option("--one-patient", help="Take all inputs as the scans of one patient.")
+    ] = False,
+    phases: Phases = None,
+    prior: Annotated[
+        str, Option(help="A .usprior file of the heart, or the bundled one.")
+    ] = "heart",
+    mm_per_pixel: Scale = None,
+    frame_rate: Annotated[
+        float | None, Option(help="Frames per second of cines that do not state theirs.")
+    ] = None,
+    click: Annotated[
+        tuple[float, float] | None,
+        Option(metavar="ROW COL", help="A point in the lumen: analyse vessels, not hearts."),
+    ] = None,
+    baseline: Annotated[
+        tuple[float, float] | None,
+        Option(metavar="START END", help="The seconds at rest, for flow-mediated dilation."),
+    ] = None,
+    release: Annotated[
+        float | None, Option(help="The second of the cuff's release. [default: baseline's end]")
+    ] = None,
+    prompts: Annotated[
+        Path | None, Option(help="A CSV or .xlsx that gives files a click, scale or phases.")
+    ] = None,
+    save_labels: Annotated[
+        bool, Option("--save-labels", help="Also write each cine's label image, as NIfTI.")
+    ] = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    wait: Wait = 30,
+    overwrite: Overwrite = False,
+) -> None:
+    """Measure each patient's heart or vessel, and write a table, reports and exams.
+
+    Run it again to resume, or to take in exams that were corrected.
+    """
+    options = dict(locals())
+    from napari_usseg.batch.analysis_request import AnalysisRequest
+
+    with _plain_errors():
+        summary = AnalysisRequest(**options).run(_note)
+    _finish(
+        [*summary.lines, f"See patients.csv and reports/ in {out}."],
+        [f"{patient}: {problem}" for patient, problem in summary.failures],
+    )
+
+
+@app.command()
+def compare(
+    tables: Annotated[
+        list[Path],
+        Argument(help="Two tables or output folders of analyse, or one.", show_default=False),
+    ],
+    out: Annotated[Path, Option("--out", "-o", help="The .html page; a .csv goes beside it.")],
+    observers: Annotated[
+        tuple[str, str] | None,
+        Option(metavar="FIRST SECOND", help="Whose readings. [default for one: model final]"),
+    ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the files.")] = False,
+) -> None:
+    """Bland-Altman plots and ICC(2,1) between two readings of the same patients."""
+    from napari_usseg.batch.observers import compare_cohorts
+
+    with _plain_errors():
+        lines = compare_cohorts(tables, observers, out, overwrite)
+    _finish([*lines, f"Wrote {out}."], [])
+
+
+@app.command()
 def segment(
     inputs: Inputs,
     out: Out,
@@ -166,11 +242,15 @@ def _run(command: str, options: dict[str, Any]) -> None:
     from napari_usseg.batch.request import CohortRequest
 
     with _plain_errors():
-        summary = CohortRequest(command, **options).run(lambda note: typer.echo(note, err=True))
+        summary = CohortRequest(command, **options).run(_note)
     _finish(
         [*summary.lines, f"See results.csv and review.html in {options['out']}."],
         [f"{file}: {problem}" for file, problem in summary.failures],
     )
+
+
+def _note(remark: str) -> None:
+    typer.echo(remark, err=True)
 
 
 def _finish(lines: list[str], problems: list[str]) -> None:

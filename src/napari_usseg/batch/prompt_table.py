@@ -56,6 +56,11 @@ def prompts_for(table: CaseTable, scan: Path, kind: str, frame: int) -> tuple[Ca
     return tuple(prompts[key] for key in sorted(prompts)) or (CasePrompt(frame=frame),)
 
 
+def click_in(row: Row) -> tuple[float, ...]:
+    """The row's click as (row, column), or () if it has none."""
+    return _numbers(row, _PROMPT_COLUMNS["click"])
+
+
 def _prompt(row: Row, kind: str, frame: int) -> CasePrompt:
     label, own_frame = row.whole_number("label", 1), frame_in(row)
     if label == 0:

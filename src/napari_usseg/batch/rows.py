@@ -8,11 +8,12 @@ import numpy as np
 from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
-from napari_usseg.batch.cases import CORRECTED, RunSettings
+from napari_usseg.batch.cases import CORRECTED, RunSettings, frames_from_end
 from napari_usseg.batch.outlining import KEYFRAME, NEIGHBOUR, FrameOutline, ScanSegmenter
 from napari_usseg.geometry.masks import dice
 from napari_usseg.io.labelled import select_label
 from napari_usseg.io.scan import Scan
+from napari_usseg.io.tables import rounded
 from napari_usseg.measure.tables import beat_rows, frame_rows
 
 ResultRow: TypeAlias = dict[str, Any]
@@ -27,7 +28,7 @@ def case_rows(
     if reference is not None:
         for each, row in zip(outlined, rows, strict=True):
             row |= _scores(each, reference, segmenter)
-    return [{column: _rounded(value) for column, value in row.items()} for row in rows]
+    return list(map(rounded, rows))
 
 
 def reference_mask(each: FrameOutline, reference: Scan, settings: RunSettings) -> Array:
@@ -90,7 +91,7 @@ def _measured(outlined: list[FrameOutline], segmenter: ScanSegmenter) -> list[Re
 def _stated_beats(segmenter: ScanSegmenter) -> list[list[int]] | None:
     """The beat of `--phases`, whose negative frames count from the end."""
     phases, count = segmenter.settings.phases, segmenter.scan.frame_count
-    return None if phases is None else [[frame + count * (frame < 0) for frame in phases]]
+    return None if phases is None else [frames_from_end(phases, count)]
 
 
 def _scores(each: FrameOutline, labels: Scan, segmenter: ScanSegmenter) -> ResultRow:
@@ -115,10 +116,3 @@ def _mask(each: FrameOutline, scan: Scan) -> Array:
     if each.outline is None:
         return np.zeros(scan.frame_shape, dtype=bool)
     return each.outline.to_mask(scan.frame_shape)
-
-
-def _rounded(value: Any) -> Any:
-    """Six digits are more than any scanner resolves, and the same on every processor."""
-    if isinstance(value, float | np.floating):
-        return float(f"{value:.6g}") if np.isfinite(value) else None
-    return value

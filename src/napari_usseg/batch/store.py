@@ -21,7 +21,7 @@ Json: TypeAlias = dict[str, Any]
 Writer: TypeAlias = Callable[[Path], None]
 
 FORMAT_1_RELEASE = "0.1.0"
-_NOTES = ".napari-usseg"
+NOTES = ".napari-usseg"
 _FORMAT = 2
 _PARTIAL = "." + "[0-9a-f]" * 8 + "-*"  # as `atomic_path` names an unfinished file
 _REMEDY = "Choose another --out, or replace them with --overwrite."
@@ -62,6 +62,7 @@ class SavedCase:
     intact: set[str]
     edited: set[str]
     up_to_date: bool
+    extras: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -70,12 +71,16 @@ class OutputFolder:
 
     `settings` holds what is the same for every case, by the name of its option.
     `format_1_recipe` gives the hash under which format 1 knew a case, or for None the settings.
+    `extras` names optional outputs, which a later run may add to finished cases. With
+    `keeps_edits`, `overwrite` leaves an edited case alone unless its inputs or settings differ.
     """
 
     path: Path
     settings: Json
     overwrite: bool = False
     format_1_recipe: Callable[[Any], str] | None = None
+    extras: tuple[str, ...] = ()
+    keeps_edits: bool = False
     release: str = field(default_factory=lambda: version("napari-usseg"))
 
     @contextmanager
@@ -216,9 +221,12 @@ class OutputFolder:
             release, expected = note["release"], note["files"] | note["corrected"]
             intact = {name for name, digest in expected.items() if digests.get(name) == digest}
             up_to_date = intact == expected.keys() and note["saved_by"] == self.release
-        if self.overwrite and (edited or release != self.release or note["version"] == 1):
+        is_stale = edited or release != self.release or note["version"] == 1
+        if self.overwrite and is_stale and not (edited and self.keeps_edits):
             return None
-        return SavedCase(note["result"], release, digests, intact, edited, up_to_date)
+        extras = tuple(note.get("extras", ()))
+        up_to_date &= set(extras).issuperset(self.extras)
+        return SavedCase(note["result"], release, digests, intact, edited, up_to_date, extras)
 
     def _wrote(self, note: Json, name: str, digest: str) -> bool:
         """Whether the file is as the command wrote it."""
@@ -291,7 +299,7 @@ class OutputFolder:
 
     @property
     def _notes(self) -> Path:
-        return self.path / _NOTES
+        return self.path / NOTES
 
     @property
     def _settings_path(self) -> Path:
@@ -313,6 +321,11 @@ class OutputFolder:
         if note["version"] != _FORMAT:
             raise InputError(f"{self.path} was written by a newer napari-usseg; update this one.")
         return note
+
+
+def is_output_folder(path: Path) -> bool:
+    """Whether a run has written to this folder."""
+    return (path / NOTES).is_dir()
 
 
 def digest_of(*paths: Path) -> str:

@@ -53,6 +53,15 @@ def write_table(path: PathLike, rows: Any, columns: Sequence[str] | None = None)
         writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
 
 
+def rounded(row: dict[str, Any]) -> dict[str, Any]:
+    """The row to six digits: more than any scanner resolves, and the same on every processor."""
+
+    def short(value: float) -> float | None:
+        return float(f"{value:.6g}") if math.isfinite(value) else None
+
+    return {name: short(v) if isinstance(v, float | np.floating) else v for name, v in row.items()}
+
+
 def _cell(value: Any) -> Any:
     if isinstance(value, str):
         return f"'{value}" if value.lstrip(" \n").startswith(_FORMULA_STARTS) else value
