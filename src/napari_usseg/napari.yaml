@@ -3,24 +3,15 @@ display_name: Ultrasound Segmentation
 categories: [Segmentation, Annotation, Measurement, IO, Dataset]
 contributions:
   commands:
+    - id: napari-usseg.exam
+      title: Analyse an ultrasound exam
+      python_name: napari_usseg.plugin.widgets.exam.widget:ExamWidget
     - id: napari-usseg.segment
       title: Segment ultrasound
       python_name: napari_usseg.plugin.widgets.segment:SegmentWidget
-    - id: napari-usseg.track
-      title: Track an ultrasound outline
-      python_name: napari_usseg.plugin.widgets.track:TrackWidget
-    - id: napari-usseg.measure
-      title: Measure ultrasound outlines
-      python_name: napari_usseg.plugin.widgets.measure:MeasureWidget
-    - id: napari-usseg.calibrate
-      title: Calibrate a scan
-      python_name: napari_usseg.plugin.widgets.calibrate:CalibrateWidget
     - id: napari-usseg.train
       title: Train an ultrasound prior
       python_name: napari_usseg.plugin.widgets.train:TrainWidget
-    - id: napari-usseg.save
-      title: Save and export an ultrasound study
-      python_name: napari_usseg.plugin.widgets.save:SaveWidget
     - id: napari-usseg.mixture
       title: Estimate the speckle mixture (ICE)
       python_name: napari_usseg.plugin.widgets.mixture:MixtureWidget
@@ -58,18 +49,16 @@ contributions:
       title: Save outlines
       python_name: napari_usseg.plugin.writers:write_shapes
   widgets:
+    - {command: napari-usseg.exam, display_name: Exam}
     - {command: napari-usseg.segment, display_name: Segment}
-    - {command: napari-usseg.track, display_name: Track}
-    - {command: napari-usseg.measure, display_name: Measure}
-    - {command: napari-usseg.calibrate, display_name: Calibrate}
     - {command: napari-usseg.train, display_name: Train prior}
-    - {command: napari-usseg.save, display_name: Save and export}
     - {command: napari-usseg.mixture, display_name: ICE mixture}
     - {command: napari-usseg.start, display_name: Start contour}
     - {command: napari-usseg.snake, display_name: Multiscale snake}
     - {command: napari-usseg.variational, display_name: Variational}
   menus:
     napari/layers/segment:
+      - command: napari-usseg.exam
       - command: napari-usseg.segment
       - command: napari-usseg.train
       - command: napari-usseg.mixture
@@ -77,13 +66,11 @@ contributions:
       - command: napari-usseg.snake
       - command: napari-usseg.variational
     napari/layers/track:
-      - command: napari-usseg.track
+      - command: napari-usseg.exam
     napari/layers/measure:
-      - command: napari-usseg.measure
-      - command: napari-usseg.calibrate
+      - command: napari-usseg.exam
     napari/file/io_utilities:
       - command: napari-usseg.open_folder
-      - command: napari-usseg.save
   sample_data:
     - {key: echo, display_name: Echocardiogram (cine), command: napari-usseg.echo_cine}
     - {key: ventricle, display_name: Beating ventricle phantom, command: napari-usseg.beating_ventricle}

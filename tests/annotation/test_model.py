@@ -8,15 +8,8 @@ import pytest
 
 import napari_usseg as us
 from napari_usseg.annotation.exports import export_steps
-from napari_usseg.annotation.measuring import (
-    Meter,
-    StructureSnapshot,
-    biplane_steps,
-    with_phase_moved,
-)
 from napari_usseg.annotation.model import BUILT_IN
 from napari_usseg.base.steps import finish
-from napari_usseg.speckle import phantoms
 
 SQUARE = np.array([[19.5, 19.5], [59.5, 19.5], [59.5, 59.5], [19.5, 59.5]])
 HOLE = np.array([[29.5, 29.5], [39.5, 29.5], [39.5, 39.5], [29.5, 39.5]])
@@ -28,12 +21,6 @@ def has(points, point):
 
 def scan_of(cine):
     return us.Scan(cine.image, spacing=cine.spacing, frame_time=cine.frame_time)
-
-
-def beats_of(annotation):
-    snapshot = StructureSnapshot.of(annotation)
-    rows = finish(Meter(snapshot.spacing, None, "ventricle").steps(snapshot))
-    return snapshot.beat_rows(rows)
 
 
 @pytest.fixture
@@ -125,7 +112,7 @@ def test_curves_and_pairs_are_edited_tracked_and_measured(blank, beating):
     for label, kind in ((1, "curve"), (2, "pair")):
         blank.track(label)
         assert [outline.kind for outline in blank.outlines(label).values()] == [kind] * 12
-    rows = finish(Meter(beating.spacing, None, "other").steps(StructureSnapshot.of(blank, 2)))
+    rows = blank.results(2).frames
     assert rows[0]["distance_mm"] == pytest.approx(30 * beating.spacing[1])
 
 
@@ -171,8 +158,10 @@ def test_a_correction_that_cannot_reach_its_neighbours_gives_no_numbers(blank, b
 def test_moving_one_phase_does_not_make_other_incomplete_beats_count():
     areas = 100 + 30 * np.cos(np.arange(25) * 2 * np.pi / 20)
     areas = np.r_[areas[:21], 126, 115, 100, 88, 80]
-    rows = [{"frame": frame, "area_px2": area} for frame, area in enumerate(areas)]
-    assert with_phase_moved(rows, [], "es", 11) == [(0, 11)]
+    reading = us.Annotation(np.zeros((len(areas), 80, 80)))
+    reading.import_outlines([SQUARE * np.sqrt(area / 100) for area in areas])
+    reading.move_phase("es", 11)
+    assert reading.results().phases == [(0, 11)]
 
 
 def test_an_import_never_mixes_two_observers_and_loses_neither(outlined, beating):
@@ -188,19 +177,6 @@ def test_an_import_never_mixes_two_observers_and_loses_neither(outlined, beating
     outlined.undo()
     with pytest.raises(us.InputError, match="hand edits"):
         outlined.import_outline(beating.mask[0])
-
-
-def test_biplane_refuses_one_scan_as_both_views(blank, beating):
-    other = phantoms.beating_ventricle(frames=12, size=128, seed=2)
-    views = [blank, us.Annotation(scan_of(beating)), us.Annotation(scan_of(other))]
-    for view, cine in zip(views, (beating, beating, other), strict=True):
-        view.import_outlines(cine.mask)
-    four, same, two = ([StructureSnapshot.of(view)] for view in views)
-    with pytest.raises(us.InputError, match="both views"):
-        finish(biplane_steps(four, same))
-    (row,) = finish(biplane_steps(four, two))
-    expected = us.lv_volume(beating.mask[0], other.mask[0], beating.spacing)
-    assert row["edv_ml"] == pytest.approx(expected, rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -226,7 +202,7 @@ def test_tracking_that_was_cancelled_gives_no_numbers(blank, beating):
     blank.import_outline(beating.mask[0])
     job = blank.tracking_job()
     job.apply_steps(list(job.steps))
-    assert "not finished" in beats_of(blank)[0]["problem"]
+    assert "not finished" in blank.results().problem
 
 
 def test_a_prior_set_from_the_console_is_not_saved_as_the_built_in_one(blank, beating):

@@ -9,12 +9,14 @@ import numpy as np
 import pytest
 from qtpy.QtCore import QEvent, QPointF, Qt
 from qtpy.QtGui import QMouseEvent
+from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
 from napari_usseg.annotation import jobs
 from napari_usseg.base.steps import Step
 from napari_usseg.plugin.display.viewer_state import ViewerState
 from napari_usseg.plugin.napari_internals import canvas_of
+from napari_usseg.plugin.widgets.panel import Panel
 from napari_usseg.speckle import phantoms
 
 LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
@@ -39,6 +41,13 @@ class User:
         self.wait()
         return panel
 
+    def open_study(self, path):
+        """As File > Open does, which docks the Exam panel."""
+        layers = self.viewer.open(path, plugin=None)
+        self.panels = list(self.viewer.window._qt_window.findChildren(Panel))
+        self.wait()
+        return layers
+
     def close(self, panel):
         self.panels.remove(panel)
         self.viewer.window.remove_dock_widget(panel)
@@ -58,6 +67,15 @@ class User:
 
     def press(self, button):
         button.click()
+        self.wait()
+
+    def press_at(self, widget, point):
+        """Click a point of a widget with the mouse."""
+        QTest.mouseClick(widget, LEFT, pos=point)
+        self.wait()
+
+    def key(self, key):
+        QTest.keyClick(canvas_of(self.viewer).native, key)
         self.wait()
 
     def click(self, point):
@@ -96,6 +114,11 @@ class User:
         """The label image of the frame in view, as the layer holds it."""
         return np.asarray(self.workspace.labels.layer.data[self._frame_index()])
 
+    def centre(self):
+        """Of the view. napari learns of a pan when it draws."""
+        canvas_of(self.viewer).on_draw(None)
+        return self.viewer.scene.camera.center
+
     def go_to(self, frame):
         self.viewer.dims.set_current_step(0, frame)
         self.wait()
@@ -124,7 +147,7 @@ class User:
 
 def _new_viewer():
     viewer = napari.Viewer()
-    viewer.window.resize(1100, 720)
+    viewer.window.resize(1366, 700)
     return viewer
 
 
@@ -143,7 +166,7 @@ def window(qapp):
 
 
 @pytest.fixture
-def user(window, qtbot):
+def user(window, qtbot, caplog):
     """A user at an empty viewer. `qtbot` fails the test on any exception in the event loop."""
     user = User(window)
     yield user
@@ -155,6 +178,9 @@ def user(window, qtbot):
     user.state.choices.label, user.state.choices.prior = 1, None
     user.state.priors.clear()
     user.state.examples.clear()
+    for reading in list(user.state.exam.readings):
+        user.state.exam.remove(reading)
+    assert "Unexpected error" not in [record.message for record in caplog.get_records("call")]
 
 
 @pytest.fixture
@@ -191,12 +217,13 @@ def outlined(user, still):
 
 @pytest.fixture
 def traced(user, cine):
-    """The beating ventricle, with its true outline imported on every frame, and Measure."""
+    """The beating ventricle, with its true outline imported on every frame, and Exam."""
     place = {"scale": (cine.frame_time, *cine.spacing), "units": ("s", "mm", "mm")}
     user.viewer.add_image(cine.image, name="cine", **place)
     user.viewer.add_labels(cine.mask.astype(np.uint8), name="truth", **place)
-    panel = user.dock("Measure")
-    user.press(panel.importer.button)
+    panel = user.dock("Exam")
+    panel.outline.measure.choose("ventricle")
+    user.press(panel.readings.whole)
     user.go_to(0)
     return panel
 

@@ -1,13 +1,13 @@
 """The viewer as a view of the model: the console, richer shapes, and opening studies."""
 
 import csv
+import html
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
-from napari.utils.notifications import notification_manager
 from PIL import Image
 
 import napari_usseg as us
@@ -44,12 +44,14 @@ def test_the_console_joins_the_users_pins_layers_and_undo(user, outlined):
 def test_a_ring_keeps_its_hole_from_import_to_a_reopened_study(user, still, tmp_path):
     user.viewer.add_image(still.image, name="scan")
     user.viewer.add_labels(RING.astype(np.uint8))
-    measure, save = user.dock("Measure"), user.dock("Save and export")
-    user.press(measure.importer.button)
+    panel = user.dock("Exam")
+    user.press(panel.readings.whole)
     assert np.count_nonzero(user.labels()) == 2192
-    assert measure.rows[0]["area_px2"] == pytest.approx(2192, abs=1)
-    assert measure.rows[0]["volume_px3"] is None
-    assert measure.status.text().startswith(measure.rows[0]["problem"])
+    assert panel.results.frames[0]["area_px2"] == pytest.approx(2192, abs=1)
+    panel.outline.measure.choose("ventricle")
+    user.wait()
+    assert panel.headline.summary == {}
+    assert html.escape(panel.results.problem) in panel.headline.caption.text()
 
     user.workspace.outlines.activate("direct")
     start = user.vertices(1)[0]
@@ -59,15 +61,15 @@ def test_a_ring_keeps_its_hole_from_import_to_a_reopened_study(user, still, tmp_
     edited = user.record.outline
     assert (edited.is_hole, edited.area() > 2192) == ((False, True), True)
 
-    save.save(tmp_path / "ring.usstudy")
+    panel.saving.save(tmp_path / "ring.usstudy")
     user.wait()
     user.workspace.annotation.clear()
-    save.open(tmp_path / "ring.usstudy")
+    panel.open(tmp_path / "ring.usstudy")
     user.wait()
     assert user.record.outline == edited
     copy = user.viewer.add_shapes(**_duplicate(user.workspace.outlines.layer))
-    measure.importer.layer.choose(copy)
-    user.press(measure.importer.button)
+    panel.readings.layer.choose(copy)
+    user.press(panel.readings.whole)
     assert user.record.outline.area() == pytest.approx(edited.area(), rel=1e-5)
 
 
@@ -106,23 +108,24 @@ def test_the_draw_tools_make_holes_curves_and_pairs(user, still):
 def test_import_takes_a_path_as_a_curve_and_offers_no_other_scans_layer(user, still):
     user.viewer.add_image(still.image)
     user.viewer.add_shapes([SQUARE], shape_type="path")
-    panel = user.dock("Measure")
-    panel.kind.choose("other")
-    user.press(panel.importer.button)
-    assert panel.rows[0]["length_px"] == 120
+    panel = user.dock("Exam")
+    user.press(panel.readings.whole)
+    assert panel.results.frames[0]["length_px"] == 120
     user.viewer.add_image(still.image[::-1])
     user.wait()
-    assert panel.importer.layer.value is None
+    assert panel.readings.layer.value is None
 
 
 def test_a_beat_with_a_lost_frame_gives_its_reason_in_the_table_and_its_csv(user, traced, tmp_path):
     annotation = user.workspace.annotation
     annotation.commit({annotation.key(1, 3): us.Record(annotation[1, 3].outline, lost=True)})
     user.wait()
-    traced.export(tmp_path / "beats.csv")
+    traced.values.which.choose("beats")
+    traced.values.export(tmp_path / "beats.csv")
     user.wait()
     (row,) = csv.DictReader((tmp_path / "beats.csv").read_text().splitlines())
-    assert (row["ef_pct"], row["fac_pct"], "lost" in row["problem"]) == ("", "", True)
+    assert (row["ef_pct"], row["esv_ml"], "lost" in row["problem"]) == ("", "", True)
+    assert (traced.headline.summary, "lost" in traced.headline.caption.text()) == ({}, True)
 
 
 @pytest.mark.parametrize("readers", [("napari", "napari-usseg"), ("napari-usseg", "napari")])
@@ -133,14 +136,14 @@ def test_a_study_opens_on_its_own_patient_whichever_reader_opened_them(user, tmp
         Image.fromarray(phantoms.ventricle(96, seed=int(path.stem)).image).convert("RGB").save(path)
     (image,) = user.viewer.open(own, plugin=readers[0])
     plugin.annotation_of(image).draw(SQUARE)
-    save = user.dock("Save and export")
-    save.save(tmp_path / "work.usstudy")
+    exam = user.dock("Exam")
+    exam.saving.save(tmp_path / "work.usstudy")
     user.wait()
     user.viewer.layers.clear()
     user.viewer.open(other, plugin=readers[1])
-    save.open(tmp_path / "work.usstudy")
+    exam.open(tmp_path / "work.usstudy")
     user.wait()
-    assert "belongs to another scan" in save.status.text()
+    assert "belongs to another scan" in exam.status.text()
     assert user.workspace.annotation.is_blank
 
     (image,) = user.viewer.open(own, plugin=readers[1])
@@ -152,8 +155,7 @@ def test_a_study_opens_on_its_own_patient_whichever_reader_opened_them(user, tmp
 
 
 def test_file_open_brings_up_a_format_1_study_with_its_scan(user):
-    user.viewer.open(FORMAT_1 / "with_fingerprint.usstudy", plugin=None)
-    user.wait()
+    user.open_study(FORMAT_1 / "with_fingerprint.usstudy")
     view = user.workspace.view
     assert (view.frame, view.spacing, user.record.lost) == (1, pytest.approx((0.2, 0.3)), True)
     assert np.count_nonzero(user.labels()) == 12 * 14
@@ -163,17 +165,17 @@ def test_file_open_names_what_is_wrong_without_a_traceback(user, tmp_path):
     (tmp_path / "bad.usstudy").write_text("{")
     alone = Path(shutil.copy(FORMAT_1 / "with_fingerprint.usstudy", tmp_path))
     for path, cause in ((tmp_path / "bad.usstudy", "damaged"), (alone, "another scan")):
-        assert user.viewer.open(path, plugin=None) == []
-        assert cause in notification_manager.records[-1].message
+        assert user.open_study(path) == []
+        assert cause in user.panels[0].status.text()
 
 
 def test_a_study_that_names_no_scan_waits_for_the_users_word(user, tmp_path):
     tifffile.imwrite(tmp_path / "any.tif", np.ones((2, 24, 32), np.uint8))
     user.viewer.open(tmp_path / "any.tif", plugin="napari")
-    save = user.dock("Save and export")
-    save.open(FORMAT_1 / "without_fingerprint.usstudy")
+    exam = user.dock("Exam")
+    exam.open(FORMAT_1 / "without_fingerprint.usstudy")
     user.wait()
     assert user.workspace.annotation.is_blank
-    assert save.confirm.isVisibleTo(save)
-    user.press(save.confirm)
+    assert exam.opener.confirm.isVisibleTo(exam)
+    user.press(exam.opener.confirm)
     assert user.labels().any()

@@ -171,8 +171,7 @@ def test_pixel_shape_and_uneven_times_reach_the_measure_table(user, tmp_path):
     labels = np.zeros((30, 240, 320), np.uint8)
     labels[[5, 29], 100:130, 140:180] = 1
     user.viewer.add_labels(labels, scale=image.scale, units=image.units)
-    panel = user.dock("Measure")
-    panel.kind.choose("other")
-    user.press(panel.importer.button)
-    assert [row["time_s"] for row in panel.rows] == pytest.approx([0.1, 1.06])
-    assert panel.rows[0]["area_px2"] == pytest.approx(2400, rel=0.01)
+    panel = user.dock("Exam")
+    user.press(panel.readings.whole)
+    assert [row["time_s"] for row in panel.results.frames] == pytest.approx([0.1, 1.06])
+    assert panel.results.frames[0]["area_px2"] == pytest.approx(2400, rel=0.01)

@@ -118,10 +118,12 @@ def test_closing_an_engines_dock_cancels_its_run(user, outlined, gate):
     assert user.record is before
 
 
-def test_an_unexpected_error_is_one_line(user, outlined, monkeypatch):
+def test_an_unexpected_error_is_one_line(user, outlined, monkeypatch, caplog):
     monkeypatch.setattr(jobs, "segment_steps", lambda *args, **kwargs: {}["two\nlines"])
     user.press(outlined.run_button)
     assert outlined.status.text() == "This failed unexpectedly (KeyError: 'two\\nlines')."
+    assert "Traceback" in caplog.text
+    caplog.clear()
 
 
 def test_a_rotated_shifted_and_moved_image(painted, user):
@@ -166,7 +168,7 @@ def test_a_long_cine_is_read_and_drawn_a_frame_at_a_time(user, still):
     outlines, key = user.workspace.annotation, user.workspace.key
     outlines.commit({key._replace(frame=frame): user.record for frame in range(1000)})
     user.go_to(701)
-    assert len(read) <= 4
+    assert len(read) <= 7  # three of them identify the scan
     assert [shape[0, 0] for shape in user.workspace.outlines.layer.data] == [701]
     assert user.labels().any()
 
@@ -175,7 +177,7 @@ def test_a_long_cine_is_read_and_drawn_a_frame_at_a_time(user, still):
 def test_closing_the_viewer_mid_run(lone_user, cine, gate, by_hand):
     user = lone_user
     user.viewer.add_image(cine.image)
-    segment, _ = user.dock("Segment"), user.dock("Measure")
+    segment, _ = user.dock("Segment"), user.dock("Exam")
     segment.prompting.points.layer.add([7, 80, 80])
     user.wait(workers)
     if by_hand:
@@ -199,14 +201,15 @@ cine = beating_ventricle(frames=20, size=128)
 viewer = napari.Viewer(show=False)
 viewer.add_image(cine.image)
 wide = viewer.add_labels(cine.mask.astype(np.int32))  # napari colours these in a parallel kernel
-panel = viewer.window.add_plugin_dock_widget("napari-usseg", "Track")[1]
-for start in (panel.importer.run, panel.run):
+panel = viewer.window.add_plugin_dock_widget("napari-usseg", "Exam")[1]
+panel.kind.choose("structure")
+for start in (panel.readings.one.click, panel.analyse):
     start()
     while panel.busy or panel.state.warming.busy:
         viewer.dims.set_current_step(0, (viewer.dims.current_step[0] + 1) % 20)
         QApplication.processEvents()
 print(numba.threading_layer(), len(panel.state.workspace.annotation.outlines(1)))
-panel.run()  # and the process ends with the viewer open and a run under way
+panel.analyse()  # and the process ends with the viewer open and a run under way
 """
 
 

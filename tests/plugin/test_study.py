@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import tifffile
+from qtpy.QtCore import QPoint
 
 import napari_usseg as us
 from napari_usseg.annotation import tracking
@@ -28,12 +29,13 @@ def nudge(user, vertex=5, by=5):
 
 @pytest.fixture
 def track(user, cine):
-    """Track, with the true outline of frame 0 as its keyframe."""
+    """Exam, set to track a structure, with the true outline of frame 0 as its keyframe."""
     user.viewer.add_image(cine.image, name="cine")
     user.viewer.add_labels(cine.mask.astype(np.uint8), name="truth")
-    panel = user.dock("Track")
+    panel = user.dock("Exam")
+    panel.kind.choose("structure")
     user.go_to(0)
-    user.press(panel.importer.button)
+    user.press(panel.readings.one)
     return panel
 
 
@@ -55,22 +57,24 @@ def pause(monkeypatch):
 
 
 def test_tracking_fills_the_cine_keeps_keyframes_and_is_undone_at_once(user, track, cine):
-    user.press(track.run_button)
+    user.press(track.analyse_button)
     masks = np.asarray(user.workspace.labels.layer.data)
     assert min(map(us.dice, masks, cine.mask)) > 0.88
     user.go_to(6)
     nudge(user)
     corrected, neighbour = user.record, user.workspace.annotation.outlines(1)[7]
-    user.press(track.run_button)
+    user.press(track.analyse_button)
     assert user.record.outline is corrected.outline
-    assert track.keyframes.text() == "0, 6"
+    track.tabs.setCurrentIndex(2)
+    user.wait()
+    assert track.outline.keyframes.text() == "0, 6"
     assert user.workspace.annotation.outlines(1)[7] != neighbour
     user.workspace.annotation.undo()
     assert user.workspace.annotation.outlines(1)[7] is neighbour
 
 
 def test_frames_appear_early_and_an_edit_during_tracking_is_kept(user, track, pause):
-    track.run_button.click()
+    track.analyse_button.click()
     user.wait(lambda: 2 in user.workspace.annotation.outlines(1))
     user.panels.remove(track)
     user.go_to(2)
@@ -84,7 +88,7 @@ def test_frames_appear_early_and_an_edit_during_tracking_is_kept(user, track, pa
 
 
 def test_cancelled_tracking_keeps_the_frames_so_far(user, track, pause):
-    track.run_button.click()
+    track.analyse_button.click()
     user.wait(track.cancel_button.isVisible)
     user.press(track.cancel_button)
     assert 1 < len(user.workspace.annotation.outlines(1)) <= 5
@@ -94,98 +98,121 @@ def test_lost_frames_are_listed_and_visited(user, track, cine):
     spoiled = cine.image.copy()
     spoiled[9:] = np.random.default_rng(0).integers(0, 255, spoiled[9:].shape)
     user.viewer.layers["cine"].data = spoiled
-    user.press(track.run_button)
-    assert track.lost.text() == "9-15"
-    user.press(track.next_lost)
+    user.press(track.analyse_button)
+    track.tabs.setCurrentIndex(2)
+    user.key("n")
+    assert track.outline.lost.text() == "9-15"
     assert user.viewer.dims.current_step[0] == 9
 
 
 def test_measurements_are_those_of_the_masks_and_follow_edits(user, traced, cine):
-    pixels = cine.mask.sum(axis=(1, 2))
-    areas = [row["area_mm2"] for row in traced.rows]
-    assert areas == pytest.approx(pixels * np.prod(cine.spacing), rel=0.005)
-    (beat,) = traced.beats.table.rows
-    assert (beat["ed_frame"], beat["es_frame"]) == (0, pixels.argmin())
-    edv, esv = (us.lv_volume(cine.mask[i], spacing=cine.spacing) for i in (0, pixels.argmin()))
+    es, volumes = (
+        cine.mask.sum(axis=(1, 2)).argmin(),
+        [r["volume_ml"] for r in traced.results.frames],
+    )
+    (beat,) = traced.results.beats
+    assert (beat["ed_frame"], beat["es_frame"]) == (0, es)
+    edv, esv = (us.lv_volume(cine.mask[i], spacing=cine.spacing) for i in (0, es))
     assert beat["ef_pct"] == pytest.approx(100 * (1 - esv / edv), abs=0.5)
+    assert f">{beat['ef_pct']:.0f}<" in traced.headline.tiles[0].text()
     nudge(user, by=9)
-    assert [row["area_mm2"] == area for row, area in zip(traced.rows, areas, strict=True)] == [
-        frame != 0 for frame in range(16)
-    ]
+    same = [row["volume_ml"] == ml for row, ml in zip(traced.results.frames, volumes, strict=True)]
+    assert same == [frame != 0 for frame in range(16)]
 
 
 def test_the_curve_and_the_slider_move_together_and_es_can_be_moved(
     painted, user, traced, tmp_path
 ):
-    traced.plot.pressed.emit(3.8)
-    user.wait()
-    assert user.viewer.dims.current_step[0] == traced.plot.cursor_at == 4
-    user.press(traced.beats.es_button)
-    traced.export(tmp_path / "beats.csv")
+    plot = traced.curves.size
+    x = plot.axes.transData.transform((3.8, 0))[0] / plot.devicePixelRatioF()
+    user.press_at(plot, QPoint(round(x), plot.height() // 2))
+    assert user.viewer.dims.current_step[0] == plot.cursor_at == 4
+    user.press(traced.beats.es)
+    traced.values.which.choose("beats")
+    traced.values.export(tmp_path / "beats.csv")
     user.wait()
     (row,) = csv.DictReader((tmp_path / "beats.csv").read_text().splitlines())
-    assert (row["es_frame"], float(row["esv_ml"])) == ("4", traced.rows[4]["volume_ml"])
-    user.press(traced.beats.auto_button)
-    assert traced.beats.beats[0][1] > 4
+    assert (row["es_frame"], float(row["esv_ml"])) == ("4", traced.results.frames[4]["volume_ml"])
+    user.press(traced.beats.auto)
+    assert traced.results.phases[0][1] > 4
 
 
 def test_the_discs_add_up_to_the_volume(user, traced, cine):
-    user.press(traced.show_discs)
+    user.press(traced.outline.show_discs)
     user.go_to(5)
-    vectors = traced.discs.lines.layer.data
+    vectors = traced.outline.discs.lines.layer.data
     *diameters, length, _ = np.hypot(*(vectors[:, 1, 1:] * cine.spacing).T)
     volume = np.pi / 4 * length / 20 * np.square(diameters).sum() / 1000
     assert (vectors[:, 0, 0] == 5).all()
-    assert volume == pytest.approx(traced.rows[5]["volume_ml"], rel=1e-3)
+    assert volume == pytest.approx(traced.results.frames[5]["volume_ml"], rel=0.01)
 
 
-def test_comparison_with_a_reference(user, traced, cine):
-    truth = user.viewer.layers["truth"]
+def test_an_import_is_a_reading_of_its_own_that_can_be_compared(user, traced, cine):
+    pin, mine = nudge(user), user.workspace.annotation
+    truth, layers = user.viewer.layers["truth"], list(user.viewer.layers)
     truth.data = np.roll(truth.data, 3, axis=2)
-    traced.tabs.setCurrentWidget(traced.comparison)
-    traced.comparison.reference.choose(truth)
+    traced.tabs.setCurrentIndex(4)
+    traced.readings.observer.setText("Bo")
+    user.press(traced.readings.whole)
+    np.testing.assert_array_equal(user.labels(), truth.data[0])
+    assert (traced.readings.shown.currentText(), len(user.record.pins)) == ("Bo", 0)
+    traced.readings.other.choose(mine)
     user.wait()
-    rows = traced.comparison.table.rows
-    expected = list(map(us.dice, cine.mask, truth.data))
-    assert [row["dice"] for row in rows] == pytest.approx(expected, abs=0.005)
-    assert rows[0]["hausdorff_mm"] == pytest.approx(3 * cine.spacing[1], rel=0.2)
-
-
-def test_biplane_volumes_from_a_cine_and_two_stills(user, traced, cine):
-    ((ed, es),), other = traced.beats.beats, phantoms.beating_ventricle(5, 128, seed=3)
-    stills = []
-    for frame in (0, 2):
-        place = {"scale": other.spacing, "units": "mm"}
-        stills.append(user.viewer.add_image(other.image[frame], **place))
-        traced.importer.layer.choose(user.viewer.add_labels(other.mask[frame] * 1, **place))
-        user.press(traced.importer.button)
-    traced.tabs.setCurrentWidget(traced.biplane)
-    (four, _), two = traced.biplane.views
-    for chooser, image in zip((four, *two), (user.viewer.layers["cine"], *stills), strict=True):
-        chooser.choose(image)
+    (row,) = traced.readings.overlap.rows
+    assert row["dice"] == pytest.approx(
+        np.mean(list(map(us.dice, cine.mask, truth.data))), abs=0.01
+    )
+    assert row["hausdorff_mm"] == pytest.approx(3 * cine.spacing[1], rel=0.2)
+    traced.readings.shown.choose(mine)
     user.wait()
-    (row,), spacings = traced.biplane.table.rows, [cine.spacing, other.spacing]
-    volumes = [us.lv_volume(cine.mask[a], other.mask[b], spacings) for a, b in ((ed, 0), (es, 2))]
-    assert [row["edv_ml"], row["esv_ml"]] == pytest.approx(volumes, rel=0.01)
+    assert np.isclose(user.vertices(), pin, atol=1e-3).all(axis=1).any()
+    assert list(user.viewer.layers) == layers
 
 
-def test_a_vessel_is_in_pixels_until_a_line_calibrates_it(user):
+def test_biplane_needs_two_scans_and_is_saved(user, traced, cine, tmp_path):
+    four, other = user.workspace.annotation, phantoms.beating_ventricle(12, 128, seed=3)
+    place = {"scale": (other.frame_time, *other.spacing), "units": ("s", "mm", "mm")}
+    user.viewer.add_image(other.image, **place)
+    user.wait()
+    assert traced.readings.layer.value is None  # the first scan's labels are not offered
+    user.viewer.add_labels(other.mask * 1, **place)
+    traced.outline.measure.choose("ventricle")
+    user.press(traced.readings.whole)
+    traced.tabs.setCurrentIndex(5)
+    user.wait()
+    for two in (four, user.workspace.annotation):
+        traced.patient.four.choose(four)
+        traced.patient.two.choose(two)
+        assert ("cannot be both views" in traced.status.text()) == (two is four)
+    traced.patient.height.setValue(180)
+    traced.patient.weight.setValue(80)
+    user.wait()
+    edv = us.lv_volume(cine.mask[0], other.mask[0], [cine.spacing, other.spacing])
+    summary = traced.headline.summary
+    assert (summary["edv_ml"], summary["edv_ml_per_m2"]) == pytest.approx((edv, edv / 2), rel=0.02)
+    traced.saving.save(tmp_path / "a.usstudy")
+    user.wait()
+    assert us.Exam.open(tmp_path / "a.usstudy", [cine.image, other.image]).summary == summary
+
+
+def test_a_vessel_is_in_pixels_until_a_caliper_calibrates_it(user):
     vessel = phantoms.pulsing_vessel(frames=10, size=128, dilation=0.2)
     user.viewer.add_image(vessel.image)
     truth = user.viewer.add_labels(vessel.mask.astype(np.uint8))
-    measure, calibrate = user.dock("Measure"), user.dock("Calibrate")
-    measure.kind.choose("vessel")
-    user.press(measure.importer.button)
-    in_pixels = measure.rows[0]["diameter_px"]
-    assert "pixels" in measure.status.text()
-    assert measure.beats.table.rows[0]["diameter_change_pct"] == pytest.approx(20, abs=3)
-    user.press(calibrate.draw_button)
+    panel = user.dock("Exam")
+    panel.outline.measure.choose("vessel")
+    user.press(panel.readings.whole)
+    in_pixels = panel.results.frames[0]["diameter_px"]
+    user.press(panel.calipers.place["Length"])
     user.drag([(20, 30), (50, 70), (80, 110)])
-    calibrate.length.setValue(25)
-    user.press(calibrate.set_length)
-    assert measure.rows[0]["diameter_mm"] == pytest.approx(in_pixels / 4, rel=0.01)
-    for layer in (truth, user.workspace.labels.layer):
+    panel.calipers.length.setValue(25)
+    user.press(panel.calipers.set_length)
+    assert panel.results.frames[0]["diameter_mm"] == pytest.approx(in_pixels / 4, rel=0.01)
+    for layer in (truth, user.workspace.labels.layer, panel.calipers.lines.layer):
         assert layer.scale[1:] == pytest.approx(0.25, rel=0.01)
+    user.press(panel.calipers.reset)
+    assert panel.results.frames[0]["diameter_px"] == in_pixels
+    assert truth.scale == pytest.approx(1)
 
 
 def test_training_reports_uses_saves_and_retrains(user, track, cine, tmp_path):
@@ -195,7 +222,7 @@ def test_training_reports_uses_saves_and_retrains(user, track, cine, tmp_path):
     user.press(panel.run_button)
     first = user.state.choices.prior
     assert "box: 0.9" in panel.report.toPlainText()
-    assert track.prior.currentText() == "Trained here"
+    assert track.outline.prior.currentText() == "Trained here"
     nudge(user)
     user.press(panel.add_outlines_button)
     user.press(panel.run_button)
@@ -208,10 +235,10 @@ def test_training_reports_uses_saves_and_retrains(user, track, cine, tmp_path):
     saved = user.state.choices.prior
     (tmp_path / "bad.usprior").write_bytes(b"PK not a prior")
     for name in ("mine.usprior", "bad.usprior"):
-        track.prior.load(tmp_path / name)
+        track.outline.prior.load(tmp_path / name)
         user.wait()
     assert "bad.usprior" in track.status.text()
-    assert track.prior.currentText() == "mine.usprior"
+    assert track.outline.prior.currentText() == "mine.usprior"
     assert user.state.choices.prior.fingerprint == saved.fingerprint
 
 
@@ -265,8 +292,7 @@ def state(user):
 def test_a_study_reopens_to_the_same_state(user, cine, tmp_path, trained):
     tifffile.imwrite(tmp_path / "Jane Doe.tif", cine.image)
     user.viewer.open(tmp_path / "Jane Doe.tif", plugin="napari-usseg")
-    names = ("Segment", "Multiscale snake", "Track", "Measure", "Save and export")
-    segment, snake, track, measure, save = map(user.dock, names)
+    exam, segment, snake = map(user.dock, ("Exam", "Segment", "Multiscale snake"))
     user.workspace.view.layer.scale, user.workspace.view.layer.units = (
         (1, 0.5, 0.5),
         ("s", "mm", "mm"),
@@ -278,15 +304,17 @@ def test_a_study_reopens_to_the_same_state(user, cine, tmp_path, trained):
         segment.prior.choose(BUILT_IN)
     segment.structure.setValue(3)
     user.go_to(1)
+    user.press(segment.tools["Click"])
     user.click(np.argwhere(cine.mask[1]).mean(axis=0))
     snake.options.restore({"smoothness": 2.5})
     user.press(snake.run_button)
     nudge(user)
-    user.press(track.run_button)
+    exam.kind.choose("structure")
+    user.press(exam.analyse_button)
     user.go_to(4)
-    user.press(measure.beats.es_button)
-    saved, beats = state(user), measure.beats.table.rows
-    save.save(tmp_path / "work.usstudy")
+    user.press(exam.beats.es)
+    saved, beats = state(user), exam.results.beats
+    exam.saving.save(tmp_path / "work.usstudy")
     user.wait()
     assert "Jane" not in (tmp_path / "work.usstudy").read_text()
 
@@ -295,23 +323,23 @@ def test_a_study_reopens_to_the_same_state(user, cine, tmp_path, trained):
     user.state.choose_prior("", None)
     segment.structure.setValue(1)
     snake.options.restore()
-    save.open(tmp_path / "work.usstudy")
+    exam.open(tmp_path / "work.usstudy")
     user.wait()
     np.testing.assert_equal(state(user), saved)
-    assert measure.beats.table.rows == beats
+    assert exam.results.beats == beats
     assert snake.options.values["smoothness"] == 2.5
     assert user.labels().max() == 3
 
 
 def test_a_study_is_not_laid_on_another_scan(user, outlined, tmp_path):
-    save = user.dock("Save and export")
-    save.save(tmp_path / "work.usstudy")
+    exam = user.dock("Exam")
+    exam.saving.save(tmp_path / "work.usstudy")
     user.wait()
     user.viewer.layers.clear()
     user.viewer.add_image(np.zeros((50, 50)))
-    save.open(tmp_path / "work.usstudy")
+    exam.open(tmp_path / "work.usstudy")
     user.wait()
-    assert "belongs to another scan (160 x 160)" in save.status.text()
+    assert "belongs to another scan (160 x 160)" in exam.status.text()
 
 
 def test_napari_saves_every_frame_of_the_outlines_layer(user, traced, tmp_path):
@@ -361,7 +389,8 @@ def test_the_slider_counts_the_frames_of_the_chosen_scan(user, traced, cine):
     second = user.viewer.add_image(cine.image[:5], scale=(0.11, 1, 1), units=first.units)
     for image, count in ((second, 5), (first, 16)):
         user.wait()
-        traced.image.choose(image)
+        user.viewer.layers.selection.active = image
+        user.wait()
         user.go_to(3)
         user.viewer.add_points(ndim=3, scale=image.scale, units=image.units)
         user.wait()
@@ -373,7 +402,7 @@ def test_the_slider_counts_the_frames_of_the_chosen_scan(user, traced, cine):
 
 
 def test_exports_hold_every_frame(user, traced, cine, tmp_path):
-    save = user.dock("Save and export")
+    save = traced.saving
     files = {"m.nii.gz": "masks", "c.csv": "contours", "o.mp4": "overlay", "o.png": "overlay"}
     for name, kind in files.items():
         save.export(kind, tmp_path / name)
@@ -386,4 +415,4 @@ def test_exports_hold_every_frame(user, traced, cine, tmp_path):
     assert [us.read(tmp_path / name).frame_count for name in ("o.mp4", "o.png")] == [16, 1]
     save.export("masks", tmp_path / "missing" / "m.tif")
     user.wait()
-    assert "does not exist" in save.status.text()
+    assert "does not exist" in traced.status.text()

@@ -38,7 +38,7 @@ def test_a_widget_fits_a_laptop_has_tooltips_and_copes_without_layers(user, name
 
 def test_widgets_share_one_dock_as_tabs(user):
     window = user.viewer.window
-    for name in ("Track", "Calibrate", "Save and export"):
+    for name in ("Exam", "Segment", "Train prior"):
         user.panels.append(window.add_plugin_dock_widget("napari-usseg", name, tabify=False)[1])
         user.wait()
     assert [panel.visibleRegion().isEmpty() for panel in user.panels] == [True, True, False]
@@ -69,7 +69,7 @@ def test_a_file_gets_the_extension_of_the_chosen_format(user, tmp_path):
         dialog.selectFile(str(tmp_path / "masks"))
         dialog.accept()
 
-    panel = user.dock("Save and export")
+    panel = user.dock("Exam")
     QTimer.singleShot(0, answer)
     path = panel.ask_path("Export", {".nii.gz": "NIfTI", ".tif": "TIFF"}, "masks")
     assert path == tmp_path / "masks.nii.gz"

@@ -36,10 +36,12 @@ class AnalysisJob:
     """Any thread may run `steps`, which change nothing.
 
     `apply` stores their result as one step of the history, and keeps edits made in the meantime.
+    `apply_steps`, if there is one, stores the frames that have finished so far.
     """
 
     steps: Steps[Any]
     apply: Callable[[Any], None]
+    apply_steps: Callable[[list[Step]], None] | None = None
 
     def run(self) -> None:
         """Analyse and store the result now, in this thread."""
@@ -146,7 +148,7 @@ def structure_job(reading: Reading, **options: Any) -> AnalysisJob:
             state = replace(reading.state, kind="structure", labels=(key.label,))
             (reading.amend if tracking else reading.commit)({}, state)
 
-    return AnalysisJob(steps(), apply)
+    return AnalysisJob(steps(), apply, tracking.apply_steps if tracking else None)
 
 
 def _kept(reading: Reading, kind: Kind, labels: tuple[int, ...]) -> dict[Key, Record]:

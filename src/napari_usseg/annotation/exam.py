@@ -160,7 +160,7 @@ class Exam:
 
         `labels` has the shape of the scan. Frames without labels stay without outlines.
         """
-        source, records = reading.source, {}
+        source, outlines = reading.source, {}
         frames: Any = labels if hasattr(labels, "shape") else np.asarray(labels)
         if tuple(frames.shape) != source.shape:
             raise InputError(f"The labels are of shape {frames.shape}, the scan {source.shape}.")
@@ -169,9 +169,17 @@ class Exam:
             image = image.astype(np.uint8) if image.dtype == bool else image
             for value in np.unique(image[image != 0]).tolist():
                 key = reading.key(int(value) if float(value).is_integer() else value, frame)
-                records[key] = Record(
-                    Outline.from_mask(image == value), keyframe=True, method="import"
-                )
+                outlines[key] = Outline.from_mask(image == value)
+        return self.import_outlines(reading, outlines, observer)
+
+    def import_outlines(
+        self, reading: Annotation, outlines: Mapping[Key, Outline], observer: str = "imported"
+    ) -> Annotation:
+        """`import_reading` from outlines by (label, frame)."""
+        records = {
+            reading.key(*key): Record(outline, keyframe=True, method="import")
+            for key, outline in outlines.items()
+        }
         if not records:
             raise InputError("There is no outline to import.")
         state = reading.state

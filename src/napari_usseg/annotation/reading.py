@@ -86,10 +86,6 @@ class Reading(RecordStore):
             raise InputError(f"{self.source.name} has frames 0 to {last}, not {frame}.")
         return Key(operator.index(label), operator.index(frame))
 
-    def measuring(self, label: int | None = None) -> dict[str, Any]:
-        """The settings for measuring a structure: its "kind", and the "beats" chosen by hand."""
-        return self.settings.setdefault("measuring", {}).setdefault(str(self.key(label).label), {})
-
     # Structures
 
     @property

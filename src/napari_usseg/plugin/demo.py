@@ -1,4 +1,4 @@
-"""Open napari on the sample with Segment docked; without a display, write an overlay picture.
+"""Open napari on a real cine in the Exam panel; without a display, write an overlay picture.
 
 Run it as `python -m napari_usseg.plugin.demo [picture.png]`.
 """
@@ -9,9 +9,6 @@ from pathlib import Path
 
 import napari_usseg as us
 
-CAVITY = (100, 174)
-"""A point in the left ventricle on the sample's first frame."""
-
 
 def has_display() -> bool:
     """Whether a window can open. macOS and Windows always have a screen."""
@@ -19,30 +16,33 @@ def has_display() -> bool:
     return not on_linux or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
 
 
+def sample_path() -> Path:
+    """A real apical cine: the one of `pydicom-data` if that is installed, or else pydicom's own."""
+    from pydicom import examples
+    from pydicom.data import get_testdata_file
+
+    whole = get_testdata_file("color3d_jpeg_baseline.dcm", download=False)
+    return Path(str(whole or examples.get_path("ybr_color")))
+
+
 def open_window() -> None:
-    """Show the sample, ready for a click."""
+    """Show the sample in the Exam panel, ready for Analyse."""
     import napari
 
-    from napari_usseg.annotation.model import BUILT_IN
-
     viewer = napari.Viewer()
-    viewer.open_sample("napari-usseg", "echo")
-    viewer.dims.set_current_step(0, 0)
-    _, segment = viewer.window.add_plugin_dock_widget("napari-usseg", "Segment")
-    segment.prior.choose(BUILT_IN)
+    viewer.window.add_plugin_dock_widget("napari-usseg", "Exam")[1].open(sample_path())
     napari.run()
 
 
 def write_picture(path: Path) -> None:
-    """Outline the sample's ventricle from one click, and draw the result."""
-    from pydicom import examples
-
+    """Outline the heart on the sample's first frame, and draw the result."""
     from napari_usseg.io.overlays import write_overlay
 
-    scan = us.read(examples.get_path("ybr_color"))
-    result = us.segment(scan.data[0], point=CAVITY, prior=us.ventricle_prior())
-    write_overlay(path, scan, {0: {1: result.contour}}, frame=0)
-    print(f"Wrote the sample with its outline to {path.resolve()}")
+    scan = us.read(sample_path())
+    reading = us.Annotation(scan)
+    reading.segment(prior=us.heart_prior())
+    write_overlay(path, scan, reading.snapshot().outlines(), frame=0)
+    print(f"Wrote the sample with its outlines to {path.resolve()}")
 
 
 def main(arguments: list[str]) -> None:

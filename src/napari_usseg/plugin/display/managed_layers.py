@@ -13,6 +13,9 @@ from napari_usseg.annotation.records import RecordStore
 from napari_usseg.plugin.layers.style import LIVE
 from napari_usseg.plugin.napari_internals import end_redirections, keep_sliders_on_edits
 
+_COMMAND = "Command" if sys.platform == "darwin" else "Control"
+UNDO_KEY, REDO_KEY = f"{_COMMAND}-Z", f"{_COMMAND}-Shift-Z"
+
 
 class Connections:
     """Connections to napari events and psygnal signals that `close` ends together."""
@@ -107,9 +110,8 @@ class ManagedLayer:
 
 def bind_undo(layer: Layer, store: RecordStore) -> None:
     """Give the layer the usual keys for undo and redo."""
-    command = "Command" if sys.platform == "darwin" else "Control"
-    layer.bind_key(f"{command}-Z", lambda _: store.undo())
-    layer.bind_key(f"{command}-Shift-Z", lambda _: store.redo())
+    layer.bind_key(UNDO_KEY, lambda _: store.undo(), overwrite=True)
+    layer.bind_key(REDO_KEY, lambda _: store.redo(), overwrite=True)
 
 
 @contextmanager

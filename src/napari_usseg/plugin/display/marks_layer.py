@@ -1,4 +1,4 @@
-"""The Points layer that marks pins and the doubtful stretches of outlines."""
+"""The Points layer that marks pins, mitral hinges and the doubtful stretches of outlines."""
 
 import numpy as np
 from napari.components import ViewerModel
@@ -15,8 +15,10 @@ from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.view import View
 from napari_usseg.plugin.napari_internals import rewriting
 
+_NAME = "pins and doubt"
 _DOTS = 120  # round a whole outline
-_COLOURS = transform_color([palette.DOUBT, palette.PIN])
+_COLOURS = transform_color([palette.DOUBT, palette.PIN, palette.REFERENCE])
+_SIZES = np.array([3.5, 3.5, 5.5])  # line widths, of a doubtful dot, a pin and a hinge
 
 
 class MarksLayer(ManagedLayer):
@@ -27,26 +29,37 @@ class MarksLayer(ManagedLayer):
         self._view = view
         self._shown: tuple[Points, list[Record]] | None = None
 
-    def show(self, frame: int, records: list[Record]) -> None:
+    def reuse(self, view: View) -> None:
+        """Mark another scan in the same layer."""
+        self._view, self._shown = view, None
+        if self.layer is not None:
+            style.put_beside(self.layer, view, _NAME)
+
+    def show(self, frame: int, records: list[Record], hinges: Array | None = None) -> None:
         """Mark the records of this frame."""
         layer = self.layer
         if layer is None or self._shown == (layer, records):
             return
-        self._shown = layer, records
-        pins = np.vstack([np.empty((0, 2)), *(record.pins for record in records)])
-        points = np.vstack([pins, *map(_doubtful_dots, records)])
+        self._shown, nothing = (layer, records), np.empty((0, 2))
+        groups = [
+            nothing if hinges is None else hinges,
+            np.vstack([nothing, *(record.pins for record in records)]),
+            np.vstack([nothing, *map(_doubtful_dots, records)]),
+        ]
+        points, kinds = np.vstack(groups), np.repeat([2, 1, 0], [len(each) for each in groups])
         if not len(points) and not len(layer.data):
             return
-        colours = _COLOURS[(np.arange(len(points)) < len(pins)).astype(int)]
+        colours, sizes = _COLOURS[kinds], _SIZES[kinds] * style.line_width(self._view)
         with rewriting(layer):
             layer.data, layer.editable = self._view.at(frame).embed(points), False
-            if (layer.face_color != colours).any():  # seldom, since the pins come first
+            # Seldom, since the doubtful dots come last.
+            if (layer.face_color != colours).any() or not np.allclose(layer.size, sizes):
                 layer.set_view_slice()  # or napari would colour the points that were there before
-                layer.face_color = colours
+                layer.face_color, layer.size = colours, sizes
 
     def _new_layer(self) -> Points:
-        layer = style.new_points(self._view, "pins and doubt", palette.DOUBT)
-        layer.editable, layer.current_size = False, 3.5 * style.line_width(self._view)
+        layer = style.new_points(self._view, _NAME, palette.DOUBT)
+        layer.editable = False
         return layer
 
 

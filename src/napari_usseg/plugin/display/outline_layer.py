@@ -53,20 +53,45 @@ class OutlineLayer(ManagedLayer):
         self._shown_records: dict[Key, Record] | None = None
         self._pressed = self._drawing = False
 
+    def reuse(self, view: View, annotation: Annotation) -> None:
+        """Show another scan or reading in the same layer."""
+        self._view, self._annotation, self._shown, self._shown_records = view, annotation, [], None
+        if (layer := self.layer) is not None:
+            style.set_shapes(layer, view, [])
+            layer.current_edge_width = style.line_width(view)
+            style.put_beside(layer, view, "outlines")
+            bind_undo(layer, annotation)
+
+    def forget(self) -> None:
+        """Have the next `show` draw afresh, even if the records are the same."""
+        self._shown_records = None
+
+    def preview(self, frame: int, outlines: dict[int, Outline]) -> None:
+        """Draw these outlines, by label, in place of the annotation's until the next `show`."""
+        if self.layer is not None:
+            self._draw(self.layer, frame, {Key(n, frame): each for n, each in outlines.items()})
+            self.forget()
+
     def show(self, frame: int) -> None:
         """Show this frame's outlines, unless the user is in the middle of an edit."""
         layer, on_frame = self.layer, self._annotation.on_frame(frame).items()
         records = {Key(label, frame): each for label, each in on_frame if each.outline is not None}
         if layer is None or self._pressed or self._drawing or records == self._shown_records:
             return
-        paths = _paths({key: self._annotation.handles(*key) for key in records})
+        self._draw(layer, frame, {key: self._annotation.handles(*key) for key in records})
+        self._shown_records = records
+
+    def _draw(self, layer: Shapes, frame: int, outlines: dict[Key, Outline]) -> None:
+        paths, annotation = _paths(outlines), self._annotation
         style.set_shapes(
             layer,
             self._view.at(frame),
             [path.vertices for path in paths],
             [SHAPE_TYPES[path.handles.kind] for path in paths],
             [
-                palette.DOUBT if records[p.key].lost else palette.colour_of(p.key.label)
+                palette.DOUBT
+                if annotation[p.key].lost
+                else annotation.structure(p.key.label).colour
                 for p in paths
             ],
         )
@@ -76,7 +101,6 @@ class OutlineLayer(ManagedLayer):
         self.select_for_editing()
         held = zip(paths, layer.data, strict=True)
         self._shown = [replace(path, vertices=vertices.copy()) for path, vertices in held]
-        self._shown_records = records
 
     def select_for_editing(self, *_: object) -> None:
         """Select every shape, since napari edits the vertices of selected shapes only."""
@@ -103,7 +127,7 @@ class OutlineLayer(ManagedLayer):
             whole.add(
                 [self._view.at(path.key.frame).embed(path.vertices) for path in paths],
                 shape_type=[SHAPE_TYPES[path.handles.kind] for path in paths],
-                edge_color=[palette.colour_of(path.key.label) for path in paths],
+                edge_color=[self._annotation.structure(p.key.label).colour for p in paths],
             )
             whole.features = {"label": [path.key.label for path in paths]}
         return whole.as_layer_data_tuple()

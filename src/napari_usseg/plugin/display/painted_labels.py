@@ -33,13 +33,27 @@ class PaintedLabels(ManagedLayer):
     ) -> None:
         super().__init__(viewer, self._new_layer)
         self._view, self._store, self._name, self._colours = view, store, name, colours
-        self._stack, self._on_paint = DrawnStack(view.frames, draw), on_paint
+        self._stack, self._draw, self._on_paint = DrawnStack(view.frames, draw), draw, on_paint
 
     def collect_paint(self, *_: object) -> None:
         """Pass on whatever was painted, or written from the console, since the last call."""
         for frame, (before, after) in self._stack.take_painted().items():
             if (before != after).any():
                 self._on_paint(frame, before, after)
+
+    def reuse(self, view: View, store: RecordStore) -> None:
+        """Draw another scan or reading in the same layer."""
+        self._view, self._store, self._stack = view, store, DrawnStack(view.frames, self._draw)
+        if self.layer is not None:
+            self.layer.data = self._stack
+            style.put_beside(self.layer, view, self._name)
+            redirect_undo(self.layer, store.undo, store.redo)
+
+    def recolour(self, colours: Sequence[str]) -> None:
+        """Give labels 1, 2 and so on these colours."""
+        if colours != self._colours and self.layer is not None:
+            self.layer.colormap = style.label_colours(colours)
+        self._colours = colours
 
     def redraw(self) -> None:
         """Show the annotation as it is now."""

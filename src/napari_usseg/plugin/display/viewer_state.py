@@ -1,11 +1,16 @@
 """What the widgets of one viewer share."""
 
+from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 from napari.components import ViewerModel
 from napari.layers import Image, Layer
+from napari.utils.notifications import show_warning
 from psygnal import Signal
+from superqt import ensure_main_thread
 
+from napari_usseg.annotation.autosave import Autosave
 from napari_usseg.annotation.exam import Exam
 from napari_usseg.annotation.model import Annotation, Choices
 from napari_usseg.base.errors import InputError
@@ -13,25 +18,28 @@ from napari_usseg.io.labelled import TrainingSet
 from napari_usseg.plugin import napari_internals
 from napari_usseg.plugin.display.job_queue import JobQueue
 from napari_usseg.plugin.display.managed_layers import Debouncer
+from napari_usseg.plugin.display.shared_image import can_show, new_image, show_instead
 from napari_usseg.plugin.display.workspace import Workspace
 from napari_usseg.plugin.layers.calibration import calibrate
 from napari_usseg.plugin.layers.overlapping import (
     fit_sliders,
     overlapping_scans,
+    overlaps,
     shares_file,
     zoom_to,
 )
-from napari_usseg.plugin.layers.style import RESULT
-from napari_usseg.plugin.layers.view import View, view_of
+from napari_usseg.plugin.layers.style import LIVE, RESULT
+from napari_usseg.plugin.layers.view import View, last_plane, view_of
 from napari_usseg.plugin.runner import Runner
 from napari_usseg.plugin.warm_up import warm_up
 from napari_usseg.prior.model import Prior
 
 
 class ViewerState:
-    """The image being worked on, each image's workspace, and the loaded priors.
+    """The exam and the image being worked on, each image's workspace, and the loaded priors.
 
-    An image has one workspace for each plane in which it is viewed.
+    An image has one workspace for each plane in which it is viewed. An image that the user adds
+    joins the exam. Scans of the exam that have no layer of their own share one.
     """
 
     switched = Signal()
@@ -45,6 +53,11 @@ class ViewerState:
     restored = Signal()
     """The settings of a study were put in place."""
     priors_changed = Signal()
+    tool_released = Signal()
+    exam_left = Signal()
+    """Another exam is about to become the current one."""
+    opening = Signal(Path)
+    """With a study from File > Open. The Exam panel takes these while it is open."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         self.viewer = viewer
@@ -53,9 +66,13 @@ class ViewerState:
         self.examples: dict[str, TrainingSet] = {}
         self.workspaces: list[Workspace] = []
         self.current: Workspace | None = None
+        self.exam = Exam()
         self.warming = Runner()
+        self._shared: Workspace | None = None
+        self._autosaves: dict[Exam, Autosave] = {}
+        self._hidden: WeakSet[Layer] = WeakSet()
         self._newest: Layer | None = None
-        self._announced: Workspace | None = None
+        self._announced: tuple[Workspace | None, Annotation | None] = None, None
         self._fitting = Debouncer(self._fit_sliders)
         self._choosing, self._moved = Debouncer(self._choose_image), Debouncer(self.moved.emit)
         viewer.layers.events.inserted.connect(self._on_inserted)
@@ -81,6 +98,11 @@ class ViewerState:
         return [image for image in images if RESULT not in image.metadata]
 
     @property
+    def has_exam_panel(self) -> bool:
+        """Whether the Exam panel is open."""
+        return len(self.opening) > 0
+
+    @property
     def workspace(self) -> Workspace:
         """The current workspace, or an error if there is no image."""
         if self._choosing.pending:
@@ -92,19 +114,53 @@ class ViewerState:
     def open(self, image: Image) -> Workspace:
         """Work on this image, in the plane in view."""
         self._newest = None
-        view = view_of(image, viewer=self.viewer)
-        found = [w for w in self.workspaces if w.view.layer is image and w.view.axes == view.axes]
-        workspace = found[0] if found else self._new_workspace(view)
+        workspace = self.workspace_of(image)
         self._switch(workspace)
         return workspace
+
+    def workspace_of(self, image: Image) -> Workspace:
+        """The workspace of an image in the plane in view, without switching to it."""
+        view = view_of(image, viewer=self.viewer)
+        found = [w for w in self.workspaces if w.view.layer is image and w.view.axes == view.axes]
+        return found[0] if found else self._new_workspace(view)
+
+    def show_reading(self, reading: Annotation, exam: Exam | None = None) -> Workspace:
+        """Work on a reading of the current exam, or of another one that then becomes current."""
+        exam = exam or self.exam
+        self._keep_saved(exam)
+        readings, shown = exam.readings_of(reading), self._shown_workspaces()
+        for each in shown:  # one scan in two exams would have each overwrite the other's autosave
+            if each.exam is not exam and exam.readings_of(each.annotation):
+                self._leave_exam(each)
+                self._change_reading(each, exam.chosen(each.annotation), exam)
+        reading.choices = self.choices
+        same_scan = (w for w in shown if w.annotation in readings)
+        workspace = min(same_scan, key=lambda w: w.annotation is not reading, default=None)
+        workspace = workspace or self._share_image(reading, exam)
+        self._change_reading(workspace, reading, exam)
+        return self.show_scan(workspace.view.layer)
+
+    def close_scan(self, reading: Annotation) -> None:
+        """Take a scan out of the exam and the viewer. Opening it again brings back its outlines."""
+        exam, readings = self.exam, self.exam.readings_of(reading)
+        if other := next((each for each in exam.scans if each not in readings), None):
+            self.show_reading(other)
+        for workspace in [w for w in self.workspaces if w.annotation in readings]:
+            self._remove(workspace)
+        for each in set(readings) & set(exam.readings):
+            exam.remove(each)
 
     def show_scan(self, image: Image) -> Workspace:
         """Work on this image, and hide the scans that overlap it along with their outlines."""
         workspace = self.open(image)
+        covered = self.scans[: self.scans.index(image)]
         for each in self.workspaces:
-            if each.view.layer not in self.viewer.layers:
-                for layer in each.layers:
-                    layer.visible = False
+            scan = each.view.layer
+            if scan not in self.viewer.layers or (scan in covered and overlaps(scan, image)):
+                self._hidden.update(layer for layer in each.layers if layer.visible)
+        for layer in list(self._hidden):
+            layer.visible = layer in workspace.layers
+        self._hidden.difference_update(workspace.layers)
         clashing = (*overlapping_scans(image, self.scans), image)
         toggled = [scan for scan in clashing if scan.visible != (scan is image)]
         for scan in toggled:
@@ -116,12 +172,19 @@ class ViewerState:
             zoom_to(self.viewer, image)
         return workspace
 
-    def annotation_with_outlines(self, image: Image) -> Annotation:
-        """The annotation of any of the scans that has outlines of the chosen structure."""
-        for workspace in self.workspaces:
-            if workspace.view.layer is image and workspace.annotation.outlines(self.choices.label):
-                return workspace.annotation
-        raise InputError(f"{image.name} has no outline of structure {self.choices.label}.")
+    def take_notes(self) -> list[str]:
+        """What the automatic saving has to say of the exam's earlier work, since the last call."""
+        if (autosave := self._autosaves.get(self.exam)) is None:
+            return []
+        notes, autosave.notes = autosave.notes, []
+        return notes
+
+    def release_tool(self) -> None:
+        """Take the mouse from whichever tool has it, so that a stray click changes nothing."""
+        for layer in self.viewer.layers:
+            if LIVE in layer.metadata or layer is self.viewer.layers.selection.active:
+                layer.mode = "pan_zoom"
+        self.tool_released.emit()
 
     def choose_prior(self, name: str, prior: Prior | None) -> None:
         """Choose a prior, or none, and list it in every widget."""
@@ -137,8 +200,8 @@ class ViewerState:
 
     def _new_workspace(self, view: View) -> Workspace:
         """A scan that was deleted and is opened again gets back its outlines and calibration."""
-        annotation, image = Annotation(view.source, choices=self.choices), view.layer
-        fingerprint, exam = annotation.fingerprint, Exam([annotation])
+        annotation = Annotation(view.source, choices=self.choices)
+        fingerprint = annotation.fingerprint
         deleted = (w for w in self.workspaces if w.view.layer not in self.viewer.layers)
         same = (w for w in deleted if fingerprint and w.annotation.fingerprint == fingerprint)
         old = next(
@@ -151,21 +214,91 @@ class ViewerState:
                 self.viewer.layers.remove(layer)
             calibrate(view, old.view.spacing, old.view.frame_time)
             view = view.follow(self.viewer)
-            annotation, exam = old.annotation, old.exam
+            annotation = old.annotation
             annotation.source = view.source
-        workspace = Workspace(self.viewer, view, annotation, exam, self.jobs)
+        others = [each.source for each in self.exam.scans]
+        is_stranger = any(annotation.source.identity_difference(s) == "patients" for s in others)
+        if is_stranger or not any(w.exam is self.exam for w in self._shown_workspaces()):
+            self._use_exam(Exam())
+        workspace = self._add_workspace(view, annotation, self.exam)
+        self._keep_saved(self.exam)
+        self.exam.add(annotation)
+        return workspace
+
+    def _add_workspace(self, view: View, annotation: Annotation, exam: Exam) -> Workspace:
+        workspace, image = Workspace(self.viewer, view, annotation, exam, self.jobs), view.layer
         self.workspaces.append(workspace)
-        annotation.changed.connect(self._on_change, unique=True)
         image.events.scale.connect(self._on_change, position="last")
         image.events.units.connect(self._on_change, position="last")
         image.events.data.connect(self._close_stale)
         return workspace
 
+    def _shown_workspaces(self) -> list[Workspace]:
+        return [each for each in self.workspaces if each.view.layer in self.viewer.layers]
+
+    def _change_reading(self, workspace: Workspace, reading: Annotation, exam: Exam) -> None:
+        """Show another reading of the same scan, on the same frame."""
+        workspace.exam, reading.choices = exam, self.choices
+        if workspace.annotation is not reading:
+            reading.frame = workspace.view.frame
+            workspace.change_to(reading, exam)
+
+    def _share_image(self, reading: Annotation, exam: Exam) -> Workspace:
+        """Put the reading's scan in the shared layer, or in a new one where that cannot hold it."""
+        old = self._shared if self._shared in self.workspaces else None
+        if old in self._shown_workspaces() and old and can_show(old.view.layer, reading.source):
+            image = old.view.layer
+            with image.events.data.blocker(self._close_stale):
+                old.change_to(reading, exam, lambda: show_instead(image, reading.source))
+            zoom_to(self.viewer, image)
+            return old
+        if old is not None:
+            self._remove(old)
+        frame, image = reading.frame, self.viewer.add_layer(new_image(reading.source))
+        self.viewer.dims.order = tuple(range(self.viewer.dims.ndim))
+        view = last_plane(image).at(frame)
+        view.show_in(self.viewer)
+        self._shared = self._add_workspace(view, reading, exam)
+        self._shared.show_calibration()
+        return self._shared
+
+    def _remove(self, workspace: Workspace) -> None:
+        workspace.collect_paint()
+        workspace.remove_layers()
+        if workspace.view.layer in self.viewer.layers:
+            self.viewer.layers.remove(workspace.view.layer)
+        self._close_stale()
+
+    def _keep_saved(self, exam: Exam) -> None:
+        if exam not in self._autosaves:
+            self._autosaves[exam] = autosave = Autosave(exam)
+            autosave.failed.connect(self._on_autosave_failure)
+
+    @ensure_main_thread
+    def _on_autosave_failure(self, message: str) -> None:
+        show_warning(message)
+
+    def _use_exam(self, exam: Exam) -> None:
+        if exam is not self.exam:
+            self.exam_left.emit()
+            self.exam.changed.disconnect(self._on_change)
+        self.exam = exam
+        exam.changed.connect(self._on_change, unique=True)
+        for unused in set(self._autosaves) - {exam, *(each.exam for each in self.workspaces)}:
+            self._autosaves.pop(unused).close()
+
     def _switch(self, workspace: Workspace | None) -> None:
-        previous, self._announced, self.current = self._announced, workspace, workspace
-        if previous is workspace:
+        previous, self.current = self._announced[0], workspace
+        now = workspace, workspace and workspace.annotation
+        if self._announced == now and (workspace is None or workspace.exam is self.exam):
             return
-        if previous in self.workspaces and previous.annotation.is_blank:
+        self._announced = now
+        if workspace is not None:
+            self._use_exam(workspace.exam)
+            if workspace.annotation not in self.exam.scans:
+                self.exam.choose(workspace.annotation)
+        left = previous in self.workspaces and previous not in (workspace, self._shared)
+        if previous and left and previous.annotation.is_blank:
             previous.remove_layers()
         self.switched.emit()
         self.changed.emit()
@@ -174,6 +307,9 @@ class ViewerState:
         """Switch to a scan that was just opened; otherwise keep the current one."""
         self._choosing.drop()
         scans, current = self.scans, self.current and self.current.view.layer
+        for scan in scans:
+            if all(each.view.layer is not scan for each in self.workspaces):
+                self.workspace_of(scan)
         topmost = sorted(scans, key=lambda scan: scan.visible)[-1:]
         image = next((each for each in (self._newest, current, *topmost) if each in scans), None)
         if image is None:
@@ -214,8 +350,18 @@ class ViewerState:
                 workspace.stop()
                 self.closed.emit()
                 self._choosing.ask()
+            if resized or (gone and workspace is not self._shared):
+                self._leave_exam(workspace)
             if resized or (gone and not workspace.layers):
                 self._close(workspace)
+
+    def _leave_exam(self, workspace: Workspace) -> None:
+        exam, reading = workspace.exam, workspace.annotation
+        if reading in exam.readings:
+            others = {w.annotation for w in self._shown_workspaces() if w is not workspace}
+            readings = exam.readings_of(reading)
+            for each in [reading] if others & set(readings) else readings:
+                exam.remove(each)
 
     def _close(self, workspace: Workspace) -> None:
         workspace.close()

@@ -10,7 +10,7 @@ from napari.layers import Layer
 from napari_usseg.annotation.exam import Exam
 from napari_usseg.annotation.model import Annotation
 from napari_usseg.annotation.painting import draw_strokes
-from napari_usseg.annotation.records import Key
+from napari_usseg.annotation.records import MAX_LABEL, Key
 from napari_usseg.base import palette
 from napari_usseg.base.steps import Step
 from napari_usseg.base.types import Array
@@ -22,6 +22,7 @@ from napari_usseg.plugin.display.marks_layer import MarksLayer
 from napari_usseg.plugin.display.outline_layer import OutlineLayer
 from napari_usseg.plugin.display.painted_labels import PaintedLabels
 from napari_usseg.plugin.layers.calibration import calibrate
+from napari_usseg.plugin.layers.overlapping import zoom_to
 from napari_usseg.plugin.layers.view import PLACEMENT, View, place_like
 from napari_usseg.workflow.result import Segmentation
 
@@ -49,7 +50,7 @@ class Workspace:
         self._viewer, self._jobs = viewer, jobs
         self._stroked_label = annotation.choices.label
         self.labels = PaintedLabels(
-            viewer, view, annotation, "labels", annotation.labels, self._on_labels_painted
+            viewer, view, annotation, "labels", self._draw_labels, self._on_labels_painted
         )
         self.strokes = PaintedLabels(
             viewer,
@@ -69,21 +70,38 @@ class Workspace:
         self._shown_frame = annotation.frame = view.frame
         self._redraw, self._redraw_rest = Debouncer(self._draw), Debouncer(self._draw_rest, 1)
         self._connections = Connections()
-        for signal, callback in (
-            (annotation.changed, self._on_changed),
-            (annotation.interrupted, self.stop),
-            (annotation.reading, self.collect_paint),
-            (annotation.calibrated, self._on_calibrated),
-            (annotation.choices.events.label, self._on_label),
-            (viewer.dims.events.point, self._on_sliders),
-            (jobs.runner.ended, self._redraw.ask),
-            (self.outlines.released, self._redraw.ask),
-            (view.layer.events.data, self._on_image_changed),
-            (view.layer.events.name, self._on_image_changed),
-            *((getattr(view.layer.events, name), self._on_moved) for name in PLACEMENT),
-        ):
-            self._connections.add(signal, callback)
-        self._on_changed({view.frame})
+        self._connect()
+
+    def change_to(
+        self, annotation: Annotation, exam: Exam, load_scan: Callable[[], None] = lambda: None
+    ) -> None:
+        """Show another reading in the same layers. `load_scan` gives the image layer its scan."""
+        self.collect_paint()
+        self._connections.close()
+        shown = [
+            layer for layer in (self.labels.layer, self.strokes.layer) if layer and layer.visible
+        ]
+        for layer in shown:  # or napari would draw the old reading on the new scan's frames
+            layer.visible = False
+        load_scan()
+        view = self.view.at(annotation.frame)
+        self.annotation, self.exam, self.view, self.sizes = (
+            annotation,
+            exam,
+            view,
+            view.frames.sizes,
+        )
+        self.labels.reuse(view, annotation)
+        self.strokes.reuse(view, annotation)
+        self.outlines.reuse(view, annotation)
+        self.marks.reuse(view)
+        helpers = self._on_image - set(self._own)
+        place_like(view.layer, [each.layer for each in helpers if each.layer])
+        for layer in shown:
+            layer.visible = True
+        self.show_calibration()
+        view.show_in(self._viewer)
+        self._connect()
 
     @property
     def key(self) -> Key:
@@ -153,6 +171,47 @@ class Workspace:
         for each in self._own:
             each.release()
 
+    def go_to(self, frame: int) -> None:
+        """Move the sliders to this frame, or to the nearest that there is."""
+        self.view.at(min(max(frame, 0), len(self.view.frames) - 1)).show_in(self._viewer)
+
+    def redraw(self) -> None:
+        """Draw the outlines afresh, as after a preview."""
+        self.outlines.forget()
+        self._redraw.ask()
+
+    def show_calibration(self) -> None:
+        """Give the image layer the calibration that was set on the annotation."""
+        wanted, view = self.annotation.source, self.view
+        spacing, frame_time = wanted.spacing or wanted.aspect, wanted.frame_time
+        same_time = frame_time == view.frame_time and type(frame_time) is type(view.frame_time)
+        same_unit = (wanted.spacing is None) == (view.spacing is None)
+        if not (
+            same_time and same_unit and np.allclose(spacing or 0, view.spacing or view.aspect or 0)
+        ):
+            calibrate(view, spacing, frame_time, self._viewer.layers, forget=True)
+            view.show_in(self._viewer)
+            if view.layer.visible:
+                zoom_to(self._viewer, view.layer)
+
+    def _connect(self) -> None:
+        annotation, image = self.annotation, self.view.layer
+        for signal, callback in (
+            (annotation.changed, self._on_changed),
+            (annotation.interrupted, self.stop),
+            (annotation.reading, self.collect_paint),
+            (annotation.calibrated, self.show_calibration),
+            (annotation.choices.events.label, self._on_label),
+            (self._viewer.dims.events.point, self._on_sliders),
+            (self._jobs.runner.ended, self._redraw.ask),
+            (self.outlines.released, self._redraw.ask),
+            (image.events.data, self._on_image_changed),
+            (image.events.name, self._on_image_changed),
+            *((getattr(image.events, name), self._on_moved) for name in PLACEMENT),
+        ):
+            self._connections.add(signal, callback)
+        self._on_changed({self.view.frame})
+
     def _on_sliders(self) -> None:
         view = self.view.follow(self._viewer)
         if view.frame != self.view.frame:
@@ -174,15 +233,6 @@ class Workspace:
         place_like(self.view.layer, [each.layer for each in self._on_image if each.layer])
         self._on_image_changed()
 
-    def _on_calibrated(self) -> None:
-        """Give the image layer the calibration that was set on the annotation."""
-        wanted, view = self.annotation.source, self.view
-        spacing, frame_time = wanted.spacing or wanted.aspect, wanted.frame_time
-        same_time = frame_time == view.frame_time and type(frame_time) is type(view.frame_time)
-        if not (same_time and np.allclose(spacing or 0, view.spacing or view.aspect or 0)):
-            calibrate(view, spacing, frame_time, self._viewer.layers)
-            view.show_in(self._viewer)
-
     def _on_changed(self, frames: set[int]) -> None:
         self._changed_frames |= frames
         self._redraw.ask()
@@ -195,9 +245,18 @@ class Workspace:
         key = Key(self._stroked_label, frame)
         self._jobs.submit_all(self.annotation.paint_strokes(key, before, after))
 
+    def _draw_labels(self, frame: int) -> Array:
+        return self.annotation.labels(frame)
+
     def _draw_strokes(self, frame: int) -> Array:
         record = self.annotation[self._stroked_label, frame]
         return draw_strokes(record, self.annotation.source.frame_shape)
+
+    def _colours(self) -> tuple[str, ...]:
+        """Of labels 1, 2 and so on, in whole rounds of the palette, which later labels repeat."""
+        rounds = -(-max(self.annotation.structures, default=1) // len(palette.COLOURS))
+        labels = range(1, min(rounds * len(palette.COLOURS), MAX_LABEL) + 1)
+        return tuple(self.annotation.structure(label).colour for label in labels)
 
     def _draw(self) -> None:
         """Draw the outlines now, and the slower layers on the event loop's next turn."""
@@ -215,7 +274,9 @@ class Workspace:
             return
         self.collect_paint()
         frame, changed, self._changed_frames = self.view.frame, self._changed_frames, set()
-        self.marks.show(frame, list(self.annotation.on_frame(frame).values()))
+        records = list(self.annotation.on_frame(frame).values())
+        self.marks.show(frame, records, self.annotation.hinges(frame))
+        self.labels.recolour(self._colours())
         if frame in changed:  # napari redraws Labels by itself when only the slider moves
             self.labels.redraw()
             self.strokes.redraw()

@@ -11,9 +11,13 @@ from napari_usseg.plugin.layers.view import FRAME_TIME, View, conversion, last_p
 
 
 def calibrate(
-    view: View, spacing: Spacing | None, frame_time: float | None, layers: Iterable[Layer] = ()
+    view: View,
+    spacing: Spacing | None,
+    frame_time: float | None,
+    layers: Iterable[Layer] = (),
+    forget: bool = False,
 ) -> None:
-    """Set millimetres per pixel and seconds per frame. None leaves either as it is.
+    """Set millimetres per pixel and seconds per frame. None leaves either, unless to `forget` it.
 
     A `PixelAspect` sets only the shape of a pixel. Those of `layers` that shared the
     image's grid go with it.
@@ -21,6 +25,11 @@ def calibrate(
     image = view.layer
     followers = [layer for layer in layers if layer is not image and _same_grid(layer, image)]
     scale, units = np.array(image.scale, dtype=float), list(image.units)
+    if forget and view.spacing and check_spacing(spacing) is None:
+        spacing = spacing or PixelAspect((1.0, 1.0))
+        units[view.axes[0]] = units[view.axes[1]] = "pixel"
+    if forget and view.frame_time and frame_time is None:
+        scale[view.frames.frame_axes[-1]], units[view.frames.frame_axes[-1]] = 1, "pixel"
     if isinstance(spacing, PixelAspect):
         scale[list(view.axes)] *= np.divide(spacing, view.scale)
     elif (spacing := check_spacing(spacing)) is not None:

@@ -11,12 +11,18 @@ def overlapping_scans(image: Image, scans: list[Image]) -> list[Image]:
     """Those of `scans`, listed from the bottom up, that cover `image` or show from under it."""
     own, place = image.extent.world, scans.index(image)
 
-    def clashes(index: int, other: np.ndarray) -> bool:
-        overlaps = (other[0, -2:] < own[1, -2:]).all() and (other[1, -2:] > own[0, -2:]).all()
+    def clashes(index: int, scan: Image) -> bool:
+        other = scan.extent.world
         alike = other.shape == own.shape and np.allclose(other, own)
-        return bool(overlaps) and (index > place or not alike)
+        return overlaps(scan, image) and (index > place or not alike)
 
-    return [scan for index, scan in enumerate(scans) if clashes(index, scan.extent.world)]
+    return [scan for index, scan in enumerate(scans) if clashes(index, scan)]
+
+
+def overlaps(first: Layer, second: Layer) -> bool:
+    """Whether two layers share any part of the canvas."""
+    one, other = first.extent.world[:, -2:], second.extent.world[:, -2:]
+    return bool((one[0] < other[1]).all() and (one[1] > other[0]).all())
 
 
 def shares_file(layer: Layer, scan: Layer) -> bool:

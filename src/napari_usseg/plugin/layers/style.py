@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from napari.layers import Labels, Points, Shapes
+from napari.layers import Labels, Layer, Points, Shapes
 from napari.utils.colormaps import CyclicLabelColormap
 from napari.utils.colormaps.standardize_color import transform_color
 
 from napari_usseg.base.palette import COLOURS
 from napari_usseg.base.types import Array
-from napari_usseg.plugin.layers.view import SCAN, View, placement
+from napari_usseg.plugin.layers.view import SCAN, View, place_like, placement
 from napari_usseg.plugin.napari_internals import rewriting
 
 RESULT, LIVE = "napari-usseg result", "napari-usseg live"
@@ -27,9 +27,23 @@ def beside(view: View, name: str) -> dict[str, Any]:
     return {"name": f"{view.layer.name} {name}", "metadata": metadata, **placement(view.layer)}
 
 
+def put_beside(layer: Layer, view: View, name: str) -> None:
+    """Place and name an existing layer as `beside` does a new one."""
+    arguments = beside(view, name)
+    layer.metadata.pop(SCAN, None)
+    layer.metadata.update(arguments["metadata"])
+    layer.name = arguments["name"]
+    place_like(view.layer, [layer])
+
+
+def label_colours(colours: Sequence[str]) -> CyclicLabelColormap:
+    """The colormap in which labels 1, 2 and so on have these colours."""
+    return CyclicLabelColormap(colors=["transparent", *colours])
+
+
 def new_labels(view: View, name: str, data: Any, colours: Sequence[str] = COLOURS) -> Labels:
     """A Labels layer on the image."""
-    colormap = CyclicLabelColormap(colors=["transparent", *colours])
+    colormap = label_colours(colours)
     return Labels(data, colormap=colormap, opacity=0.25, multiscale=False, **beside(view, name))
 
 

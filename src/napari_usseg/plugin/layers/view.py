@@ -1,7 +1,7 @@
 """A layer as a sequence of 2D frames, with its calibration and its place in the world."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -186,11 +186,14 @@ class View:
         located = self.locate(layer, points)
         return self.frames.frames_at(located), located[:, self.axes]
 
+    def position_of(self, viewer: ViewerModel, point: Sequence[float]) -> Array:
+        """A point of the viewer's world, such as the mouse's, in coordinates of the layer."""
+        units = viewer.layers.units or self.layer.units
+        return self._from_world(np.array([point], dtype=float), units)[0]
+
     def follow(self, viewer: ViewerModel) -> "View":
         """The frame of this plane under the viewer's sliders, or else the nearest one."""
-        units = viewer.layers.units or self.layer.units
-        position = self._from_world(np.array([viewer.dims.point], dtype=float), units)[0]
-        frames = self.frames
+        position, frames = self.position_of(viewer, viewer.dims.point), self.frames
         return self.at(frames.frame_at(np.clip(position, 0, np.array(frames.sizes) - 1)) or 0)
 
     def sliders(self, viewer: ViewerModel) -> dict[int, float]:

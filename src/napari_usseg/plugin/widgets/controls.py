@@ -21,6 +21,8 @@ from napari_usseg.plugin.display.viewer_state import ViewerState
 from napari_usseg.plugin.layers.overlapping import scan_under
 from napari_usseg.plugin.layers.style import LIVE, RESULT
 
+_LEAST_FILLED = 90  # pixels
+
 
 class Chooser(QComboBox):
     """A drop-down list of Python values. `activated` fires only when the user chooses."""
@@ -58,18 +60,24 @@ class Chooser(QComboBox):
 
 
 class Scrolling(QScrollArea):
-    """As high as its content where there is room, and else with a scroll bar."""
+    """As high as its content where there is room, and else with a scroll bar.
 
-    def __init__(self, content: QWidget) -> None:
+    One that `fills` asks for little, and takes the room that is left.
+    """
+
+    def __init__(self, content: QWidget, fills: bool = False) -> None:
         super().__init__()
-        self._content = content
+        self._content, self._fills = content, fills
         self.setWidget(content)
         self.setWidgetResizable(True)
         self.setFrameShape(QScrollArea.Shape.NoFrame)
-        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
+        height = QSizePolicy.Policy.Expanding if fills else QSizePolicy.Policy.Maximum
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, height)
 
     def sizeHint(self) -> QSize:
         """Qt's own hint stops at 24 lines, and misses later changes."""
+        if self._fills:
+            return QSize(0, _LEAST_FILLED)
         return QSize(0, self._content.sizeHint().height() + 2 * self.frameWidth())
 
     def event(self, event: Any) -> bool:
@@ -77,11 +85,6 @@ class Scrolling(QScrollArea):
         if event.type() == QEvent.Type.LayoutRequest:
             self.updateGeometry()
         return super().event(event)
-
-
-def word_chooser(words: Iterable[str]) -> Chooser:
-    """A list of fixed words."""
-    return Chooser(lambda: [(word, word) for word in words])
 
 
 def layer_chooser(

@@ -45,6 +45,9 @@ _COMPILING = "Preparing the engines. After an install they are compiled once, in
 class Panel(QWidget):
     """A dock widget. Closing it cancels its work and ends its connections."""
 
+    fills = False
+    """Whether the form takes all the height of the dock."""
+
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
         self.state, self.connections = ViewerState.of(napari_viewer), Connections()
@@ -84,6 +87,13 @@ class Panel(QWidget):
             control.setToolTip(tooltip)
         self.form.addRow(*((name, control) if name else (control,)))
         return control
+
+    @contextmanager
+    def adding_to(self, page: QWidget) -> Iterator[None]:
+        """Give `page` a form, to which `add` adds meanwhile."""
+        main, self.form = self.form, _form_on(page)
+        yield
+        self.form = main
 
     def add_image(self) -> Chooser:
         """Add the row for the image that all widgets work on."""
@@ -133,13 +143,14 @@ class Panel(QWidget):
         self.connections.add(self.state.switched, managed.remove)
         return managed
 
-    def write(self, steps: Steps[None], path: Path) -> None:
+    def write(self, steps: Steps[None], path: Path) -> Runner:
         """Write a file. Only Cancel stops that: another job does not, nor closing the widget."""
         writer = Runner()
         self.watch(writer)
         self.connections.add(writer.failed, self.warn)
         self.connections.add(writer.succeeded, lambda: self.say(f"Wrote {path.name}."))
         writer.start(steps, lambda _: None)
+        return writer
 
     def cancel(self) -> None:
         """Stop the widget's work."""
@@ -197,14 +208,13 @@ class Panel(QWidget):
     def _lay_out(self) -> None:
         """Only the form scrolls, so progress and errors are always in view."""
         body = QWidget()
-        self.form = QFormLayout(body)
-        self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-        self.form.setContentsMargins(0, 0, 4, 0)
+        self.form = _form_on(body)
         column = QVBoxLayout(self)
         column.setContentsMargins(6, 6, 2, 2)
-        for part in (Scrolling(body), self._working, self.status, self.notice):
+        for part in (Scrolling(body, self.fills), self._working, self.status, self.notice):
             column.addWidget(part)
-        column.addStretch()
+        if not self.fills:
+            column.addStretch()
         self.setMinimumWidth(330)
 
     def _join_tabs(self) -> None:
@@ -253,6 +263,13 @@ class Panel(QWidget):
             for edit in {"data", "paint"} & set(layer.events):
                 layer.events[edit].connect(lambda _, edited=layer: outputs.pop(edited, None))
             self._add_next.ask()
+
+
+def _form_on(page: QWidget) -> QFormLayout:
+    form = QFormLayout(page)
+    form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    form.setContentsMargins(0, 0, 4, 0)
+    return form
 
 
 def note(text: str = "") -> QLabel:

@@ -15,22 +15,29 @@ from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 
 from napari_usseg.plugin.widgets.panel import Panel
 
-_HEIGHT = 150
+_MARGINS = 44, 10, 4  # pixels to the left, right and top of the axes
 
 
 class Plot(FigureCanvasQTAgg):
-    """Shows what `draw` puts on its axes, again whenever the theme changes."""
+    """Shows what `draw` puts on its axes, again whenever the theme changes.
+
+    `below` is the room under the axes, in pixels.
+    """
 
     pressed = Signal(float)
     """The x at which the user clicked or dragged."""
 
-    def __init__(self, panel: Panel, draw: Callable[[Axes], object]) -> None:
+    def __init__(
+        self, panel: Panel, draw: Callable[[Axes], object], height: int = 150, below: int = 36
+    ) -> None:
         super().__init__(Figure())
-        self.axes = self.figure.add_axes((0.17, 0.24, 0.8, 0.72))
+        self.axes = self.figure.add_subplot()
         self.cursor_at: float | None = None
         self.ink = ""
         self._viewer, self._draw_on = panel.viewer, draw
-        self.setFixedHeight(_HEIGHT)
+        self._below = below
+        self.setFixedHeight(height)
+        self.mpl_connect("resize_event", self._place_axes)
         for event in ("button_press_event", "motion_notify_event"):
             self.mpl_connect(event, self._on_mouse)
         panel.connections.add(panel.viewer.events.theme, self.redraw)
@@ -68,8 +75,14 @@ class Plot(FigureCanvasQTAgg):
             x = round(self.width() * (box.x0 + box.width * (self.cursor_at - low) / (high - low)))
             painter = QPainter(self)
             painter.setPen(QColor(self.ink))
-            painter.drawLine(x, round(_HEIGHT * (1 - box.y1)), x, round(_HEIGHT * (1 - box.y0)))
+            painter.drawLine(x, _MARGINS[2], x, self.height() - self._below)
             painter.end()
+
+    def _place_axes(self, _: object) -> None:
+        (left, right, top), width, height = _MARGINS, max(self.width(), 100), self.height()
+        self.figure.subplots_adjust(
+            left / width, self._below / height, 1 - right / width, 1 - top / height
+        )
 
     def _on_mouse(self, event: Any) -> None:
         if event.button == 1 and event.xdata is not None:

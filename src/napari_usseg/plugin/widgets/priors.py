@@ -4,21 +4,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from napari_usseg.annotation.model import BUILT_IN
+from napari_usseg.annotation.priors import BUNDLED, bundled_name
 from napari_usseg.plugin.runner import call
 from napari_usseg.plugin.warm_up import warmed
 from napari_usseg.plugin.widgets.controls import Chooser
 from napari_usseg.plugin.widgets.panel import Panel, note
 from napari_usseg.prior.archive import SUFFIX
-from napari_usseg.prior.bundled import heart_prior
 from napari_usseg.prior.file import load_prior
 from napari_usseg.prior.model import Prior
-from napari_usseg.prior.ventricle import ventricle_prior
 
 PRIOR_FILES = {SUFFIX: "Prior"}
 FROM_FILE = "From a file…"
-HEART = "Heart"
-BUNDLED: dict[str, Callable[[], Prior]] = {HEART: heart_prior, BUILT_IN: ventricle_prior}
 
 
 class PriorChooser(Chooser):
@@ -45,16 +41,22 @@ class PriorChooser(Chooser):
         """Read a prior's file, and choose it."""
         self._load(path.name, lambda: load_prior(path))
 
+    def show_prior(self, prior: Prior | None) -> None:
+        """Show a prior as the chosen one, with its terms."""
+        own = (
+            n for n, each in self._state.priors.items() if prior and each.learned is prior.learned
+        )
+        self.show_value(next(own, bundled_name(prior)))
+        self.terms.setText(prior.terms if prior else "")
+        self.terms.setVisible(bool(self.terms.text()))
+
     def _names(self) -> list[tuple[str, Any]]:
         names = dict.fromkeys([*BUNDLED, *self._state.priors, FROM_FILE])
         return [("None", None), *((name, name) for name in names)]
 
     def _follow(self) -> None:
         self.refresh()
-        chosen = self._state.choices.prior
-        self.show_value(next((n for n, p in self._state.priors.items() if p is chosen), None))
-        self.terms.setText(chosen.terms if chosen else "")
-        self.terms.setVisible(bool(self.terms.text()))
+        self.show_prior(self._state.choices.prior)
 
     def _on_activated(self) -> None:
         name = self.value

@@ -1,9 +1,10 @@
-"""The Segment widget's own prompt layers, and the user's if they choose one."""
+"""A widget's own prompt layers, and the user's if they choose one."""
 
 from typing import Any
 
 import numpy as np
 from napari.layers import Layer, Points, Shapes
+from psygnal import Signal
 
 from napari_usseg.annotation.records import Key
 from napari_usseg.base import palette
@@ -24,10 +25,14 @@ class PromptLayers:
 
     The own layers show only the prompt of the chosen structure on the frame in view, so a new
     click or shape replaces the last one. A layer of the user's is read and never changed.
+    `options` are those of `Annotation.segment`.
     """
 
-    def __init__(self, panel: Panel) -> None:
-        self._panel, self._state = panel, panel.state
+    marked = Signal()
+    """A prompt is complete."""
+
+    def __init__(self, panel: Panel, **options: Any) -> None:
+        self._panel, self._state, self._options = panel, panel.state, options
         self.points = panel.helper_layer(self._new_points)
         self.shapes = panel.helper_layer(self._new_shapes)
         self.points_wanted = 1
@@ -89,7 +94,7 @@ class PromptLayers:
                 self._panel.say(f"Marked {len(points)} of the apex and the two hinges.")
             else:
                 self._placed = 0
-                self._state.workspace.segment(self._prompt)
+                self._segment(self._prompt)
 
     def _on_edit(self, event: Any) -> None:
         if getattr(event, "action", "changed") not in _DONE:
@@ -104,7 +109,11 @@ class PromptLayers:
                 self._prompt = prompt
                 if event.action == "added":
                     self._redraw.ask()
-            self._state.workspace.segment(prompt)
+            self._segment(prompt)
+
+    def _segment(self, prompt: Prompt) -> None:
+        self.marked.emit()
+        self._state.workspace.segment(prompt, **self._options)
 
     def _follow(self) -> None:
         """Show the stored prompt, unless the user is in the middle of giving a new one."""

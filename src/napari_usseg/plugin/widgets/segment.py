@@ -1,49 +1,19 @@
 """The Segment widget: mark a structure, get its outline, and correct it."""
 
-from functools import partial
-
 from napari.components import ViewerModel
 from napari.layers import Labels, Points, Shapes
-from qtpy.QtWidgets import QPushButton
 
 from napari_usseg.annotation.model import Annotation
-from napari_usseg.annotation.painting import INSIDE, OUTSIDE
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.io.record import Record
-from napari_usseg.plugin.display.managed_layers import Debouncer, ManagedLayer
+from napari_usseg.plugin.display.managed_layers import Debouncer
 from napari_usseg.plugin.functions.outline import required_prompt
 from napari_usseg.plugin.widgets.controls import layer_chooser, row_of, user_layers
 from napari_usseg.plugin.widgets.panel import Panel
 from napari_usseg.plugin.widgets.priors import PriorChooser
 from napari_usseg.plugin.widgets.prompting import PromptLayers
+from napari_usseg.plugin.widgets.tools import Tools
 from napari_usseg.workflow.confidence import CHECK_BELOW
-
-_NO_TOOL = "Another layer has the mouse. Press a tool to carry on."
-# By row of buttons: each tool's napari mode, and what to do with it.
-_TOOLS = {
-    "Mark": {
-        "Click": ("add", "Click inside the structure."),
-        "3 points": ("add", "Click the apex and both mitral hinges, in any order."),
-        "Box": ("add_rectangle", "Drag a box round the structure."),
-        "Lasso": ("add_polygon_lasso", "Draw roughly along the border."),
-    },
-    "Draw": {
-        "Region": ("add_polygon", "Click along the border, and double-click to close it."),
-        "Part": ("add_polygon", "Click round a hole, or another piece, of the chosen structure."),
-        "Curve": ("add_polyline", "Click along an open curve, and double-click to end it."),
-        "Pair": ("add_line", "Drag from one point to the other."),
-    },
-    "Vertex": {
-        "Drag": ("direct", "Drag a vertex to the border. It stays there, and the rest follows."),
-        "Add": ("vertex_insert", "Click where the border is. The outline will pass through."),
-        "Delete": ("vertex_remove", "Click a vertex to cut it off, or a pin to release it."),
-    },
-    "Paint": {
-        "Inside": ("paint", "Paint what must lie inside the outline."),
-        "Outside": ("paint", "Paint what must lie outside the outline."),
-        "Erase": ("erase", "Rub out strokes."),
-    },
-}
 
 
 class OutliningPanel(Panel):
@@ -94,12 +64,9 @@ class SegmentWidget(OutliningPanel):
         self.prior = PriorChooser(self, self._run_again)
         self.structure = self.add_structure()
         self.prompting = PromptLayers(self)
-        self.tools: dict[str, QPushButton] = {}
-        for group, tools in _TOOLS.items():
-            for name, (_, hint) in tools.items():
-                self.tools[name] = self.button(name, hint, partial(self.use, name))
-                self.tools[name].setCheckable(True)
-            self.add(group, row_of(*(self.tools[name] for name in tools)))
+        self._tools = Tools(self, self.prompting)
+        self._tools.used.connect(self._on_tool)
+        self.tools, self.use = self._tools.buttons, self._tools.use
         self.undo = self.button(
             "Undo", "Take back the last change.", lambda: self._annotation().undo()
         )
@@ -112,7 +79,6 @@ class SegmentWidget(OutliningPanel):
         self.add("", row_of(self.run_button, self.undo, self.redo, self.clear))
 
         self._shown: Record | None = None
-        self._tool: tuple[str, ManagedLayer | None] = "", None
         self._setting_up, self._adding = Debouncer(self._set_up, 1), Debouncer(self._add_results, 1)
         self.prompt.activated.connect(self._on_prompt_layer)
         self.connections.on_close(self._setting_up.drop, self._adding.drop)
@@ -120,7 +86,6 @@ class SegmentWidget(OutliningPanel):
             (self.state.switched, self._setting_up.ask),
             (self.state.changed, self._update),
             (self.state.moved, self._update),
-            (self.viewer.layers.selection.events.active, self._on_active),
         ):
             self.connections.add(signal, callback)
         self._setting_up.ask()
@@ -136,27 +101,10 @@ class SegmentWidget(OutliningPanel):
         """Outline the chosen structure on the frame in view."""
         self.state.workspace.segment(self.chosen_prompt())
 
-    def use(self, tool: str) -> None:
-        """Give the mouse to one of the tools."""
-        self._check(None)
-        group = next(group for group, tools in _TOOLS.items() if tool in tools)
-        (mode, hint), workspace = _TOOLS[group][tool], self.state.workspace
-        managed: ManagedLayer = workspace.strokes if group == "Paint" else workspace.outlines
+    def _on_tool(self, group: str) -> None:
         if group == "Mark":
-            managed = self.prompting.points if mode == "add" else self.prompting.shapes
-            self.prompting.expect(3 if tool == "3 points" else 1)
-            self.prompting.watch(None)
             self.prompt.show_value(None)
-        layer = managed.activate(mode)
-        workspace.outlines.draws_parts = tool == "Part"
-        if group == "Vertex":
-            workspace.outlines.select_for_editing()
-        elif mode == "paint":
-            layer.selected_label, layer.opacity = INSIDE if tool == "Inside" else OUTSIDE, 0.6
-        self._tool = tool, managed
-        self._check(tool)
         self._adding.ask()
-        self.say(hint)
 
     def _annotation(self) -> Annotation:
         return self.state.workspace.annotation
@@ -169,9 +117,13 @@ class SegmentWidget(OutliningPanel):
         with self.reporting():
             if self.state.current is None:
                 self.say("Open a scan, or a sample from File > Open Sample.")
-            elif self.prompt.value is None:
+            elif self.prompt.value is None and not self._is_measuring():
                 self.use("Click")
         self._update()
+
+    def _is_measuring(self) -> bool:
+        """Whether a click on the scan is likely to be a stray one."""
+        return self.state.has_exam_panel or self._annotation().kind is not None
 
     def _add_results(self) -> None:
         """Have the layers ready before the first outline is, since napari is slow to add them."""
@@ -191,18 +143,6 @@ class SegmentWidget(OutliningPanel):
         workspace = self.state.current
         if workspace is not None and workspace.record.prompt is not None:
             workspace.segment()
-
-    def _check(self, tool: str | None) -> None:
-        for name, button in self.tools.items():
-            button.setChecked(name == tool)
-
-    def _on_active(self) -> None:
-        """A tool is in use for as long as its layer is the active one."""
-        tool, managed = self._tool
-        in_use = managed is not None and managed.layer in self.viewer.layers.selection
-        self._check(tool if in_use else None)
-        if tool and self.status.text() in (self.tools[tool].toolTip(), _NO_TOOL):
-            self.say(self.tools[tool].toolTip() if in_use else _NO_TOOL)
 
     def _update(self) -> None:
         workspace = self.state.current

@@ -3,50 +3,91 @@
 from itertools import chain
 from typing import Any, cast
 
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt
 from qtpy.QtWidgets import QHeaderView, QTableView
 
 from napari_usseg.measure.tables import Row
 
-_UNITS = {"pct": "%", "mm2": "mm²", "px2": "px²", "px3": "px³"} | {
-    u: u for u in ("mm", "px", "ml", "s")
+_UNITS = {"pct": "%", "mm2": "mm²", "px2": "px²", "px3": "px³", "m2": "m²", "deg": "°"} | {
+    unit: unit for unit in ("mm", "px", "ml", "s", "g", "bpm", "cm", "kg")
 }
-_CAPITALS = ("ed", "es", "edv", "esv", "sv", "ef", "fac")
-_COLUMN_WIDTH = 62
+_CAPITALS = ("ed", "es", "edv", "esv", "sv", "ef", "fac", "fmd", "bsa")
+LINE_HEIGHT, _COLUMN_WIDTH = 18, 62
 _NO_PARENT = QModelIndex()
 
 
 def heading(column: str) -> str:
     """A column's name for people: "edv_ml" is "EDV (ml)"."""
-    words = column.split("_")
-    unit = f" ({_UNITS[words.pop()]})" if words[-1] in _UNITS else ""
-    text = " ".join(word.upper() if word in _CAPITALS else word for word in words)
-    return text[0].upper() + text[1:] + unit
+    quantity, unit = split_unit(column)
+    text = " ".join(word.upper() if word in _CAPITALS else word for word in quantity.split("_"))
+    return text[0].upper() + text[1:] + (unit and f" ({unit})")
 
 
-class Table(QTableView):
+def split_unit(column: str) -> tuple[str, str]:
+    """A column's quantity, and its unit for people: "edv_ml_per_m2" gives "edv" and "ml/m²"."""
+    name, indexed, _ = column.partition("_per_m2")
+    quantity, _, unit = name.rpartition("_")
+    if not quantity or unit not in _UNITS:
+        return column, ""
+    return quantity, _UNITS[unit] + "/m²" * bool(indexed)
+
+
+def text_of(value: object) -> str:
+    """A value as a cell shows it, with three figures or more."""
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    if not isinstance(value, float):
+        return "" if value is None else str(value)
+    decimals = sum(abs(value) < limit for limit in (1, 10, 1000))
+    return f"{value:.{decimals}f}"
+
+
+class CompactView(QTableView):
+    """A table with low lines that takes the room that is left, and leaves keys to the viewer."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.top = cast(QHeaderView, self.horizontalHeader())
+        self.side = cast(QHeaderView, self.verticalHeader())
+        self.side.setMinimumSectionSize(LINE_HEIGHT)
+        self.side.setDefaultSectionSize(LINE_HEIGHT)
+        self.side.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setEditTriggers(QTableView.EditTrigger.NoEditTriggers)
+        self.setWordWrap(False)
+
+    def sizeHint(self) -> QSize:
+        """Three lines."""
+        return QSize(0, 3 * LINE_HEIGHT)
+
+    def minimumSizeHint(self) -> QSize:
+        """The same."""
+        return self.sizeHint()
+
+
+class Table(CompactView):
     """Shows `rows`. A `sideways` one has a line for each quantity, which suits a narrow dock."""
 
     def __init__(self, tooltip: str, sideways: bool = False) -> None:
         super().__init__()
         self.rows: list[Row] = []
         self._model = _RowsModel(sideways)
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         self.setModel(self._model)
         self.setToolTip(tooltip)
-        top = self._top = cast(QHeaderView, self.horizontalHeader())
-        side = cast(QHeaderView, self.verticalHeader())
-        side.setMinimumSectionSize(18)
-        side.setDefaultSectionSize(18)
-        side.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        top, side = self.top, self.side
         (top if sideways else side).hide()
         top.setDefaultSectionSize(_COLUMN_WIDTH)
+        top.setStretchLastSection(True)
 
     def show_rows(self, rows: list[Row]) -> None:
         """Replace the rows."""
         self.rows = rows
         self._model.replace(rows)
-        for column in range(self._top.count()):  # by heading: fitting the cells would read them all
-            self._top.resizeSection(column, max(self._top.sectionSizeHint(column), _COLUMN_WIDTH))
+        for column in range(self.top.count()):  # by heading: fitting the cells would read them all
+            self.top.resizeSection(column, max(self.top.sectionSizeHint(column), _COLUMN_WIDTH))
+        if rows and isinstance(next(iter(rows[0].values()), None), str):
+            self.resizeColumnToContents(0)
 
 
 class _RowsModel(QAbstractTableModel):
@@ -74,12 +115,8 @@ class _RowsModel(QAbstractTableModel):
         value = self._rows[row].get(self._columns[column])
         if role == Qt.ItemDataRole.ToolTipRole:
             return self._rows[row].get("problem")
-        if isinstance(value, bool):
-            return "yes" if value else ""
-        if not isinstance(value, float):
-            return "" if value is None else str(value)
-        decimals = sum(abs(value) < limit for limit in (1, 10, 1000))
-        return f"{value:.{decimals}f}"
+        is_named = self._columns[column] == "measurement"
+        return heading(str(value)) if is_named else text_of(value)
 
     def headerData(self, section: int, side: Qt.Orientation, role: int = 0) -> Any:
         names_quantities = (side == Qt.Orientation.Vertical) == self._sideways

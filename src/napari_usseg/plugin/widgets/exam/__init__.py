@@ -1,0 +1,1 @@
+"""The Exam panel: `widget` puts together one part from each of the other modules."""

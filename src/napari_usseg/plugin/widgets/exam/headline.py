@@ -1,0 +1,121 @@
+"""The main numbers, in large type."""
+
+from html import escape
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
+
+from napari_usseg.annotation.exam import Exam
+from napari_usseg.annotation.model import Annotation
+from napari_usseg.annotation.results import Results
+from napari_usseg.base.palette import COLOURS, DOUBT
+from napari_usseg.measure.exam import indexed
+from napari_usseg.measure.tables import Row, column
+from napari_usseg.plugin.widgets.panel import note
+from napari_usseg.plugin.widgets.table import heading, split_unit
+
+# Each quantity's title and decimals. A summary's first few that have a value are shown.
+QUANTITIES = {
+    "ef": ("EF", 0),
+    "edv": ("EDV", 0),
+    "esv": ("ESV", 0),
+    "strain": ("Strain", 1),
+    "atrial_volume": ("LA vol.", 0),
+    "mass": ("Mass", 0),
+    "fmd": ("FMD", 1),
+    "mean_diameter": ("Mean", 2),
+    "diastolic_diameter": ("Diastole", 2),
+    "systolic_diameter": ("Systole", 2),
+    "distension": ("Distension", 2),
+    "mean_area": ("Area", 1),
+    "mean_length": ("Length", 1),
+    "mean_distance": ("Distance", 1),
+    "mean_long_axis": ("Long axis", 1),
+    "mean_short_axis": ("Short axis", 1),
+    "fac": ("FAC", 0),
+    "heart_rate": ("HR", 0),
+}
+_MOST = 7
+
+
+class Headline(QWidget):
+    """A tile for each main number of a summary, over a line that says where they come from."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.summary: Row = {}
+        self.tiles, self.caption = [QLabel() for _ in range(_MOST)], note()
+        self.caption.setTextFormat(Qt.TextFormat.RichText)
+        self.caption.setStyleSheet("font-size: 11px")
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(2)
+        for place, tile in enumerate(self.tiles):
+            tile.setAlignment(Qt.AlignmentFlag.AlignCenter)
+            tile.setMinimumWidth(1)
+            tile.setStyleSheet("QLabel {background: rgba(128, 140, 160, 40); border-radius: 4px}")
+            grid.addWidget(tile, 0, place)
+        grid.addWidget(self.caption, 1, 0, 1, _MOST)
+        self._grid = grid
+
+    def show_exam(self, exam: Exam, reading: Annotation | None) -> None:
+        """Show the reading's numbers, or the biplane ones if it is one of the two views."""
+        if reading is None:
+            self._show({}, "Click a scan." if exam.scans else "Open a patient's scans.")
+        elif not (reading.records or reading.kind):
+            self._show({}, "Press Analyse.")
+        elif problem := reading.results().problem:
+            self._show({}, "", problem)
+        else:
+            self._show_results(exam, reading, reading.results())
+
+    def _show_results(self, exam: Exam, reading: Annotation, results: Results) -> None:
+        summary, parts, warnings = results.summary, [], []
+        if results.kind == "heart":
+            whole, hearts = exam.summary, [each for each in exam.scans if each.kind == "heart"]
+            if whole["method"] == "biplane" and reading in exam.pairing:
+                summary, parts = whole, ["Biplane"]
+            else:
+                parts = [f"Single plane {results.view or ''}".strip()]
+                warnings += [whole.get("biplane_problem")] if len(hearts) > 1 else []
+                if any(exam.pairing) and reading not in exam.pairing:
+                    warnings.append("The exam's values are from another scan: see Patient")
+                if exam.height_cm and exam.weight_kg:
+                    summary = indexed(summary, exam.height_cm, exam.weight_kg)
+        if beats := summary["beats_used"]:
+            parts.append(f"{beats} beat{'s' * (beats > 1)}")
+        if count := len(results.doubtful):
+            warnings.insert(0, f"{count} doubtful frame{'s' * (count > 1)}")
+        if any(split_unit(name)[1].startswith("px") for name in summary):
+            warnings.append("In pixels: set the scale under Calipers")
+        self._show(summary, " · ".join(parts), " · ".join(filter(None, warnings)))
+
+    def _show(self, summary: Row, caption: str, warning: str = "") -> None:
+        self.summary = summary
+        names = known_columns([summary])[:_MOST]
+        for place, tile in enumerate(self.tiles):
+            tile.setVisible(place < len(names))
+            self._grid.setColumnStretch(place, int(place < len(names)))
+        for tile, name in zip(self.tiles, names, strict=False):
+            quantity, unit = split_unit(name)
+            title, decimals = QUANTITIES[quantity]
+            value, size = f"{summary[name]:.{decimals}f}", 15
+            if abs(summary[name]) >= 10_000:
+                value, size = f"{summary[name] / 1000:.0f}k", 12
+            if per_area := summary.get(f"{name}_per_m2"):
+                unit += f" · {per_area:.0f}/m²"
+            colour = f"color: {COLOURS[0]};" * (name == names[0])
+            tile.setText(
+                f"<span style='font-size: 10px'>{title}</span><br>"
+                f"<b style='font-size: {size + 3}px; {colour}'>{value}</b><br>"
+                f"<span style='font-size: 10px'>{unit}</span>"
+            )
+            tile.setToolTip(heading(name))
+        warning = warning and f"<span style='color: {DOUBT}'>{escape(warning)}</span>"
+        self.caption.setText(" · ".join(filter(None, [escape(caption), warning])))
+
+
+def known_columns(rows: list[Row]) -> list[str]:
+    """The columns of `QUANTITIES` that have a value in any of the rows."""
+    known = {name: None for row in rows for name, value in row.items() if isinstance(value, float)}
+    return [name for quantity in QUANTITIES if (name := column(known, quantity))]

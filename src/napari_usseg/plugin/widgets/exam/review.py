@@ -1,0 +1,108 @@
+"""The review queue of a cohort's results."""
+
+from functools import partial
+from pathlib import Path
+
+from napari_usseg.annotation.exam import Exam, OpenedStudy
+from napari_usseg.base.errors import InputError
+from napari_usseg.batch.review import QueuedPatient, ReviewQueue
+from napari_usseg.plugin.display.studies import show_study
+from napari_usseg.plugin.widgets.controls import Chooser, row_of
+from napari_usseg.plugin.widgets.panel import Panel
+
+
+class ReviewBar:
+    """A row that steps through the patients, least confident first.
+
+    Leaving a patient who was corrected saves the exam, with its report and the cohort's tables.
+    """
+
+    def __init__(self, panel: Panel) -> None:
+        self._panel, self._state, self._opener = panel, panel.state, panel.add_runner()
+        self.queue: ReviewQueue | None = None
+        self._open: tuple[ReviewQueue, QueuedPatient, Exam] | None = None
+        self._saved: object = None
+        self.patient = Chooser(self._entries)
+        self.patient.setToolTip("The cohort's patients, least confident first.")
+        self.patient.activated.connect(self._on_chosen)
+        hint = "Save this patient as reviewed, update the tables, and open the next one."
+        self.accept = panel.button("Accept and next", hint, self._accept)
+        self.row = panel.add("", row_of(self.patient, self.accept))
+        self.row.hide()
+        panel.connections.add(self._state.exam_left, self._leave)
+        panel.connections.on_close(self._finish)
+
+    def open(self, path: Path) -> bool:
+        """Review a results folder, or one of its exams. Returns False for any other path."""
+        try:
+            held = (ReviewQueue(path), None) if path.is_dir() else ReviewQueue.holding(path)
+        except InputError:
+            held = None
+        self.queue, patient = held or (None, None)
+        self.row.setVisible(self.queue is not None)
+        self.patient.refresh()
+        if self.queue is None:
+            return False
+        patients = self.queue.patients
+        waiting = (index for index, each in enumerate(patients) if not each.reviewed)
+        self._go_to(next(waiting, 0) if patient is None else patients.index(patient))
+        return True
+
+    def _entries(self) -> list[tuple[str, int]]:
+        entries = []
+        for index, each in enumerate(patients := self.queue.patients if self.queue else []):
+            how = "no result" if each.problem else f"confidence {each.confidence or 0:.0%}"
+            text = (
+                f"{index + 1}/{len(patients)}  {each.name} · {'reviewed' if each.reviewed else how}"
+            )
+            entries.append((text, index))
+        return entries
+
+    def _on_chosen(self) -> None:
+        with self._panel.reporting():
+            self._go_to(self.patient.value)
+
+    def _go_to(self, index: int) -> None:
+        assert self.queue is not None
+        self._leave()
+        self.patient.show_value(index)
+        patient = self.queue.patients[index]
+        self._opener.start(self.queue.opening_steps(patient), partial(self._show, patient))
+
+    def _show(self, patient: QueuedPatient, opened: OpenedStudy) -> None:
+        assert self.queue is not None
+        missing = show_study(self._state, opened)
+        self._open = self.queue, patient, self._state.exam
+        self._saved = _revision(self._state.exam)
+        (self._panel.warn if missing else self._panel.say)(" ".join(missing))
+
+    def _accept(self) -> None:
+        if self.queue is None or self._opener.busy:
+            return
+        self._saved = None
+        if self.patient.value + 1 < len(self.queue.patients):
+            self._go_to(self.patient.value + 1)
+        else:
+            self._save()
+
+    def _save(self) -> None:
+        if self._open is not None and self._saved != (now := _revision(self._open[2])):
+            (queue, patient, exam), self._saved = self._open, now
+            writer = self._panel.write(queue.save_steps(patient, exam), patient.exam_path)
+            self._panel.connections.add(writer.succeeded, self.patient.refresh)
+
+    def _leave(self) -> None:
+        self._save()
+        self._open = None
+
+    def _finish(self) -> None:
+        """The panel is closing, perhaps with napari, so there is no time for a worker."""
+        if self._open is not None and self._saved != _revision(self._open[2]):
+            queue, patient, exam = self._open
+            queue.save(patient, exam)
+
+
+def _revision(exam: Exam) -> object:
+    """What differs after any change that the cohort's tables or the report would show."""
+    readings = [(each, each.revision) for each in exam.readings]
+    return readings, exam.summary, exam.patient, exam.scans

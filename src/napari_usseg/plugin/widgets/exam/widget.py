@@ -1,0 +1,267 @@
+"""The Exam panel: open a patient's scans, analyse them, correct them, and write the report."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from napari.components import ViewerModel
+from qtpy.QtCore import QUrl
+from qtpy.QtGui import QColor, QDesktopServices, QIcon, QPixmap
+from qtpy.QtWidgets import QSizePolicy, QTabWidget, QWidget
+
+from napari_usseg.annotation.model import Annotation
+from napari_usseg.annotation.records import MAX_LABEL
+from napari_usseg.annotation.report import report_steps
+from napari_usseg.annotation.results import Results
+from napari_usseg.base.errors import InputError
+from napari_usseg.plugin.display.managed_layers import REDO_KEY, UNDO_KEY, Debouncer
+from napari_usseg.plugin.widgets.controls import Chooser, Scrolling, row_of
+from napari_usseg.plugin.widgets.exam.analysing import Analyser
+from napari_usseg.plugin.widgets.exam.beats import BeatsTab
+from napari_usseg.plugin.widgets.exam.calipers import CalipersTab
+from napari_usseg.plugin.widgets.exam.curves import Curves
+from napari_usseg.plugin.widgets.exam.headline import Headline
+from napari_usseg.plugin.widgets.exam.opening import Opener
+from napari_usseg.plugin.widgets.exam.outline import OutlineTab
+from napari_usseg.plugin.widgets.exam.patient import PatientTab
+from napari_usseg.plugin.widgets.exam.pointer import Pointer
+from napari_usseg.plugin.widgets.exam.readings import ReadingsTab
+from napari_usseg.plugin.widgets.exam.review import ReviewBar
+from napari_usseg.plugin.widgets.exam.saving import SaveTab
+from napari_usseg.plugin.widgets.exam.scans import ScanList
+from napari_usseg.plugin.widgets.exam.values import ValuesTab
+from napari_usseg.plugin.widgets.panel import Panel
+
+Page = TypeVar("Page")
+
+_KINDS = {"Heart": "heart", "Vessel": "vessel", "Structure": "structure"}
+_WIDTH, _REFRESH_MS = 430, 20
+_STYLE = """
+QTabBar::tab {padding: 3px 5px; min-width: 0}
+QPushButton {padding: 3px 5px}
+QTableView, QHeaderView {font-size: 11px}
+QPushButton#analyse {background: #1f9d74; color: white; font-weight: bold}
+QHeaderView::section {padding: 1px 2px}
+"""
+
+
+class ExamWidget(Panel):
+    """Shows the current exam. Every number on it comes from the annotation layer."""
+
+    fills = True
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.setStyleSheet(_STYLE)
+        self.setMinimumWidth(_WIDTH)
+        self.form.setVerticalSpacing(4)
+        self.results: Results | None = None
+        self.pointer = Pointer(self)
+        self.analyser = Analyser(self, self.pointer)
+        self.review = ReviewBar(self)
+        self.opener = Opener(self, self.review)
+        self._add_main_row()
+        self.scans = self.add("", ScanList(self))
+        self.headline = self.add("", Headline())
+        self.curves = Curves(self)
+        self._add_tabs()
+
+        self._refresh, self._selecting = (
+            Debouncer(self._show, _REFRESH_MS),
+            Debouncer(self._follow_selection),
+        )
+        self.curves.pressed.connect(lambda frame: self.state.workspace.go_to(frame))
+        self.tabs.currentChanged.connect(self._refresh.ask)
+        self.watch(self.state.jobs.runner)
+        for signal, callback in (
+            (self.state.jobs.failed, self.warn),
+            (self.state.changed, self._refresh.ask),
+            (self.state.switched, self._on_switched),
+            (self.state.moved, self._move_cursor),
+            (self.state.opening, self.open),
+            (self.viewer.layers.selection.events.active, self._selecting.ask),
+        ):
+            self.connections.add(signal, callback)
+        self.outline.tools.used.connect(self.pointer.cancel)
+        self.connections.on_close(self._refresh.drop, self._selecting.drop)
+        self._bind_keys()
+        self._on_switched()
+        self._show()
+
+    @property
+    def busy(self) -> bool:
+        """Whether the panel has work under way, or has yet to catch up with the exam."""
+        pending = self._refresh.pending or self._selecting.pending
+        return super().busy or pending or self.outline.prompting.busy
+
+    def open(self, *paths: Path) -> None:
+        """Open a patient's files or folder, a saved exam, or a cohort's results."""
+        with self.reporting():
+            self.opener.open(paths)
+
+    def analyse(self) -> None:
+        """Analyse as the chosen kind."""
+        self.analyser.start(self.kind.value, self.outline.method.value)
+
+    def report(self, path: Path, browse: bool = False) -> None:
+        """Write the report with its table, and if asked show it in the browser."""
+        writer = self.write(report_steps(self.state.exam, path), path)
+        if browse:
+            url = QUrl.fromLocalFile(str(path.resolve()))
+            self.connections.add(writer.succeeded, lambda: QDesktopServices.openUrl(url))
+
+    def cancel(self) -> None:
+        """Stop the panel's work. The outlines stay as they were."""
+        self.analyser.cancel()
+        self.state.jobs.cancel()
+        super().cancel()
+
+    def _add_main_row(self) -> None:
+        self.kind = Chooser(_KINDS.items)
+        self.kind.setToolTip("What Analyse looks for.")
+        hint = "A heart needs nothing more. A vessel or another structure asks for one click."
+        self.analyse_button = self.button("Analyse", hint, self.analyse)
+        self.analyse_button.setObjectName("analyse")
+        hint = "Write one page that prints well, and a row of CSV beside it."
+        self.report_button = self.button("Report…", hint, self._ask_report)
+        opener = self.opener
+        steps = opener.files, opener.folder, self.kind, self.analyse_button, self.report_button
+        self.form.insertRow(0, row_of(*steps))
+        self.add("", opener.confirm).hide()
+
+    def _add_tabs(self) -> None:
+        self.tabs = QTabWidget()
+        self.tabs.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        self._pages: list[Any] = []
+        self.beats = self._add_page("Beats", BeatsTab)
+        self.values = self._add_page("Values", ValuesTab)
+        self.outline = self._add_page("Outline", OutlineTab)
+        self.calipers = self._add_page("Calipers", partial(CalipersTab, pointer=self.pointer))
+        self.readings = self._add_page("Readings", ReadingsTab)
+        self.patient = self._add_page("Patient", PatientTab)
+        self.saving = self._add_page("Save", SaveTab)
+
+        self.structure = Chooser(self._structures)
+        self.structure.setToolTip("The structure that tools work on.")
+        self.structure.setMinimumContentsLength(5)
+        self.structure.activated.connect(
+            lambda: setattr(self.state.choices, "label", self.structure.value)
+        )
+        self.steppers = {
+            ",": self.button(
+                "◀", "The previous ED or ES. Key: comma.", partial(self._step_phase, -1)
+            ),
+            ".": self.button(
+                "▶", "The next ED or ES. Key: full stop.", partial(self._step_phase, 1)
+            ),
+            "N": self.button("Doubtful", "The next doubtful frame. Key: N.", self._step_doubtful),
+        }
+        self.undo = self.button(
+            "↶", "Undo: take back the last change.", lambda: self._reading().undo()
+        )
+        self.redo = self.button(
+            "↷", "Redo: make that change again.", lambda: self._reading().redo()
+        )
+        tools = *self.steppers.values(), *self.calipers.place.values(), self.undo, self.redo
+        self.add("", row_of(self.structure, *tools))
+        self.add("", self.tabs)
+
+    def _add_page(self, title: str, make: Callable[[Panel], Page]) -> Page:
+        with self.adding_to(page := QWidget()):
+            self.form.setContentsMargins(2, 4, 2, 2)
+            self.form.setVerticalSpacing(3)
+            self._pages.append(made := make(self))
+        self.tabs.addTab(Scrolling(page, fills=True), title)
+        return made
+
+    def _bind_keys(self) -> None:
+        buttons = self.steppers | {UNDO_KEY: self.undo, REDO_KEY: self.redo}
+        for key, button in buttons.items():
+            self.viewer.bind_key(key, lambda _, button=button: button.click(), overwrite=True)
+            self.connections.on_close(partial(self.viewer.bind_key, key, None, overwrite=True))
+
+    def _reading(self) -> Annotation:
+        return self.state.workspace.annotation
+
+    def _labels(self) -> list[int]:
+        reading = self.state.current and self.state.current.annotation
+        used = {*reading.structures, *(key.label for key in reading.records)} if reading else ()
+        return sorted({self.state.choices.label, *used})
+
+    def _structures(self) -> list[tuple[str, int]]:
+        if self.state.current is None:
+            return []
+        labels = self._labels()
+        free = [("Add a structure", n) for n in range(1, MAX_LABEL + 1) if n not in labels][:1]
+        return [*((self._reading().structure(n).name, n) for n in labels), *free]
+
+    def _on_switched(self) -> None:
+        self.state.release_tool()
+        if self.state.current is not None:
+            reading = self._reading()
+            self.kind.show_value(reading.kind)
+            if reading.kind and self.state.choices.label not in reading.structures:
+                self.state.choices.label = reading.main_label
+
+    def _follow_selection(self) -> None:
+        """Choosing a scan in napari's list of layers shows it."""
+        active, current = self.viewer.layers.selection.active, self.state.current
+        if current and active in self.state.scans and active is not current.view.layer:
+            self.state.show_scan(active)
+
+    def _show(self) -> None:
+        with self.reporting():
+            reading = self.state.current and self.state.current.annotation
+            self.results = reading.results() if reading and reading.records else None
+            if notes := self.state.take_notes():
+                self.say(" ".join(notes))
+            self.scans.refresh()
+            self.headline.show_exam(self.state.exam, reading)
+            self.beats.show(self.results)
+            if reading:
+                label, labels = self.state.choices.label, reading.state.labels
+                main = reading.structure(labels[0] if label in labels else label).colour
+                self.curves.show(self.results, reading.source.frame_count, main)
+            else:
+                self.curves.show(None, 1, "")
+            self._show_structures()
+            self._move_cursor()
+            self.undo.setEnabled(bool(reading and reading.can_undo))
+            self.redo.setEnabled(bool(reading and reading.can_redo))
+            self.steppers["N"].setEnabled(bool(self.results and self.results.doubtful))
+            for page in {self.calipers, self._pages[self.tabs.currentIndex()]}:
+                getattr(page, "refresh", lambda: None)()
+
+    def _show_structures(self) -> None:
+        self.structure.refresh()
+        self.structure.show_value(self.state.choices.label)
+        for index, label in enumerate(self._labels() if self.state.current else ()):
+            swatch = QPixmap(10, 10)
+            swatch.fill(QColor(self._reading().structure(label).colour))
+            self.structure.setItemIcon(index, QIcon(swatch))
+
+    def _move_cursor(self) -> None:
+        self.curves.move_cursor(self.state.current.view.frame if self.state.current else None)
+
+    def _step_phase(self, direction: int) -> None:
+        self._step(
+            (frame for pair in self._reading().results().phases for frame in pair), direction
+        )
+
+    def _step_doubtful(self) -> None:
+        self._step(self._reading().results().doubtful, 1)
+
+    def _step(self, frames: Iterable[int], direction: int) -> None:
+        """Go to the nearest of the frames in this direction, round the end of the cine."""
+        workspace = self.state.workspace
+        now, count = workspace.view.frame, workspace.annotation.source.frame_count
+        workspace.go_to(
+            min(frames, key=lambda at: (direction * (at - now) - 1) % count, default=now)
+        )
+
+    def _ask_report(self) -> None:
+        if not any(each.records or each.calipers for each in self.state.exam.scans):
+            raise InputError("There is nothing to report yet. Press Analyse first.")
+        if path := self.ask_path("Write the report", {".html": "Web page"}, "report"):
+            self.report(path, browse=True)

@@ -1,0 +1,233 @@
+"""The Exam panel on real cines, worked with the mouse and the keys."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from pydicom.data import get_testdata_file
+from qtpy.QtCore import QPoint
+
+import napari_usseg as us
+from napari_usseg.annotation.priors import HEART
+from napari_usseg.batch.cli import app
+from napari_usseg.geometry.contours import centroid, nearest_on
+from napari_usseg.measure.size import lumen_diameter
+from napari_usseg.speckle import phantoms
+
+FOUR_BEATS = Path(get_testdata_file("color3d_jpeg_baseline.dcm"))
+ONE_BEAT = Path(get_testdata_file("examples_ybr_color.dcm"))
+
+
+def analysed(user, *paths):
+    panel = user.dock("Exam")
+    panel.open(*paths)
+    user.wait()
+    user.press(panel.analyse_button)
+    return panel
+
+
+@pytest.fixture
+def exam(user):
+    return analysed(user, ONE_BEAT)
+
+
+def pull_outward(user, pixels):
+    """Drag the cavity's side, between two of its vertices, and return where it was let go."""
+    vertices, hinges = user.vertices(), user.workspace.annotation.hinges()
+    middles = (vertices + np.roll(vertices, 1, axis=0)) / 2
+    level = np.abs(middles[:, 0] - (hinges[:, 0].mean() + vertices[:, 0].min()) / 2) < 8
+    start = middles[level][middles[level, 1].argmax()]
+    user.drag([start, np.add(start, (0, pixels / 2)), end := np.add(start, (0, pixels))])
+    return end
+
+
+def click_cell(user, table, row, column, from_left=None):
+    cell = table.visualRect(table.model().index(row, column))
+    x = cell.center().x() if from_left is None else cell.left() + from_left
+    user.press_at(table.viewport(), QPoint(x, cell.center().y()))
+
+
+def test_open_analyse_report(painted, user, tmp_path):
+    panel = analysed(user, FOUR_BEATS, ONE_BEAT)
+    scan = us.read(FOUR_BEATS)
+    assert [each.kind for each in panel.scans.readings] == ["heart", "heart"]
+    assert [panel.structure.itemText(i) for i in range(3)] == ["cavity", "myocardium", "atrium"]
+    assert set(np.unique(user.labels())) == {0, 1, 2, 3}
+    edv = np.mean(
+        [
+            us.lv_volume(user.workspace.annotation.labels(ed) == 1, spacing=scan.spacing)
+            for ed, _ in panel.results.phases
+        ]
+    )
+    assert panel.headline.summary["edv_ml"] == pytest.approx(edv, rel=0.05)
+    for part in (panel.headline, panel.curves.size, panel.curves.strain, panel.beats.table):
+        assert part.visibleRegion().boundingRect() == part.rect()
+    assert panel.beats.table.verticalScrollBar().maximum() == 0
+
+    first, *others = (row for row in panel.results.beats if not row["problem"])
+    click_cell(user, panel.beats.table, first["beat"] - 1, 0, from_left=9)
+    ef = np.mean([row["ef_pct"] for row in others])
+    assert panel.headline.summary["ef_pct"] == pytest.approx(ef)
+
+    layers, labels = list(user.viewer.layers), user.labels()
+    click_cell(user, panel.scans, 1, 0)
+    assert (user.viewer.dims.nsteps[0], user.labels().shape) == (30, (240, 320))
+    assert "pixels" in panel.headline.caption.text()
+    user.press(panel.saving.close)
+    assert list(user.viewer.layers) == layers
+    assert user.workspace.view.spacing == pytest.approx(scan.spacing)
+    np.testing.assert_array_equal(user.labels(), labels)
+
+    panel.report(tmp_path / "report.html")
+    user.wait()
+    (row,) = csv.DictReader((tmp_path / "report.csv").read_text().splitlines())
+    assert float(row["ef_pct"]) == pytest.approx(ef, abs=0.05)
+
+
+def test_keys_go_to_es_and_correcting_it_outward_lowers_the_ef(user, exam):
+    ((ed, es),), before = exam.results.phases, exam.results
+    user.go_to(ed)
+    for key, frame in ((".", es), (",", ed), (",", es)):
+        user.key(key)
+        assert user.workspace.view.frame == frame
+    centre = np.array(user.centre())
+    end = pull_outward(user, 8)
+    assert nearest_on(user.record.contour, end[None])[0][0] < 0.6
+    assert user.centre() == pytest.approx(centre)
+    assert exam.headline.summary["ef_pct"] < before.summary["ef_pct"] - 2
+    for frame in (es - 1, es + 1):
+        assert exam.results.frames[frame]["volume_px3"] > before.frames[frame]["volume_px3"]
+    user.press(exam.undo)
+    assert exam.results.summary == before.summary
+
+
+def test_a_hinge_is_dragged_and_the_background_still_pans(user, exam):
+    reading = user.workspace.annotation
+    moved, kept = reading.hinges()
+    user.drag([moved, np.add(moved, (3, 0)), np.add(moved, (6, 0))])
+    np.testing.assert_allclose(reading.hinges(), [np.add(moved, (6, 0)), kept], atol=1)
+    revision, centre = reading.revision, user.centre()
+    user.drag([(200, 60), (200, 70), (200, 80)])
+    assert (reading.revision, user.centre() != centre) == (revision, True)
+
+
+def test_no_tool_stays_armed(user):
+    user.viewer.open(ONE_BEAT, plugin="napari-usseg")
+    segment, exam = user.dock("Segment"), user.dock("Exam")
+    user.press(segment.tools["Click"])
+    user.press(exam.analyse_button)
+    assert not segment.tools["Click"].isChecked()
+    reading, contour = user.workspace.annotation, user.record.contour
+    revision = reading.revision
+    for point in (centroid(contour), contour[10], (170, 175)):
+        user.click(point)
+    assert reading.revision == revision
+    user.press(exam.outline.tools.buttons["Box"])
+    user.drag([contour.min(axis=0), centroid(contour), contour.max(axis=0)])
+    assert user.record.prompt.kind == "box"
+    revision = reading.revision
+    user.drag([(200, 60), (210, 70), (220, 80)])
+    assert reading.revision == revision
+
+
+def test_edits_return_after_the_layers_and_the_panel_are_gone(user, exam):
+    pull_outward(user, 6)
+    exam.patient.height.setValue(170)
+    summary, pins = exam.results.summary, user.record.pins
+    user.viewer.layers.clear()
+    user.wait()
+    click_cell(user, exam.scans, 0, 0)
+    assert user.labels().any()
+    user.viewer.layers.clear()
+    user.close(exam)
+    user.viewer.open(ONE_BEAT, plugin="napari-usseg")
+    exam = user.dock("Exam")
+    user.go_to(0)
+    np.testing.assert_allclose(user.record.pins, pins)
+    assert exam.results.summary == pytest.approx(summary)
+    assert user.state.exam.height_cm == 170
+
+
+def test_calipers_measure_in_millimetres_on_pixels_that_are_not_square(user, still):
+    user.viewer.add_image(still.image, scale=(0.5, 0.25), units="mm")
+    panel = user.dock("Exam")
+    user.press(panel.calipers.place["Length"])
+    user.drag([(20, 20), (50, 60), (80, 100)])
+    user.press(panel.calipers.place["Angle"])
+    for point in ((140, 20), (140, 100), (100, 20)):
+        user.click(point)
+    user.click((10, 10))
+    length, angle = panel.calipers.table.rows
+    assert length["length_mm"] == pytest.approx(np.hypot(30, 20), abs=0.3)
+    assert angle["angle_deg"] == pytest.approx(45, abs=1)
+    user.drag([(80, 100), (80, 60), (80, 20)])
+    length = panel.calipers.table.rows[0]["length_mm"]
+    assert length == pytest.approx(30, abs=0.3)
+    assert panel.calipers.lines.layer.text.values[0] == f"{length:.1f} mm"
+    user.press(panel.calipers.delete)
+    assert panel.calipers.lines.layer.nshapes == 1
+
+
+def test_a_vessel_takes_one_click(user):
+    vessel = phantoms.pulsing_vessel(frames=20, size=128, dilation=0.1)
+    user.viewer.add_image(vessel.image)
+    panel = user.dock("Exam")
+    panel.kind.choose("vessel")
+    user.press(panel.analyse_button)
+    user.click(np.argwhere(vessel.mask[0]).mean(axis=0))
+    expected = [lumen_diameter(mask) for mask in vessel.mask]
+    assert [row["diameter_px"] for row in panel.results.frames] == pytest.approx(expected, rel=0.06)
+
+
+def test_a_structure_takes_one_click_and_a_name(user, cine):
+    user.viewer.add_image(cine.image)
+    panel = user.dock("Exam")
+    panel.kind.choose("structure")
+    user.go_to(0)
+    user.press(panel.analyse_button)
+    user.click(np.argwhere(cine.mask[0]).mean(axis=0))
+    assert min(map(us.dice, np.asarray(user.workspace.labels.layer.data), cine.mask)) > 0.8
+    panel.outline.name.insert("cyst")
+    panel.outline.name.editingFinished.emit()
+    user.wait()
+    assert panel.structure.currentText().endswith("cyst")
+
+
+def test_the_heart_model_outlines_three_structures_in_segment(user):
+    user.viewer.open(ONE_BEAT, plugin="napari-usseg")
+    segment = user.dock("Segment")
+    segment.prior.choose(HEART)
+    user.wait()
+    user.press(segment.run_button)
+    assert set(np.unique(user.labels())) == {0, 1, 2, 3}
+    assert segment.prior.terms.text() == us.heart_prior().terms
+
+
+def test_a_correction_in_the_review_queue_reaches_the_cohorts_table(user, tmp_path):
+    def table():
+        rows = csv.DictReader((tmp_path / "out" / "patients.csv").read_text().splitlines())
+        return {row["patient"]: float(row["ef_pct"]) for row in rows}
+
+    for name in "ab":
+        (tmp_path / "scans" / name).mkdir(parents=True)
+    shutil.copy(ONE_BEAT, tmp_path / "scans" / "a")
+    cropped = np.asarray(us.read(ONE_BEAT).pixels)[:, 2:]
+    tifffile.imwrite(tmp_path / "scans" / "b" / "cine.tif", cropped)
+    app(["analyse", str(tmp_path / "scans"), "--out", str(tmp_path / "out")], standalone_mode=False)
+    before, panel = table(), user.dock("Exam")
+    panel.open(tmp_path / "out")
+    user.wait()
+    first, second = (each.name for each in panel.review.queue.patients)
+    layers = list(user.viewer.layers)
+    user.go_to(panel.results.phases[0][1])
+    pull_outward(user, 8)
+    corrected = panel.headline.summary["ef_pct"]
+    user.press(panel.review.accept)
+    assert corrected < before[first] - 2
+    assert table() == pytest.approx({first: corrected, second: before[second]}, abs=0.05)
+    assert panel.headline.summary["ef_pct"] == pytest.approx(before[second], abs=0.05)
+    assert "reviewed" in panel.review.patient.itemText(0)
+    assert list(user.viewer.layers) == layers
