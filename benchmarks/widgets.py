@@ -6,13 +6,19 @@ Opening a widget, and adding or removing a layer, are not timed.
 """
 
 import argparse
+import os
+import tempfile
 import time
+from pathlib import Path
 
 import napari
 import numpy as np
+from pydicom import examples
 from qtpy.QtWidgets import QApplication
 
+from napari_usseg.annotation.autosave import FOLDER_VARIABLE
 from napari_usseg.io.frames import Frames
+from napari_usseg.plugin.demo import sample_path
 from napari_usseg.plugin.display.viewer_state import ViewerState
 from napari_usseg.speckle.phantoms import beating_ventricle, ventricle
 
@@ -87,40 +93,64 @@ def time_case(viewer, clock, size, frames):
     clicks, outlines = segment.prompting.points.layer, workspace.outlines.layer
     cells = clock.until_drawn(outlines, lambda i: clicks.add(workspace.view.embed([point + i])))
     cells += clock.until_drawn(outlines, lambda i: drag_vertex(outlines, 4 * i, size / 100))
-    for name in ("Multiscale snake", "Variational", "Track", "Measure"):
-        if frames == 1 and name in ("Track", "Measure"):
-            cells.append("")
-            continue
+    for name in ("Multiscale snake", "Variational"):
         panel = dock(name)
-        clock.panels = [segment, panel]
-        if name in ("Track", "Measure"):
-            cells.append(f"{clock.time(getattr(panel, 'run', lambda: None)):.0f}")
-        else:
-            panel.show_series.setChecked(False)
-            clock.panels = [segment]
-            cells.append(median(lambda _, panel=panel: panel.run()))
-        if name == "Measure":
-            clock.panels = [segment]
-            cells.append(median(lambda i: viewer.dims.set_current_step(0, i + 1)))
+        panel.show_series.setChecked(False)
+        cells.append(median(lambda _, panel=panel: panel.run()))
         viewer.window.remove_dock_widget(panel)
-    cells += [""] * (frames == 1) + [f"{clock.longest:.0f}"]
+    if frames > 1:
+        clock.panels = [segment, exam := dock("Exam")]
+        exam.kind.choose("structure")
+        cells.append(f"{clock.time(exam.analyse):.0f}")
+        cells.append(median(lambda i: viewer.dims.set_current_step(0, i + 1)))
+        viewer.window.remove_dock_widget(exam)
+    cells += ["", ""] * (frames == 1) + [f"{clock.longest:.0f}"]
     viewer.layers.clear()
+    viewer.window.remove_dock_widget(segment)
     return cells
+
+
+def time_exam(viewer, clock):
+    """The Exam panel's main path on a real cine of 120 frames, with a second scan beside it."""
+    clock.panels = [exam := viewer.window.add_plugin_dock_widget("napari-usseg", "Exam")[1]]
+    state = clock.state
+
+    def correct():
+        start = state.workspace.record.contour[20]
+        reading = state.workspace.annotation
+        state.jobs.submit_all(reading.drag_jobs(reading.key(), start, start + 5))
+
+    actions = {
+        "open two cines": lambda: exam.open(sample_path(), Path(examples.get_path("ybr_color"))),
+        "analyse both": exam.analyse,
+        "correct an outline": correct,
+        "show the other scan": lambda: state.show_reading(state.exam.scans[1]),
+    }
+    clock.time(lambda: None)
+    print("\n| Exam | until shown (ms) | longest GUI task (ms) |\n|---|---|---|")
+    for name, action in actions.items():
+        clock.longest = 0.0
+        print(f"| {name} | {clock.time(action):.0f} | {clock.longest:.0f} |")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draw", action="store_true", help="show the window and draw the canvas")
-    viewer = napari.Viewer(show=parser.parse_args().draw)
+    parser.add_argument("--exam", action="store_true", help="time only the Exam panel")
+    arguments = parser.parse_args()
+    viewer = napari.Viewer(show=arguments.draw)
     clock = Clock(viewer)
     names = ["click to outline", "to all layers", "drag to outline", "to all layers"]
-    names += ["snake", "variational", "track", "measure", "next frame"]
+    names += ["snake", "variational", "track and measure", "next frame"]
     print("| pixels | frames |", " | ".join(f"{n} (ms)" for n in [*names, "longest GUI task"]), "|")
     print("|---" * (len(names) + 3) + "|")
-    for size, frames in CASES:
+    for size, frames in () if arguments.exam else CASES:
         print(f"| {size} | {frames} |", " | ".join(time_case(viewer, clock, size, frames)), "|")
+    time_exam(viewer, clock)
     viewer.close()
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ[FOLDER_VARIABLE] = folder  # so that no earlier work comes back
+        main()

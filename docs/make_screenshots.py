@@ -1,21 +1,22 @@
-"""Make the manual's pictures from the bundled samples.
+"""Make the manual's pictures from pydicom's sample cines.
 
 Run it with a display: `xvfb-run -a -s "-screen 0 1600x1000x24" python docs/make_screenshots.py`.
 """
 
+import os
+import tempfile
 import time
 from pathlib import Path
 
 import napari
-import numpy as np
 from PIL import Image
-from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 
-from napari_usseg.annotation.model import BUILT_IN
+from napari_usseg.annotation.autosave import FOLDER_VARIABLE
+from napari_usseg.annotation.priors import HEART
+from napari_usseg.plugin.demo import sample_path
 
 IMAGES = Path(__file__).parent / "images"
-ECHO_LANDMARKS = ((55, 163), (135, 155), (132, 193))
 
 
 def settle(panel):
@@ -34,18 +35,10 @@ def dock(viewer, name):
     return settle(viewer.window.add_plugin_dock_widget("napari-usseg", name)[1])
 
 
-def open_sample(viewer, key):
-    viewer.layers.clear()
-    layers = viewer.open_sample("napari-usseg", key)
-    viewer.dims.current_step = (0,) * viewer.dims.ndim
-    return layers
-
-
-def shoot(viewer, panel, name, zoom=1.0, centre=None):
+def shoot(viewer, panel, name):
     viewer.reset_view()
-    viewer.scene.camera.zoom *= zoom
-    viewer.scene.camera.center = centre or viewer.scene.camera.center
-    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)  # the last sample's slider
+    viewer.scene.camera.zoom *= 1.75
+    viewer.scene.camera.center = panel.state.workspace.view.layer.data_to_world((0, 218, 325))[1:]
     settle(panel)
     picture = Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)).convert("RGB")
     picture.save(IMAGES / f"{name}.png", optimize=True)
@@ -54,27 +47,24 @@ def shoot(viewer, panel, name, zoom=1.0, centre=None):
 def main():
     IMAGES.mkdir(exist_ok=True)
     viewer = napari.Viewer()
-    viewer.window.resize(1280, 720)
+    viewer.window.resize(1366, 700)
 
-    open_sample(viewer, "echo")
+    exam = dock(viewer, "Exam")
+    exam.open(sample_path())
+    settle(exam).state.workspace.view.layer.gamma = 0.7  # the recording is dark
+    exam.analyse()
+    settle(exam).steppers["."].click()
+    shoot(viewer, exam, "exam")
+
+    exam.undo.click()
     segment = dock(viewer, "Segment")
-    segment.prior.choose(BUILT_IN)
-    settle(segment).use("3 points")
-    for point in ECHO_LANDMARKS:
-        segment.prompting.points.layer.add((0, *point))
-    shoot(viewer, segment, "segment", zoom=1.7, centre=(110, 165))
-
-    _, truth = open_sample(viewer, "ventricle")
-    settle(segment).prompting.points.layer.add((0, *np.argwhere(truth.data[0]).mean(axis=0)))
-    settle(segment)
-    (track := dock(viewer, "Track")).run()
-    settle(track)
-    (measure := dock(viewer, "Measure")).show_discs.click()
-    viewer.dims.set_current_step(0, 4)
-    shoot(viewer, measure, "measure")
-
+    segment.prior.choose(HEART)
+    settle(segment).run()
+    shoot(viewer, settle(segment), "segment")
     viewer.close()
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ[FOLDER_VARIABLE] = folder  # so that no earlier work comes back
+        main()

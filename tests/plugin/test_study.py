@@ -181,9 +181,9 @@ def test_biplane_needs_two_scans_and_is_saved(user, traced, cine, tmp_path):
     traced.tabs.setCurrentIndex(5)
     user.wait()
     for two in (four, user.workspace.annotation):
-        traced.patient.four.choose(four)
-        traced.patient.two.choose(two)
-        assert ("cannot be both views" in traced.status.text()) == (two is four)
+        traced.patient.views["4CH"][0].choose(four)
+        traced.patient.views["2CH"][0].choose(two)
+        assert ("both views" in traced.status.text()) == (two is four)
     traced.patient.height.setValue(180)
     traced.patient.weight.setValue(80)
     user.wait()

@@ -215,7 +215,7 @@ class Annotation(Reading):
         if record.outline is None:
             raise InputError("This frame has no outline yet.")
         if record.is_edited and not keyframe:
-            raise InputError("A frame with hand edits is always a keyframe; clear it in Segment.")
+            raise InputError("A frame with hand edits is always a keyframe, until it is cleared.")
         self.commit({key: replace(record, keyframe=keyframe, lost=False)})
 
     def import_outline(

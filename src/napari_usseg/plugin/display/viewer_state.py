@@ -216,9 +216,8 @@ class ViewerState:
             view = view.follow(self.viewer)
             annotation = old.annotation
             annotation.source = view.source
-        others = [each.source for each in self.exam.scans]
-        is_stranger = any(annotation.source.identity_difference(s) == "patients" for s in others)
-        if is_stranger or not any(w.exam is self.exam for w in self._shown_workspaces()):
+        is_shown = any(each.exam is self.exam for each in self._shown_workspaces())
+        if not is_shown or self.exam.is_other_patient(annotation.source):
             self._use_exam(Exam())
         workspace = self._add_workspace(view, annotation, self.exam)
         self._keep_saved(self.exam)

@@ -64,24 +64,28 @@ class Headline(QWidget):
             self._show({}, "Click a scan." if exam.scans else "Open a patient's scans.")
         elif not (reading.records or reading.kind):
             self._show({}, "Press Analyse.")
+        elif _is_in_biplane(exam, reading) and reading.results().kind == "heart":
+            self._show_results(reading.results(), exam.summary, ["Biplane"], [])
         elif problem := reading.results().problem:
             self._show({}, "", problem)
         else:
-            self._show_results(exam, reading, reading.results())
+            self._show_scan(exam, reading, reading.results())
 
-    def _show_results(self, exam: Exam, reading: Annotation, results: Results) -> None:
+    def _show_scan(self, exam: Exam, reading: Annotation, results: Results) -> None:
         summary, parts, warnings = results.summary, [], []
         if results.kind == "heart":
-            whole, hearts = exam.summary, [each for each in exam.scans if each.kind == "heart"]
-            if whole["method"] == "biplane" and reading in exam.pairing:
-                summary, parts = whole, ["Biplane"]
-            else:
-                parts = [f"Single plane {results.view or ''}".strip()]
-                warnings += [whole.get("biplane_problem")] if len(hearts) > 1 else []
-                if any(exam.pairing) and reading not in exam.pairing:
-                    warnings.append("The exam's values are from another scan: see Patient")
-                if exam.height_cm and exam.weight_kg:
-                    summary = indexed(summary, exam.height_cm, exam.weight_kg)
+            parts.append(f"Single plane {results.view or ''}".strip())
+            if any(exam.pairing) and reading not in exam.pairing:
+                warnings.append("The exam's values are from another scan: see Patient")
+            elif exam.paired or sum(each.kind == "heart" for each in exam.scans) > 1:
+                warnings.append(exam.summary.get("biplane_problem") or "")
+            if exam.height_cm and exam.weight_kg:
+                summary = indexed(summary, exam.height_cm, exam.weight_kg)
+        self._show_results(results, summary, parts, warnings)
+
+    def _show_results(
+        self, results: Results, summary: Row, parts: list[str], warnings: list[str]
+    ) -> None:
         if beats := summary["beats_used"]:
             parts.append(f"{beats} beat{'s' * (beats > 1)}")
         if count := len(results.doubtful):
@@ -113,6 +117,11 @@ class Headline(QWidget):
             tile.setToolTip(heading(name))
         warning = warning and f"<span style='color: {DOUBT}'>{escape(warning)}</span>"
         self.caption.setText(" · ".join(filter(None, [escape(caption), warning])))
+
+
+def _is_in_biplane(exam: Exam, reading: Annotation) -> bool:
+    views = exam.paired or [exam.pairing]
+    return any(reading in view for view in views) and exam.summary["method"] == "biplane"
 
 
 def known_columns(rows: list[Row]) -> list[str]:

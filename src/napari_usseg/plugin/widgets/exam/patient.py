@@ -5,6 +5,7 @@ from functools import partial
 from qtpy.QtWidgets import QLineEdit
 
 from napari_usseg.annotation.model import Annotation
+from napari_usseg.annotation.summary import VIEWS
 from napari_usseg.plugin.widgets.controls import Chooser, number_box, row_of
 from napari_usseg.plugin.widgets.panel import Panel
 
@@ -25,10 +26,15 @@ class PatientTab:
             box.valueChanged.connect(self._describe)
         self.name.textEdited.connect(self._describe)
         panel.add("Body", row_of(self.height, self.weight))
-        self.four, self.two = Chooser(self._scans), Chooser(self._scans)
-        for chooser, view in ((self.four, "4CH"), (self.two, "2CH")):
-            panel.add(f"Biplane {view}", chooser, f"The {view} scan of the biplane volumes.")
-            chooser.activated.connect(partial(self._pair, chooser))
+        self.views: dict[str, tuple[Chooser, Chooser]] = {}
+        for view in VIEWS:
+            ed, es = (Chooser(partial(self._scans, none)) for none in ("Automatic", "No ES still"))
+            self.views[view] = ed, es
+            ed.setToolTip(f"The {view} cine of the biplane values, or its still at end-diastole.")
+            es.setToolTip("Its still at end-systole. A cine needs none.")
+            ed.activated.connect(partial(self._pair, ed))
+            es.activated.connect(partial(self._pair, ed))
+            panel.add(f"Biplane {view}", row_of(ed, es))
 
     def refresh(self) -> None:
         """Show the current exam."""
@@ -40,12 +46,14 @@ class PatientTab:
             if box.value() != (value or 0):
                 box.setValue(value or 0)
             box.blockSignals(False)
-        for chooser, reading in zip((self.four, self.two), exam.pairing, strict=True):
-            chooser.refresh()
-            chooser.show_value(reading)
+        views = exam.paired or [[each] for each in exam.pairing]
+        for choosers, readings in zip(self.views.values(), views, strict=True):
+            for chooser, reading in zip(choosers, [*readings, None], strict=False):
+                chooser.refresh()
+                chooser.show_value(reading)
 
-    def _scans(self) -> list[tuple[str, Annotation | None]]:
-        return [("Automatic", None), *((each.source.name, each) for each in self._state.exam.scans)]
+    def _scans(self, nothing: str) -> list[tuple[str, Annotation | None]]:
+        return [(nothing, None), *((each.source.name, each) for each in self._state.exam.scans)]
 
     def _describe(self) -> None:
         with self._panel.reporting():
@@ -53,11 +61,8 @@ class PatientTab:
             self._state.exam.describe(patient=self.name.text(), height_cm=height, weight_kg=weight)
 
     def _pair(self, changed: Chooser, _: int) -> None:
-        pair = (self.four.value, self.two.value) if changed.value else (None, None)
-        if changed.value and None in pair:
-            self._panel.say("Choose the other view too.")
-            return
+        """A choice that is refused stays on show, so that the user can complete it."""
+        four, two = ([c.value for c in view if c.value] or None for view in self.views.values())
         with self._panel.reporting():
-            self._state.exam.pair(*pair)
+            self._state.exam.pair(*((four, two) if changed.value else (None, None)))
             self._panel.say("")
-        self.refresh()

@@ -3,8 +3,11 @@
 from functools import partial
 from pathlib import Path
 
+from napari.utils.notifications import show_warning
+
 from napari_usseg.annotation.exam import Exam, OpenedStudy
 from napari_usseg.base.errors import InputError
+from napari_usseg.batch.patient_tables import has_plan
 from napari_usseg.batch.review import QueuedPatient, ReviewQueue
 from napari_usseg.plugin.display.studies import show_study
 from napari_usseg.plugin.widgets.controls import Chooser, row_of
@@ -34,10 +37,7 @@ class ReviewBar:
 
     def open(self, path: Path) -> bool:
         """Review a results folder, or one of its exams. Returns False for any other path."""
-        try:
-            held = (ReviewQueue(path), None) if path.is_dir() else ReviewQueue.holding(path)
-        except InputError:
-            held = None
+        held = (ReviewQueue(path), None) if has_plan(path) else ReviewQueue.holding(path)
         self.queue, patient = held or (None, None)
         self.row.setVisible(self.queue is not None)
         self.patient.refresh()
@@ -92,14 +92,18 @@ class ReviewBar:
             self._panel.connections.add(writer.succeeded, self.patient.refresh)
 
     def _leave(self) -> None:
-        self._save()
+        with self._panel.reporting():
+            self._save()
         self._open = None
 
     def _finish(self) -> None:
         """The panel is closing, perhaps with napari, so there is no time for a worker."""
         if self._open is not None and self._saved != _revision(self._open[2]):
             queue, patient, exam = self._open
-            queue.save(patient, exam)
+            try:
+                queue.save(patient, exam)
+            except InputError as error:
+                show_warning(str(error))
 
 
 def _revision(exam: Exam) -> object:
