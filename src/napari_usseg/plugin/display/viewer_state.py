@@ -98,6 +98,11 @@ class ViewerState:
         return [image for image in images if RESULT not in image.metadata]
 
     @property
+    def reading(self) -> Annotation | None:
+        """The annotation on show, if there is an image."""
+        return self.current.annotation if self.current else None
+
+    @property
     def has_exam_panel(self) -> bool:
         """Whether the Exam panel is open."""
         return len(self.opening) > 0
@@ -288,7 +293,7 @@ class ViewerState:
 
     def _switch(self, workspace: Workspace | None) -> None:
         previous, self.current = self._announced[0], workspace
-        now = workspace, workspace and workspace.annotation
+        now = workspace, self.reading
         if self._announced == now and (workspace is None or workspace.exam is self.exam):
             return
         self._announced = now

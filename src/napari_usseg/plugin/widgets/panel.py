@@ -45,6 +45,7 @@ _COMPILING = "Preparing the engines. After an install they are compiled once, in
 class Panel(QWidget):
     """A dock widget. Closing it cancels its work and ends its connections."""
 
+    form: QFormLayout
     fills = False
     """Whether the form takes all the height of the dock."""
 

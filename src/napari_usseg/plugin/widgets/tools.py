@@ -85,7 +85,7 @@ class Tools:
     def _follow(self) -> None:
         """A tool is in use for as long as its layer is the active one, in its mode."""
         (tool, mode, managed), panel = self._tool, self._panel
-        layer = managed and managed.layer
+        layer = managed.layer if managed else None
         in_use = layer is not None and layer in panel.viewer.layers.selection and layer.mode == mode
         self._check(tool if in_use else None)
         if tool and panel.status.text() in (self.buttons[tool].toolTip(), _NO_TOOL):

@@ -64,7 +64,7 @@ class CalipersTab:
 
     def refresh(self) -> None:
         """Show the current reading's calipers and calibration."""
-        reading = self._state.current and self._state.current.annotation
+        reading = self._state.reading
         rows = reading.caliper_rows() if reading else []
         if rows != self.table.rows:
             self.table.show_rows(rows)

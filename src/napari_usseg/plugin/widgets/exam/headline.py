@@ -120,8 +120,8 @@ class Headline(QWidget):
 
 
 def _is_in_biplane(exam: Exam, reading: Annotation) -> bool:
-    views = exam.paired or [exam.pairing]
-    return any(reading in view for view in views) and exam.summary["method"] == "biplane"
+    is_paired = reading in exam.pairing or any(reading in view for view in exam.paired)
+    return is_paired and exam.summary["method"] == "biplane"
 
 
 def known_columns(rows: list[Row]) -> list[str]:

@@ -46,9 +46,9 @@ class PatientTab:
             if box.value() != (value or 0):
                 box.setValue(value or 0)
             box.blockSignals(False)
-        views = exam.paired or [[each] for each in exam.pairing]
+        views = exam.paired or [[each] if each else [] for each in exam.pairing]
         for choosers, readings in zip(self.views.values(), views, strict=True):
-            for chooser, reading in zip(choosers, [*readings, None], strict=False):
+            for chooser, reading in zip(choosers, [*readings, None, None], strict=False):
                 chooser.refresh()
                 chooser.show_value(reading)
 

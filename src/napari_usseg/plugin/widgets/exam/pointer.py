@@ -110,7 +110,7 @@ class Pointer:
         pans, camera.mouse_pan = camera.mouse_pan, False
         try:
             yield
-            while self._state.current and self._state.current.annotation is annotation:
+            while self._state.reading is annotation:
                 end = self._pixel(event)
                 moved |= np.hypot(*((end - start) * self._on_screen())) >= _LEAST_DRAG
                 if event.type != "mouse_move":

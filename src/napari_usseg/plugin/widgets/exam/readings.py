@@ -46,7 +46,7 @@ class ReadingsTab:
 
     def refresh(self) -> None:
         """List the current scan's readings, and compare the chosen two."""
-        reading = self._state.current and self._state.current.annotation
+        reading = self._state.reading
         self.shown.refresh()
         self.shown.show_value(reading)
         self.other.refresh()

@@ -51,8 +51,7 @@ class SaveTab:
 
     def save(self, path: Path) -> None:
         """Write the exam."""
-        current = self._state.current
-        self._panel.write(self._state.exam.save_steps(path, current and current.annotation), path)
+        self._panel.write(self._state.exam.save_steps(path, self._state.reading), path)
 
     def export(self, kind: ExportKind, path: Path) -> None:
         """Write the "masks", "contours" or "overlay", in the format of the path's extension."""

@@ -18,7 +18,7 @@ from napari_usseg.plugin.widgets.controls import Chooser
 from napari_usseg.plugin.widgets.panel import Panel
 
 _ROW, _THUMBNAIL, _VIEW_WIDTH = 34, QSize(44, 32), 108  # pixels
-_LOW_WINDOW = 900  # pixels; a lower one lists fewer scans at a time
+_LOW_PANEL = 800  # pixels; a lower one lists fewer scans at a time
 
 
 class ScanList(QTableWidget):
@@ -69,7 +69,7 @@ class ScanList(QTableWidget):
             )
             if current and reading is current.annotation:
                 self.selectRow(row)
-        most = 2.4 if self.window().height() < _LOW_WINDOW else 4.4
+        most = 2.4 if self._panel.height() < _LOW_PANEL else 4.4
         self.setFixedHeight(round(min(len(scans), most) * _ROW) + 2 * self.frameWidth())
         self.setVisible(bool(scans))
 

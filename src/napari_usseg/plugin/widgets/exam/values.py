@@ -64,7 +64,7 @@ class ValuesTab:
             self.export(path)
 
     def _go_to(self, row: Row) -> None:
-        self._state.workspace.go_to(row.get("frame", row.get("ed_frame", 0)))
+        self._state.workspace.go_to(row["frame" if "frame" in row else "ed_frame"])
 
 
 TABLE_FILES = {".csv": "Table"}

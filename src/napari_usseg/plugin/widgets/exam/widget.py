@@ -185,7 +185,7 @@ class ExamWidget(Panel):
         return self.state.workspace.annotation
 
     def _labels(self) -> list[int]:
-        reading = self.state.current and self.state.current.annotation
+        reading = self.state.reading
         used = {*reading.structures, *(key.label for key in reading.records)} if reading else ()
         return sorted({self.state.choices.label, *used})
 
@@ -212,7 +212,7 @@ class ExamWidget(Panel):
 
     def _show(self) -> None:
         with self.reporting():
-            reading = self.state.current and self.state.current.annotation
+            reading = self.state.reading
             self.results = reading.results() if reading and reading.records else None
             if notes := self.state.take_notes():
                 self.say(" ".join(notes))
