@@ -1,5 +1,6 @@
 """One Image layer that shows an exam's scans in turn, since napari is slow to add a layer."""
 
+import numpy as np
 from napari.layers import Image
 
 from napari_usseg.annotation.source import Source
@@ -22,5 +23,6 @@ def show_instead(image: Image, source: Source) -> None:
     pixels, options, _ = image_layer_data(source.as_scan(), source.name)
     image.data = pixels
     for name in ("name", "metadata", "scale", "units", "axis_labels"):
-        setattr(image, name, options[name])
+        if name == "metadata" or not np.array_equal(getattr(image, name), options[name]):
+            setattr(image, name, options[name])
     image.contrast_limits_range = image.contrast_limits = options["contrast_limits"]

@@ -260,7 +260,8 @@ def place_like(source: Layer, layers: Iterable[Layer]) -> None:
     for layer in layers:
         # Scale goes last: setting a rotation or shear recomputes it, and may move its sign.
         for name in reversed(PLACEMENT):
-            setattr(layer, name, values[name])
+            if not np.array_equal(placement(layer)[name], values[name]):  # setting one is slow
+                setattr(layer, name, values[name])
 
 
 def conversion(unit: pint.Unit, target: pint.Unit | str) -> float | None:

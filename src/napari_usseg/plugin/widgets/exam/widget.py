@@ -77,6 +77,7 @@ class ExamWidget(Panel):
         for signal, callback in (
             (self.state.jobs.failed, self.warn),
             (self.state.changed, self._refresh.ask),
+            (self.state.jobs.runner.ended, self._refresh.ask),
             (self.state.switched, self._on_switched),
             (self.state.moved, self._move_cursor),
             (self.state.opening, self.open),
@@ -211,6 +212,13 @@ class ExamWidget(Panel):
             self.state.show_scan(active)
 
     def _show(self) -> None:
+        current = self.state.current
+        if (
+            current
+            and (job := self.state.jobs.waiting(current.annotation, current.key))
+            and job.is_refit
+        ):
+            return  # the numbers follow the refit
         with self.reporting():
             reading = self.state.reading
             self.results = reading.results() if reading and reading.records else None
