@@ -33,6 +33,7 @@ nav:
   - Reference:
       - widgets.md
       - formats.md
+      - report.md
       - exports.md
       - privacy.md
       - study.md

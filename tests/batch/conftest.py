@@ -40,7 +40,7 @@ def run():
     """Run a command line in this process, check its exit status, and give what it printed."""
 
     def invoke(line, status=0):
-        alone = [] if line.startswith("train") else ["--workers", "1"]
+        alone = [] if line.startswith(("train", "compare")) else ["--workers", "1"]
         result = CliRunner().invoke(app, [*line.split(), *alone], catch_exceptions=False)
         assert result.exit_code == status, result.output
         return result.output

@@ -19,7 +19,7 @@ from napari_usseg.batch.patients import (
     scan_names,
     with_table,
 )
-from napari_usseg.batch.priors import prior_digest, prior_source
+from napari_usseg.batch.priors import open_prior, prior_digest, prior_source
 from napari_usseg.batch.scheduling import Workers
 from napari_usseg.batch.store import OutputFolder
 from napari_usseg.batch.summary import RunSummary
@@ -83,6 +83,12 @@ class AnalysisRequest:
             if not (self.click or clicks):
                 raise InputError("--baseline is for vessels: add --click, or clicks in --prompts.")
         source = prior_source(self.prior)
+        own = open_prior(source) if source and source != "heart" else None
+        if own and not (own.has_appearance and own.has_base_plane):
+            raise InputError(
+                f"--prior {self.prior} is no model of a ventricle that was trained with images. "
+                "Leave it out for the bundled one; for other structures, use the track command."
+            )
         return AnalysisSettings(
             source,
             prior_digest(source),
