@@ -157,11 +157,19 @@ def number_box(low: float, high: float, value: float, unit: str = "") -> Any:
 
 
 def label_spinner(state: ViewerState, connections: Connections) -> QSpinBox:
-    """A number tied to the viewer's current structure."""
+    """A number tied to the viewer's current structure, with its name if it has one."""
     spinner = number_box(1, MAX_LABEL, state.choices.label)
     spinner.setKeyboardTracking(False)
     spinner.valueChanged.connect(lambda label: setattr(state.choices, "label", label))
     connections.add(state.choices.events.label, lambda label: spinner.setValue(label))
+
+    def show_name() -> None:
+        reading, label = state.reading, state.choices.label
+        structure = reading.state.structures.get(label) if reading else None
+        spinner.setSuffix(f": {structure.name}" if structure else "")
+
+    connections.add(state.changed, show_name)
+    show_name()
     return spinner
 
 

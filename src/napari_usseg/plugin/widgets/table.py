@@ -6,30 +6,11 @@ from typing import Any, cast
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt
 from qtpy.QtWidgets import QHeaderView, QTableView
 
+from napari_usseg.io.headings import heading
 from napari_usseg.measure.tables import Row
 
-_UNITS = {"pct": "%", "mm2": "mm²", "px2": "px²", "px3": "px³", "m2": "m²", "deg": "°"} | {
-    unit: unit for unit in ("mm", "px", "ml", "s", "g", "bpm", "cm", "kg")
-}
-_CAPITALS = ("ed", "es", "edv", "esv", "sv", "ef", "fac", "fmd", "bsa")
 LINE_HEIGHT, _COLUMN_WIDTH = 18, 62
 _NO_PARENT = QModelIndex()
-
-
-def heading(column: str) -> str:
-    """A column's name for people: "edv_ml" is "EDV (ml)"."""
-    quantity, unit = split_unit(column)
-    text = " ".join(word.upper() if word in _CAPITALS else word for word in quantity.split("_"))
-    return text[0].upper() + text[1:] + (unit and f" ({unit})")
-
-
-def split_unit(column: str) -> tuple[str, str]:
-    """A column's quantity, and its unit for people: "edv_ml_per_m2" gives "edv" and "ml/m²"."""
-    name, indexed, _ = column.partition("_per_m2")
-    quantity, _, unit = name.rpartition("_")
-    if not quantity or unit not in _UNITS:
-        return column, ""
-    return quantity, _UNITS[unit] + "/m²" * bool(indexed)
 
 
 def text_of(value: object) -> str:

@@ -91,7 +91,7 @@ class Analyser:
         self._during.close()
         job.apply(result)
         if lost := reading.lost_frames(reading.main_label):
-            self._panel.warn(f"The border was lost on {len(lost)} frames. Doubtful goes to them.")
+            self._panel.warn(f"The border was lost on {len(lost)} frames. Doubt goes to them.")
         else:
             self._panel.say("To correct an outline, drag it anywhere along its line.")
 

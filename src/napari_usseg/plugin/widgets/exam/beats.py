@@ -12,7 +12,7 @@ from napari_usseg.measure.tables import Row
 from napari_usseg.plugin.widgets.controls import row_of
 from napari_usseg.plugin.widgets.exam.headline import QUANTITIES, known_columns
 from napari_usseg.plugin.widgets.panel import Panel
-from napari_usseg.plugin.widgets.table import CompactView, split_unit, text_of
+from napari_usseg.plugin.widgets.table import CompactView, text_of
 
 _FIRST_VALUE = 3  # the columns before it hold the beat and its two frames
 _NOT_LISTED = ("atrial_volume", "mass")
@@ -44,8 +44,9 @@ class BeatsTab:
             return
         self.results = results
         beats, left_out = (results.beats, results.left_out) if results else ([], frozenset())
-        names = [n for n in known_columns(beats) if split_unit(n)[0] not in _NOT_LISTED]
-        titles = [QUANTITIES[split_unit(name)[0]][0] for name in names] or [""] * 5
+        columns = known_columns(beats)
+        names = [name for name in columns if columns[name] not in _NOT_LISTED]
+        titles = [QUANTITIES[columns[name]][0] for name in names] or [""] * 5
         peak = "Peak" if results and results.kind == "vessel" else "ES"
         self.table.clearSpans()
         self.model.setRowCount(0)

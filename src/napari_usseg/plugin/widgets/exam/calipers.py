@@ -13,6 +13,7 @@ from napari_usseg.base import palette
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.timing import UnevenFrameTime
 from napari_usseg.base.types import Array
+from napari_usseg.io.headings import quantity_and_unit
 from napari_usseg.io.scan import spacing_from_line
 from napari_usseg.plugin.display.managed_layers import Debouncer
 from napari_usseg.plugin.layers import style
@@ -21,7 +22,7 @@ from napari_usseg.plugin.napari_internals import rewriting
 from napari_usseg.plugin.widgets.controls import number_box, row_of
 from napari_usseg.plugin.widgets.exam.pointer import Pointer
 from napari_usseg.plugin.widgets.panel import Panel, note
-from napari_usseg.plugin.widgets.table import Table, split_unit
+from napari_usseg.plugin.widgets.table import Table
 
 _KINDS = {
     "Length": (2, "Drag from one end to the other, or click both."),
@@ -104,7 +105,7 @@ class CalipersTab:
         layer, texts = self.lines.ensure(), []
         for caliper in shown:
             name, value = caliper.row(source.scale_at(caliper.points)).popitem()
-            texts.append(f"{value:.1f} {split_unit(name)[1]}".replace(" °", "°"))
+            texts.append(f"{value:.1f} {quantity_and_unit(name)[1]}".replace(" °", "°"))
         with rewriting(layer):
             style.set_shapes(layer, view, [each.points for each in shown], "path")
             layer.features, layer.editable = {"value": np.array(texts, dtype=str)}, False

@@ -6,12 +6,12 @@ from psygnal import Signal
 
 from napari_usseg.annotation.results import Results, phases_of
 from napari_usseg.base.palette import COLOURS, DOUBT
+from napari_usseg.io.headings import heading
 from napari_usseg.measure.tables import curve_of
 from napari_usseg.plugin.widgets.panel import Panel
 from napari_usseg.plugin.widgets.plot import Plot
-from napari_usseg.plugin.widgets.table import heading
 
-_HEIGHT, _TICKS = 82, 16  # pixels
+_HEIGHT, _TICKS, _TALL_PANEL = 82, 16, 800  # pixels
 _MOST_SHADED = 40  # beats
 
 
@@ -22,6 +22,7 @@ class Curves:
     """With the frame that the user clicked or dragged to."""
 
     def __init__(self, panel: Panel) -> None:
+        self._panel = panel
         self._results: Results | None = None
         self._count, self._colour = 1, COLOURS[0]
         hint = (
@@ -40,10 +41,14 @@ class Curves:
         if (results, colour) == (self._results, self._colour):
             return
         self._results, self._count, self._colour = results, count, colour
+        has_strain, is_tall = bool(results and results.strain), self._panel.height() > _TALL_PANEL
+        height = round(_HEIGHT * (1.7 if is_tall or not has_strain else 1))
+        self.size.setFixedHeight(height)
+        self.strain.setFixedHeight(height - _TICKS + 4)
         has_curve = bool(results and results.frames and count > 1)
         for plot, shown in (
             (self.size, has_curve),
-            (self.strain, bool(results and results.strain)),
+            (self.strain, has_strain),
         ):
             plot.setVisible(shown)
             if shown:

@@ -9,10 +9,10 @@ from napari_usseg.annotation.exam import Exam
 from napari_usseg.annotation.model import Annotation
 from napari_usseg.annotation.results import Results
 from napari_usseg.base.palette import COLOURS, DOUBT
+from napari_usseg.io.headings import heading, quantity_and_unit
 from napari_usseg.measure.exam import indexed
 from napari_usseg.measure.tables import Row, column
 from napari_usseg.plugin.widgets.panel import note
-from napari_usseg.plugin.widgets.table import heading, split_unit
 
 # Each quantity's title and decimals. A summary's first few that have a value are shown.
 QUANTITIES = {
@@ -26,7 +26,7 @@ QUANTITIES = {
     "mean_diameter": ("Mean", 2),
     "diastolic_diameter": ("Diastole", 2),
     "systolic_diameter": ("Systole", 2),
-    "distension": ("Distension", 2),
+    "distension": ("Change", 2),
     "mean_area": ("Area", 1),
     "mean_length": ("Length", 1),
     "mean_distance": ("Distance", 1),
@@ -90,19 +90,20 @@ class Headline(QWidget):
             parts.append(f"{beats} beat{'s' * (beats > 1)}")
         if count := len(results.doubtful):
             warnings.insert(0, f"{count} doubtful frame{'s' * (count > 1)}")
-        if any(split_unit(name)[1].startswith("px") for name in summary):
+        if any(quantity_and_unit(name)[1].startswith("px") for name in summary):
             warnings.append("In pixels: set the scale under Calipers")
         self._show(summary, " · ".join(parts), " · ".join(filter(None, warnings)))
 
     def _show(self, summary: Row, caption: str, warning: str = "") -> None:
         self.summary = summary
-        names = known_columns([summary])[:_MOST]
+        columns = known_columns([summary])
+        names = list(columns)[:_MOST]
         for place, tile in enumerate(self.tiles):
             tile.setVisible(place < len(names))
             self._grid.setColumnStretch(place, int(place < len(names)))
         for tile, name in zip(self.tiles, names, strict=False):
-            quantity, unit = split_unit(name)
-            title, decimals = QUANTITIES[quantity]
+            unit = quantity_and_unit(name)[1]
+            title, decimals = QUANTITIES[columns[name]]
             value, size = f"{summary[name]:.{decimals}f}", 15
             if abs(summary[name]) >= 10_000:
                 value, size = f"{summary[name] / 1000:.0f}k", 12
@@ -124,7 +125,7 @@ def _is_in_biplane(exam: Exam, reading: Annotation) -> bool:
     return is_paired and exam.summary["method"] == "biplane"
 
 
-def known_columns(rows: list[Row]) -> list[str]:
-    """The columns of `QUANTITIES` that have a value in any of the rows."""
+def known_columns(rows: list[Row]) -> dict[str, str]:
+    """The columns of `QUANTITIES` that have a value in any of the rows, each with its quantity."""
     known = {name: None for row in rows for name, value in row.items() if isinstance(value, float)}
-    return [name for quantity in QUANTITIES if (name := column(known, quantity))]
+    return {name: quantity for quantity in QUANTITIES if (name := column(known, quantity))}

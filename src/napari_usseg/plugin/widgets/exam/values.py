@@ -41,7 +41,7 @@ class ValuesTab:
         reading, which = self._state.current.annotation, self.which.value
         if which in ("exam", "calipers"):
             return [self._state.exam.summary] if which == "exam" else reading.caliper_rows()
-        results = reading.results()
+        results = reading.results(self._state.choices.label)
         return {"scan": [results.summary], "beats": results.beats, "frames": results.frames}[which]
 
     def refresh(self) -> None:

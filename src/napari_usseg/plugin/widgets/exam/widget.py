@@ -40,7 +40,7 @@ _WIDTH, _REFRESH_MS = 430, 20
 _STYLE = """
 QTabBar::tab {padding: 3px 5px; min-width: 0}
 QPushButton {padding: 3px 5px}
-QTableView, QHeaderView {font-size: 11px}
+QTableView, QHeaderView, QComboBox#structure {font-size: 11px}
 QPushButton#analyse {background: #1f9d74; color: white; font-weight: bold}
 QHeaderView::section {padding: 1px 2px}
 """
@@ -145,7 +145,7 @@ class ExamWidget(Panel):
 
         self.structure = Chooser(self._structures)
         self.structure.setToolTip("The structure that tools work on.")
-        self.structure.setMinimumContentsLength(5)
+        self.structure.setObjectName("structure")
         self.structure.activated.connect(
             lambda: setattr(self.state.choices, "label", self.structure.value)
         )
@@ -156,7 +156,7 @@ class ExamWidget(Panel):
             ".": self.button(
                 "▶", "The next ED or ES. Key: full stop.", partial(self._step_phase, 1)
             ),
-            "N": self.button("Doubtful", "The next doubtful frame. Key: N.", self._step_doubtful),
+            "N": self.button("Doubt", "The next doubtful frame. Key: N.", self._step_doubtful),
         }
         self.undo = self.button(
             "↶", "Undo: take back the last change.", lambda: self._reading().undo()
