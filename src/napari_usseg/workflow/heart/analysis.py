@@ -37,7 +37,7 @@ NOT_APICAL = (
     "Use a four- or two-chamber view, or outline and track the structure yourself."
 )
 _WALL = np.s_[: 2 * ol.SECOND_HINGE + 1]  # of a smooth contour
-_MOST_CUT_OFF = 0.1  # of the atrium's points, that may lie on or beyond the scan's edge
+_MOST_CUT_OFF = 0.15  # of the atrium's points, that may lie on or beyond the scan's edge
 _SURE_CLASS = 1.0  # log odds
 
 

@@ -22,6 +22,7 @@ from napari_usseg.workflow.tracking.cine import Cine
 from napari_usseg.workflow.tracking.reference import LOST_BELOW
 
 _SEARCHING = 0.1  # of the progress bar
+_HOPELESS = 2.4  # times the expected loss of a doubtful outline, as other views and organs have it
 _LEAST_SEEN = 0.25  # the share of frames on which a heart must be recognised
 
 
@@ -92,6 +93,8 @@ def heart_steps(
     seen = yield from portion(observe(cine, prior, starts), _SEARCHING, 1)
     appearance = prior.locator.appearance
     presence = np.array([appearance.presence(fit) for fit in seen.fits])
+    losses = np.array([fit.expected_loss(0) for fit in seen.fits]) / appearance.calibration.loss
+    presence /= 1 + (losses / _HOPELESS) ** 7
     smoothed = smooth(seen, presence)
     lost = (smoothed.support < LOST_BELOW) | seen.frozen
     own = np.array([appearance.confidence(fit, 0) for fit in seen.fits])

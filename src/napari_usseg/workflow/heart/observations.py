@@ -34,6 +34,8 @@ _SAME_PLACE = 0.4  # mean distance in object sizes between a cavity's outlines i
 _ROUGH_MOVES, _VIEWS, _PAIRED_MOVES = 2, 2, 2
 _BLOCK = 6  # frames that the networks see in one batch
 _EXPECTED_MOTION = 0.5  # of the way between two frames' outlines, at which speckle is first sought
+# Freer than in tracking, so that one weak segment shows. Chosen on the heart phantom.
+_LOCAL_MOTION = 1.0, 0.5
 
 
 @dataclass(frozen=True)
@@ -93,9 +95,13 @@ def find_starts(cine: Cine, prior: Prior, keyframes: dict[int, Array]) -> Steps[
         yield Step("Finding the heart", done / len(frames))
     way = prior.locator.likeliest(np.array([[fit.merit for fit in fits] for fits in found]))
     field, fits = prompts[way].field, [each[way] for each in found]
-    starts = Starts(
-        field, frames, np.array([f.outlines for f in fits]), np.array([f.merit for f in fits])
-    )
+    sets, merits = np.array([f.outlines for f in fits]), np.array([f.merit for f in fits])
+    if len(sets) <= _FEWEST_SEARCHES and (distances(sets[:, None], sets) > _SAME_PLACE).any():
+        # So few searches cannot outvote each other, so each result is tried on all their frames.
+        images = [cine.read(index) for index in frames.tolist()]
+        tried = [fit_frames(prior, field, images, np.array([one] * len(sets))) for one in sets]
+        merits = np.mean([[fit.merit for fit in row] for row in tried], axis=1)
+    starts = Starts(field, frames, sets, merits)
     if not keyframes:
         return starts
     given = np.array([prior.around(field, contour) for contour in keyframes.values()])
@@ -108,7 +114,7 @@ def find_starts(cine: Cine, prior: Prior, keyframes: dict[int, Array]) -> Steps[
 def observe(cine: Cine, prior: Prior, starts: Starts) -> Steps[Observations]:
     """Read each frame once. Its step holds a first outline of its cavity."""
     field, typical = starts.field, starts.field.pixels(starts.at(cine.count // 2)[0])
-    wall = Wall(cine.first, typical) if signed_area(typical) > 1 else None
+    wall = Wall(cine.first, typical, local=_LOCAL_MOTION) if signed_area(typical) > 1 else None
     changes = FrameChanges(cine.first, typical)
     fits: list[Fit] = []
     motion, correlation = np.zeros((cine.count, ol.POINTS), complex), np.zeros(cine.count)

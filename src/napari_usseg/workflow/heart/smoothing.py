@@ -20,7 +20,7 @@ from napari_usseg.workflow.heart.observations import Observations, distances
 
 # Chosen on the cines of CAMUS patients 1 to 3 and on the heart phantom; see benchmarks/heart.py.
 _MOTION_WEIGHT, _ACCELERATION_WEIGHT = 14.0, 2.0  # beside an outline of the usual error
-_UNRELATED, _RELATED = 0.35, 0.6  # correlations of speckle: by chance, and in consecutive frames
+_UNRELATED, _RELATED = 0.45, 0.6  # correlations of speckle: by chance, and in consecutive frames
 _OUTLIER = 0.06  # object sizes from the smooth cavity, at which a frame's outline counts a quarter
 _SUPPORT_DECAY = 0.93  # for each frame over which the speckle alone carries the outline
 _SLIP_WEIGHT = 200.0  # of the speckle's motion along the wall, beside even spacing
@@ -70,7 +70,8 @@ def smooth(seen: Observations, presence: Array) -> SmoothOutlines:
 
 def links_of(seen: Observations) -> Array:
     """From 0 to 1: how surely each frame's speckle continues that of the frame before."""
-    return np.interp(seen.correlation, (_UNRELATED, _RELATED), (0, 1))
+    links = np.interp(seen.correlation, (_UNRELATED, _RELATED), (0, 1))
+    return links * (len(links) > 2)  # two frames are two stills
 
 
 def is_linked(seen: Observations, first: int, last: int) -> bool:

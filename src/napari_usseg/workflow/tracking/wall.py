@@ -52,9 +52,17 @@ class Wall:
     """
 
     def __init__(
-        self, frame: Frame, outline: Array, closed: bool = True, radius: float | None = None
+        self,
+        frame: Frame,
+        outline: Array,
+        closed: bool = True,
+        radius: float | None = None,
+        local: tuple[float, float] = (_LOCAL_MOTION, _LOCAL_WIDTH),
     ) -> None:
-        """`outline` is a contour, an open curve, or one point of a structure of `radius` pixels."""
+        """`outline` is a contour, an open curve, or one point of a structure of `radius` pixels.
+
+        `local` is the size of the local motion beside the affine one, and its width in radii.
+        """
         shape = outline * frame.aspect
         if radius is None:
             radius = radius_of(shape) if closed else path_length(shape) / (2 * np.pi)
@@ -74,8 +82,8 @@ class Wall:
         spread = 2 * np.cov(sites.T) + np.eye(2) * (1 if closed else 1 + radius**2 / 4)
         centre, whiten = sites.mean(axis=0), np.linalg.cholesky(np.linalg.inv(spread))
         at_sites, at_vertices = (sites - centre) @ whiten, (shape - centre) @ whiten
-        self._among_sites = _covariance(at_sites, at_sites)
-        self._with_vertices = _covariance(at_vertices, at_sites)
+        self._among_sites = _covariance(at_sites, at_sites, *local)
+        self._with_vertices = _covariance(at_vertices, at_sites, *local)
         if closed:  # the two sides of a horseshoe lie close together, yet move differently
             filled = signed_area(shape) / (np.pi * np.sqrt(np.linalg.det(spread)))
             size = _SIDE_MOTION * np.interp(filled, _HORSESHOE, (1, 0))
@@ -126,9 +134,9 @@ def weights_on(outline: Array, points: Array, closed: bool = True) -> Array:
     return np.maximum(1 - apart(position, np.arange(count), count), 0)
 
 
-def _covariance(first: Array, second: Array) -> Array:
+def _covariance(first: Array, second: Array, size: float, width: float) -> Array:
     squared = ((first[:, None] - second) ** 2).sum(axis=-1)
-    return 1 + first @ second.T + _LOCAL_MOTION**2 * np.exp(-squared / (2 * _LOCAL_WIDTH**2))
+    return 1 + first @ second.T + size**2 * np.exp(-squared / (2 * width**2))
 
 
 def _same_side(first: Array, second: Array, radius: float) -> Array:
