@@ -207,6 +207,7 @@ def phantom(data, prior):
             np.array([value for key, value in row.items() if key.endswith("_pct")], float)
             for row in (ours, truth)
         )
+        found[2:] = found[:1:-1]  # our outlines start at the lateral hinge
         errors.append(
             [
                 *(found - true)[:2],

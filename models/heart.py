@@ -30,7 +30,11 @@ TERMS = (
     "CC BY-NC-SA 4.0: non-commercial research only. Trained on CAMUS; cite Leclerc et al., "
     "IEEE TMI 38(9):2198-2210, 2019, doi:10.1109/TMI.2019.2900516."
 )
-CALIBRATION = Calibration()
+# On 40 held-out training patients, an expected loss of 1.3 times the training images' median (here
+# 0.031) flagged three quarters of the poor outlines. The limit of "found" lies between the
+# training hearts and the breast, carotid and head training images. That tells organs apart, so the
+# last limit is lenient, for other scanners' sake.
+CALIBRATION = Calibration(loss=0.04, found=3.7, unfamiliarity=1.95)
 EFFORT, COPIES = 3.0, 6
 MOMENT_ORDER = 16  # keeps the file small; only the variational engine uses the moments
 PHANTOMS = 8  # of each kind, with seeds that no test or benchmark uses

@@ -1,0 +1,184 @@
+from functools import cache
+
+import numpy as np
+import pytest
+from pydicom.data import get_testdata_file
+
+import napari_usseg as us
+from napari_usseg.geometry.contours import centroid
+from napari_usseg.measure.heart import measure_heart
+from napari_usseg.measure.heart_outlines import HeartOutlines
+from napari_usseg.speckle import phantoms
+from napari_usseg.workflow.heart.smoothing import solve_chain
+
+
+@pytest.fixture(scope="module")
+def known():
+    """Two whole beats, with end-diastole on frames 5 and 30, and a weak mid septum."""
+    return phantoms.beating_heart(55, 288, 2.2, start=0.8, strain=(-20, -4, -20, -20, -20, -20))
+
+
+@pytest.fixture(scope="module")
+def heart(known):
+    return us.analyse_heart(known.image, known.spacing, known.frame_time)
+
+
+@cache
+def real():
+    scan = us.read(get_testdata_file("color3d_jpeg_baseline.dcm"))
+    frames = [scan.data[index] for index in range(scan.frame_count)]
+    return scan, frames, us.analyse_heart(frames, scan.spacing, scan.frame_time)
+
+
+def test_a_phantom_is_measured_as_its_true_outlines_are(known, heart):
+    outlines = HeartOutlines(known.endocardium, known.epicardium, known.atrium)
+    truth, found = measure_heart(outlines, known.spacing, known.frame_time).summary, heart.summary
+    assert found["problem"] is None and found["beats_used"] == 2 and heart.view == "4CH"
+    assert found["ef_pct"] == pytest.approx(truth["ef_pct"], abs=5)
+    assert found["strain_pct"] == pytest.approx(truth["strain_pct"], abs=3)
+    assert found["heart_rate_bpm"] == pytest.approx(60, abs=3)
+    assert found["edv_ml"] == pytest.approx(truth["edv_ml"], rel=0.2)
+    segments = {
+        name: value for name, value in found.items() if name.count("_") == 3 and "strain" in name
+    }
+    assert len(segments) == 6 and max(segments, key=segments.get) == "strain_mid_inferoseptal_pct"
+    for value, least in ((1, 0.9), (2, 0.75), (3, 0.8)):
+        scores = [
+            us.dice(a == value, b == value) for a, b in zip(heart.labels, known.labels, strict=True)
+        ]
+        assert np.mean(scores) > least
+
+
+def test_a_mirror_image_names_the_same_weak_segment(known):
+    summary = us.analyse_heart(known.image[:, :, ::-1], known.spacing).summary
+    assert summary["strain_mid_inferoseptal_pct"] > summary["strain_mid_anterolateral_pct"] + 6
+
+
+def test_no_frame_of_a_scanners_cine_runs_into_the_atrium():
+    heart = real()[2]
+    assert heart.summary["beats_used"] >= 3 and not heart.lost.any() and heart.view == "4CH"
+    assert 50 < heart.summary["ef_pct"] < 70
+    # The base never moves by more than about a fifth of the long axis; the atrium would add half.
+    lengths = np.array([row["long_axis_mm"] for row in heart.frames])
+    assert lengths.max() < 1.45 * lengths.min() and np.abs(np.diff(lengths)).max() < 8
+
+
+@pytest.mark.parametrize("change", ["from frame 35", "mirrored"])
+def test_the_start_and_the_mirror_change_no_beat(change):
+    scan, frames, whole = real()
+    first = 35 if change == "from frame 35" else 0
+    clip = frames[first:] if first else [frame[:, ::-1] for frame in frames]
+    beats = us.analyse_heart(clip, scan.spacing, scan.frame_time).beats
+    assert len(beats) >= 3
+    for beat in beats:
+        twin = min(whole.beats, key=lambda row: abs(row["es_frame"] - beat["es_frame"] - first))
+        assert beat["ef_pct"] == pytest.approx(twin["ef_pct"], abs=3)
+
+
+@pytest.mark.parametrize("spoil", ["blank", "noise", "shifted"])
+def test_one_bad_frame_is_lost_and_moves_nothing(known, heart, spoil):
+    frames = known.image.copy()
+    noise = np.random.default_rng(0).rayleigh(40, frames[10].shape)
+    frames[10] = {"blank": 0, "noise": noise, "shifted": np.roll(frames[10], 40, axis=1)}[spoil]
+    spoiled = us.analyse_heart(frames, known.spacing, known.frame_time)
+    assert np.flatnonzero(spoiled.lost).tolist() == [10]
+    others = [us.dice(spoiled.labels[i] == 1, heart.labels[i] == 1) for i in range(55) if i != 10]
+    assert min(others) > 0.97
+    first, second = spoiled.beats
+    assert first["ef_pct"] is None and "10" in first["problem"]
+    assert spoiled.summary["ef_pct"] == second["ef_pct"]
+    assert second["ef_pct"] == pytest.approx(heart.beats[1]["ef_pct"], abs=0.5)
+
+
+@pytest.mark.parametrize("ending", ["cut", "blank", "frozen"])
+def test_part_of_a_contraction_gives_a_reason_and_no_number(known, ending):
+    start = known.image[5:11]
+    rest = {"cut": start[:0], "blank": 0 * known.image[:12], "frozen": start[[-1] * 12]}[ending]
+    summary = us.analyse_heart(np.concatenate([start, rest]), known.spacing).summary
+    assert summary["ef_pct"] is None and summary["problem"].endswith(".")
+
+
+@pytest.mark.parametrize("chosen", [slice(5, 16), [5, 15], [15, 5]], ids=str)
+def test_half_a_cycle_and_two_stills_count_when_their_phases_are_stated(known, heart, chosen):
+    frames = known.image[chosen]
+    assert us.analyse_heart(frames).summary["ef_pct"] is None
+    phases = (1, 0) if chosen == [15, 5] else (0, len(frames) - 1)
+    summary = us.analyse_heart(frames, phases=phases).summary
+    assert summary["ef_pct"] == pytest.approx(heart.summary["ef_pct"], abs=4)
+    assert "edv_px3" in summary and "mass_g" not in summary
+
+
+def test_other_organs_give_no_ejection_fraction():
+    artery = phantoms.vessel(192).image
+    fetus = us.read(get_testdata_file("OBXXXX1A.dcm")).data
+    for image in (artery, phantoms.three_lobes(192)[0], fetus):
+        summary = us.analyse_heart([image, np.roll(image, 3, axis=0)], phases=(0, 1)).summary
+        assert summary["ef_pct"] is None and "apical view" in summary["problem"]
+
+
+def test_an_outward_correction_of_end_systole_reaches_its_neighbours(known, heart):
+    beat = heart.beats[0]
+    es, contour = beat["es_frame"], heart.contours_at(beat["es_frame"])["cavity"]
+    wider = centroid(contour) + (contour - centroid(contour)) * (1, 1.15)
+    for corrected in (
+        heart.corrected({es: wider}),
+        us.analyse_heart(known.image, known.spacing, keyframes={es: wider}),
+    ):
+        assert np.array_equal(corrected.contours_at(es)["cavity"], wider)
+        assert corrected.beats[0]["esv_ml"] == pytest.approx(1.15**2 * beat["esv_ml"], rel=0.04)
+        assert corrected.beats[0]["edv_ml"] == pytest.approx(beat["edv_ml"], rel=0.01)
+        assert corrected.beats[1]["ef_pct"] == pytest.approx(heart.beats[1]["ef_pct"], abs=0.5)
+        widths = [np.ptp(each.contours_at(es)["myocardium"][:, 1]) for each in (heart, corrected)]
+        assert widths[1] - widths[0] > 0.1 * np.ptp(contour[:, 1])
+
+
+def test_pins_and_label_images_steer_any_structure(known, heart):
+    roof = max(heart.contours_at(15)["atrium"], key=lambda point: point[0]) + np.array([9, 0])
+    pinned = heart.corrected(pins={15: {"atrium": [roof]}})
+    assert (pinned.contours_at(15)["atrium"] == roof).all(axis=1).any()
+    assert pinned.beats[0]["atrial_volume_ml"] > heart.beats[0]["atrial_volume_ml"]
+    given = heart.corrected({5: known.labels[5]})
+    for value in (1, 2, 3):
+        assert us.dice(given.labels_at(5) == value, known.labels[5] == value) > 0.98
+    with pytest.raises(us.InputError, match="Frame 5"):
+        heart.corrected({5: known.labels[5] == 2})
+
+
+def test_beats_can_be_left_out_and_one_view_is_not_biplane(heart):
+    assert heart.without([1]).summary["ef_pct"] == heart.beats[1]["ef_pct"]
+    assert us.biplane(heart, heart)["ef_pct"] is None
+
+
+def test_two_views_give_biplane_values(known, heart):
+    other = us.analyse_heart(known.image[1:], known.spacing, view="2CH")
+    both = us.biplane(heart, other)
+    assert both["ef_pct"] == pytest.approx(heart.summary["ef_pct"], abs=1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"prior": us.ventricle_prior()}, "trained with images"),
+        ({"phases": (0, 9)}, "frame 9"),
+        ({"frame_time": -1}, "frame time"),
+        ({"view": "PLAX"}, "view"),
+        ({"pins": {0: {"aorta": [(5, 5)]}}}, "no structure 'aorta'"),
+        ({"keyframes": {7: None}}, "from 0 to 2"),
+    ],
+)
+def test_bad_input_names_its_cause(known, arguments, cause):
+    with pytest.raises(us.InputError, match=cause):
+        us.analyse_heart(known.image[:3], **arguments)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 9])
+def test_the_banded_solution_is_the_least_squares_one(count):
+    rng = np.random.default_rng(count)
+    values, steps = (rng.normal(size=(n, 2, 2)) @ (1, 1j) for n in (count, count - 1))
+    weights = [rng.uniform(0.1, 3, (max(count - order, 0), 2)) for order in range(3)]
+    found = solve_chain(values, weights[0], steps, *weights[1:])
+    for point in range(2):
+        rows = np.vstack([np.diff(np.eye(count), order, axis=0) for order in range(3)])
+        wanted = np.r_[values[:, point], steps[:, point], np.zeros(max(count - 2, 0))]
+        root = np.sqrt(np.concatenate([each[:, point] for each in weights]))
+        assert np.allclose(found[:, point], np.linalg.lstsq(root[:, None] * rows, root * wanted)[0])
