@@ -51,6 +51,7 @@ def test_every_number_of_the_phantom(cine, outlines):
     edv, esv = cine.volume_ml[[5, 13]]
     summary = heart.summary
     assert (summary.pop("problem"), summary.pop("beats_used")) == (None, 2)
+    assert summary.pop("atrial_problem") is None
     assert summary == pytest.approx(
         {
             "heart_rate_bpm": 75,

@@ -8,6 +8,7 @@ import napari_usseg as us
 from napari_usseg.geometry.contours import centroid
 from napari_usseg.measure.heart import measure_heart
 from napari_usseg.measure.heart_outlines import HeartOutlines
+from napari_usseg.prior.bundled import FOLDER
 from napari_usseg.speckle import phantoms
 from napari_usseg.workflow.heart.smoothing import solve_chain
 
@@ -142,6 +143,18 @@ def test_pins_and_label_images_steer_any_structure(known, heart):
         assert us.dice(given.labels_at(5) == value, known.labels[5] == value) > 0.98
     with pytest.raises(us.InputError, match="Frame 5"):
         heart.corrected({5: known.labels[5] == 2})
+
+
+def test_an_atrium_that_the_scan_cuts_off_has_a_reason_and_no_volume(known, heart):
+    depth = int(known.atrium[15, :, 0].max()) - 15
+    summary = us.analyse_heart(known.image[[5, 15], :depth], known.spacing, phases=(0, 1)).summary
+    assert summary["ef_pct"] > 0 and summary["atrial_volume_ml"] is None
+    assert "roof" in summary["atrial_problem"] and heart.summary["atrial_problem"] is None
+
+
+def test_the_bundled_model_is_small_and_names_its_terms():
+    assert "non-commercial" in us.heart_prior().terms
+    assert (FOLDER / "heart.usprior").stat().st_size < 5e6
 
 
 def test_beats_can_be_left_out_and_one_view_is_not_biplane(heart):

@@ -67,6 +67,10 @@ def _overview(patient: str, summary: Row, sections: list[ScanSection]) -> Iterat
     numbers = " and ".join(str(each.number) for each in sections if each.is_counted)
     method = numbers and f"{summary['method']}, from scan {numbers}"
     not_biplane = None if summary["problem"] else summary.get("biplane_problem")
-    yield facts("", {"Patient": patient, "Method": method, "Why not biplane": not_biplane})
+    reasons = {
+        "Why not biplane": not_biplane,
+        "Why no atrial volume": summary.get("atrial_problem"),
+    }
+    yield facts("", {"Patient": patient, "Method": method, **reasons})
     yield problem_note(summary["problem"])
     yield value_grid(summary)

@@ -120,7 +120,7 @@ def _summarised(
         row = indexed(row, height_cm, weight_kg)
     else:
         row = dict.fromkeys(indexed(row, 100, 100)) | row
-    problems = {name: values.get(name) for name in ("biplane_problem", "problem")}
+    problems = {name: values.get(name) for name in ("atrial_problem", "biplane_problem", "problem")}
     return row | _trust(used) | problems, used
 
 

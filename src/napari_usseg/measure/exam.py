@@ -3,7 +3,12 @@
 import numpy as np
 
 from napari_usseg.base.ranges import check_number
-from napari_usseg.measure.heart import HeartMeasurements, known_numbers, volume_columns
+from napari_usseg.measure.heart import (
+    HeartMeasurements,
+    known_numbers,
+    volume_columns,
+    with_atrial_problem,
+)
 from napari_usseg.measure.tables import Row
 
 # Of the longer axis at ED. In 160 CAMUS training patients, the experts' two views differ by a
@@ -22,7 +27,7 @@ def biplane_summary(four_chamber: HeartMeasurements, two_chamber: HeartMeasureme
     """
     pair = {"four-chamber": four_chamber, "two-chamber": two_chamber}
     if problem := _pairing_problem(pair):
-        return dict.fromkeys(_BIPLANE) | {"problem": problem}
+        return dict.fromkeys((*_BIPLANE, "atrial_problem")) | {"problem": problem}
     views = []
     for each in pair.values():
         usable = [row for row in each.beats if not row["problem"]]
@@ -35,12 +40,12 @@ def biplane_summary(four_chamber: HeartMeasurements, two_chamber: HeartMeasureme
             f"The long axes are {four:.0f} and {two:.0f} mm, which one ventricle cannot have. "
             "Check for a foreshortened view, a wrong scale or another patient's scan."
         )
-        return dict.fromkeys(_BIPLANE) | {"problem": problem}
+        return dict.fromkeys((*_BIPLANE, "atrial_problem")) | {"problem": problem}
     values = volume_columns(views, 1.0) | {
         "strain_pct": np.mean([each.summary["strain_pct"] for each in pair.values()]),
         "long_axis_difference_pct": 100 * difference,
     }
-    return known_numbers(values) | {"problem": None}
+    return with_atrial_problem(known_numbers(values)) | {"problem": None}
 
 
 def indexed(row: Row, height_cm: float, weight_kg: float) -> Row:

@@ -31,6 +31,8 @@ from napari_usseg.measure.volume import DiscStacks
 
 MYOCARDIUM_G_PER_ML = 1.05
 
+_NO_ATRIUM = "The atrium is not outlined at end-systole, or the scan ends before its roof."
+
 
 @dataclass(frozen=True, eq=False)
 class Chambers:
@@ -73,7 +75,7 @@ class HeartMeasurements:
     @property
     def summary(self) -> Row:
         """The means of the usable beats. Without any, they are None and "problem" says why."""
-        return mean_of_beats(self.beats)
+        return with_atrial_problem(mean_of_beats(self.beats))
 
     def without(self, beats: Iterable[int]) -> "HeartMeasurements":
         """With exactly these beats, by number, left out of the means."""
@@ -169,6 +171,13 @@ def volume_columns(
         wall = volume(chambers.epicardium.mean(eds) for chambers, eds, _ in views) - edv
         row["mass_g"] = MYOCARDIUM_G_PER_ML * wall if wall > 0 else np.nan
     return row
+
+
+def with_atrial_problem(row: Row) -> Row:
+    """The row with an "atrial_problem": why it has an EF and yet no atrial volume, or None."""
+    volumes = [value for name, value in row.items() if name.startswith("atrial_volume")]
+    missing = row.get("ef_pct") is not None and not any(volumes)
+    return row | {"atrial_problem": _NO_ATRIUM if missing else None}
 
 
 def known_numbers(values: Row) -> Row:

@@ -74,6 +74,8 @@ class Headline(QWidget):
     def _show_scan(self, exam: Exam, reading: Annotation, results: Results) -> None:
         summary, parts, warnings = results.summary, [], []
         if results.kind == "heart":
+            if summary.get("atrial_problem"):
+                warnings.append("No atrial volume: not all of it is outlined")
             parts.append(f"Single plane {results.view or ''}".strip())
             if any(exam.pairing) and reading not in exam.pairing:
                 warnings.append("The exam's values are from another scan: see Patient")
