@@ -146,6 +146,7 @@ class ExamWidget(Panel):
         self.structure = Chooser(self._structures)
         self.structure.setToolTip("The structure that tools work on.")
         self.structure.setObjectName("structure")
+        self.structure.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.structure.activated.connect(
             lambda: setattr(self.state.choices, "label", self.structure.value)
         )
