@@ -21,7 +21,7 @@ from napari_usseg.measure.tables import Row
 
 _VIEWS = {"4CH": "apical four-chamber", "2CH": "apical two-chamber"}
 _TITLES = {"strain_pct": "Longitudinal strain", "mass_g": "LV mass"}
-_PICTURE_PIXELS = 640
+_PICTURE_PIXELS = 480
 _MOST_BEATS = 30  # beyond this, only those that were left out are listed
 _MOST_CALIPER_PICTURES = 4
 
@@ -173,12 +173,11 @@ def _charts(results: Results) -> Iterator[Element]:
 
     if not np.isfinite(values(curve)).any():
         return
-    is_long = len(results.beats) > _MOST_BEATS
-    series = [Series(values(axis), values(curve), width=0.5 if is_long else 1.5)]
+    width = 0.6 if len(results.beats) > _MOST_BEATS else 1.5
+    series = [Series(values(axis), values(curve), width=width)]
     names = "End-diastole", "Peak" if results.kind == "vessel" else "End-systole"
     for name, colour, at in zip(names, COLOURS, zip(*results.phases, strict=True), strict=False):
-        dots = {"width": 0.6 if is_long else 1.5, "dots": True}
-        series.append(Series(values(axis, at), values(curve, at), name, colour, **dots))
+        series.append(Series(values(axis, at), values(curve, at), name, colour, width, dots=True))
     caption = "The dots mark the beats that were used." if results.phases else ""
     yield pages.figure(chart(series, heading(axis), heading(curve)), caption)
 

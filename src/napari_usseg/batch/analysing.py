@@ -160,8 +160,9 @@ def _result(exam: Exam, patient: Patient, found: FoundScans, is_reviewed: bool) 
         scans.append({"file": patient.shown(file), "used": False, "problem": reason})
     unread = [file for file in map(patient.shown, found.skipped) if file in patient.files]
     observers = [{"observer": FINAL} | summary, *_observer_rows(exam)]
-    tables = ([rounded(row) for row in rows] for rows in (scans, beats, observers))
-    return PatientResult(rounded(summary | {"reviewed": is_reviewed}), *tables, unread)
+    scans, beats, observers = (list(map(rounded, rows)) for rows in (scans, beats, observers))
+    own = rounded(summary | {"reviewed": is_reviewed})
+    return PatientResult(own, scans, beats, observers, unread)
 
 
 def _observer_rows(exam: Exam) -> Iterator[Row]:

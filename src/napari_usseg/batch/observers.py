@@ -62,7 +62,7 @@ def compare_cohorts(
     contents = (
         pages.element("p", " ".join(notes)),
         pages.element("p", _METHOD.format(*names), class_="note"),
-        pages.table("", headings, map(_cells, rows)),
+        pages.table("", headings, (list(_cells(row)) for row in rows)),
         pages.element("h2", "Bland-Altman plots"),
         pages.columns(_plot(pairs[row["measurement"]], row) for row in rows),
     )

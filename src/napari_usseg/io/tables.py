@@ -56,7 +56,7 @@ def write_table(path: PathLike, rows: Any, columns: Sequence[str] | None = None)
 def rounded(row: dict[str, Any]) -> dict[str, Any]:
     """The row to six digits: more than any scanner resolves, and the same on every processor."""
 
-    def short(value: float) -> float | None:
+    def short(value: float | np.floating) -> float | None:
         return float(f"{value:.6g}") if math.isfinite(value) else None
 
     return {name: short(v) if isinstance(v, float | np.floating) else v for name, v in row.items()}
