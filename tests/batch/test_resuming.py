@@ -244,7 +244,10 @@ def test_a_folder_of_format_1_resumes(format_1, run, results, snapshot, segmente
     for _ in range(2):
         assert f"{count} were kept" in run(line)
     assert not segmented
-    pd.testing.assert_frame_equal(results(folder)[table.columns], table, rtol=1e-4)
+    # The outlines are measured again, and that release placed the apex a little differently.
+    on_axis = table.filter(regex="_axis_|_ml$|ef_pct").columns if "track" in line else []
+    for columns, tolerance in ((on_axis, 1e-2), (table.columns.drop(on_axis), 1e-4)):
+        pd.testing.assert_frame_equal(results(folder)[columns], table[columns], rtol=tolerance)
     changed = {path.name for path, _ in snapshot(folder).items() ^ files.items()}
     assert changed <= {"results.csv", "review.html"}
     assert snapshot(folder).keys() == files.keys()
