@@ -144,16 +144,12 @@ def pairs(data, prior):
 
 
 def half_cycles(data, prior):
-    cases, ours, truth, found, blind, seconds = tracking.load(data), [], [], [], [], []
+    cases, ours, truth, found, blind = tracking.load(data), [], [], [], []
     for case in cases:
         phases = (0, len(case.frames) - 1)[
             :: 1 if case.masks[0].sum() > case.masks[-1].sum() else -1
         ]
-        start = time.process_time()
         heart = us.analyse_heart(case.frames, case.spacing, prior=prior, phases=phases)
-        middle = time.process_time()
-        tracking.dis_flow(case.frames, case.masks[0], case.spacing)
-        seconds.append((middle - start, time.process_time() - middle))
         guess = blind_labels(prior, case.frames[0], case.spacing)
         found.append(np.mean(list(map(dices, heart.labels, case.labels)), axis=0))
         blind.append(np.mean([dices(guess, labels) for labels in case.labels], axis=0))
@@ -170,8 +166,6 @@ def half_cycles(data, prior):
     usual = [row[1] for row in expert_rows(load(data, "train"))]
     keys = "ef_pct", "edv_ml", "esv_ml", "strain_pct", "atrial_volume_ml", "mass_g"
     table("Their single-plane values", ERRORS, [error_row(k, k, ours, truth, usual) for k in keys])
-    ms = 1000 * np.sum(seconds, axis=0) / sum(len(case.frames) for case in cases)
-    print(f"\nCPU ms a frame: {ms[0]:.1f}; DIS {ms[1]:.1f}, which is {ms[1] / ms[0]:.1f}x.")
 
 
 def scanner_cine(data, prior):
@@ -193,6 +187,24 @@ def scanner_cine(data, prior):
         rows.append([name, ", ".join(beats), f"{longest:.0f}", str(heart.lost.sum()), heart.view])
     header = ["clip", "ED frame: EF", "longest axis, mm", "lost frames", "view"]
     table("Another scanner's cine, unlabelled", header, rows)
+
+
+def speed(data, prior):
+    scan = us.read(get_testdata_file("color3d_jpeg_baseline.dcm"))
+    clips = {
+        "half cycles": [(case.frames, case.masks[0]) for case in tracking.load(data)],
+        "120 frames": [(np.asarray(scan.data), us.segment(scan.data[0], prior=prior).mask)],
+    }
+    rows = []
+    for name, cases in clips.items():
+        cpu = time.process_time()
+        ours = sum(peers.timed(us.analyse_heart, frames, prior=prior)[1] for frames, _ in cases)
+        cpu = 1000 * (time.process_time() - cpu)
+        peer = sum(peers.timed(tracking.dis_flow, *case, None)[1] for case in cases)
+        count = sum(len(frames) for frames, _ in cases)
+        rows.append([name, *(f"{x / count:.1f}" for x in (ours, cpu, peer)), f"{peer / ours:.1f}x"])
+    header = ["clips", "ms a frame", "CPU ms, two threads", "DIS ms, one thread", "against DIS"]
+    table("Speed", header, rows)
 
 
 def phantom(data, prior):
@@ -263,7 +275,17 @@ def training(data, prior):
     table("Your own three structures, no prompt", ["labels", "seconds", *STRUCTURES], rows)
 
 
-SECTIONS = stills, pairs, half_cycles, scanner_cine, phantom, other_scanners, other_organs, training
+SECTIONS = (
+    stills,
+    pairs,
+    half_cycles,
+    scanner_cine,
+    speed,
+    phantom,
+    other_scanners,
+    other_organs,
+    training,
+)
 
 
 def main():
