@@ -27,6 +27,11 @@ def ventricle_prior() -> Prior:
     return prior_from_outlines(model_cavities())
 
 
+def is_ventricle_prior(prior: Prior) -> bool:
+    """Whether this is `ventricle_prior()`, or a saved copy of it."""
+    return prior.label_count == 4 * _HEARTS and prior.fingerprint == ventricle_prior().fingerprint
+
+
 def model_cavities() -> list[Array]:
     """Each model heart's cavity in both views and both phases, as polygons in millimetres."""
     normal = np.random.default_rng(0).normal

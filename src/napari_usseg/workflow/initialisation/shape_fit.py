@@ -8,8 +8,9 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
 from napari_usseg.geometry.prompt import Prompt
-from napari_usseg.prior.outlines import POINTS, SECOND_HINGE
+from napari_usseg.prior.outlines import APEX, POINTS, SECOND_HINGE
 from napari_usseg.prior.placement import Placement
+from napari_usseg.prior.ventricle import is_ventricle_prior
 from napari_usseg.workflow.initialisation.start import find_start
 from napari_usseg.workflow.initialisation.surroundings import Edges
 from napari_usseg.workflow.task import Task
@@ -17,6 +18,18 @@ from napari_usseg.workflow.task import Task
 # Tuned by hand on the training ventricles.
 _FARTHEST_SHIFT = 1.5  # spreads
 _MIRROR_PENALTY = 0.3  # log odds that a display is the way round that the prior learned
+
+# The log of the factor on the built-in ventricle's area: a constant, and the powers of the area
+# beside the blind outline's, of the fullness and of the length. Least squares on 60 training
+# patients, with a penalty on the difference between the mean errors of diastole and systole;
+# those of a point and a box were then adjusted by hand on the same patients.
+_WIDENING = {
+    "landmarks": (0.02, 0.74, 0.23, 0.81),
+    "point": (-0.13, 0.85, 0.0, 0.25),
+    "box": (-0.03, 0.0, 0.0, 0.25),
+}
+_USUAL_FULLNESS, _USUAL_LENGTH_MM = 0.45, 78.0  # the area over the squared length; the length
+_GROWTH_RANGE = -0.4, 0.3
 
 
 def first_shape(task: Task, expected: Placement, polarity: str = "auto") -> Placement:
@@ -41,7 +54,34 @@ def first_shape(task: Task, expected: Placement, polarity: str = "auto") -> Plac
         rival, rival_evidence = edges.fit(mirrored, spread[order])
         if rival_evidence > evidence + _MIRROR_PENALTY:
             fitted, spread = rival, spread[order]
+    if task.prompt.kind in _WIDENING and is_ventricle_prior(prior):
+        fitted = _unshrunk(fitted, expected.contour, task)
     return Placement(fitted, spread)
+
+
+def _unshrunk(fitted: Array, blind: Array, task: Task) -> Array:
+    """A ventricle's outline with its regression to the mean undone.
+
+    One mean shape serves both phases, and the fit moves only part of the way from it. That leaves
+    diastole too small and systole too large, and so the ejection fraction too low.
+    """
+    first, apex, second = (fitted * task.frame.aspect)[[0, 2 * APEX, 2 * SECOND_HINGE]]
+    axis = apex - (first + second) / 2
+    length, area = np.hypot(*axis), contours.signed_area(fitted * task.frame.aspect)
+    mm = None if task.frame.spacing is None else min(task.frame.spacing)
+    features = (
+        area / contours.signed_area(blind * task.frame.aspect),
+        area / length**2 / _USUAL_FULLNESS,
+        1 if mm is None else np.clip(length * mm / _USUAL_LENGTH_MM, 0.78, 1.28),
+    )
+    constant, *powers = _WIDENING[task.prompt.kind]
+    growth = np.clip(constant + np.log(np.abs(features) + 1e-9) @ powers, *_GROWTH_RANGE)
+    offsets = fitted - contours.centroid(fitted)
+    if task.prompt.kind == "point":
+        return fitted + offsets * np.expm1(growth / 2)
+    across = axis[::-1] * (1, -1) / length  # the prompt has fixed the length
+    widths = offsets * task.frame.aspect @ across
+    return fitted + np.outer(widths, across) / task.frame.aspect * np.expm1(growth)
 
 
 def _box_for_click(task: Task, guess: Array, limit: Array | float, polarity: str) -> Prompt:
