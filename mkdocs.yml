@@ -44,6 +44,7 @@ nav:
       - methods/variational.md
       - methods/papers.md
       - methods/appearance.md
+      - methods/general.md
       - methods/heart.md
       - methods/tracking.md
       - methods/vessel.md

@@ -146,6 +146,7 @@ def main():
     prior = us.train_prior(
         **labelled,
         structures=STRUCTURES,
+        start="scratch",
         augmentation=augmentation(labelled),
         order=MOMENT_ORDER,
         effort=EFFORT,

@@ -18,6 +18,7 @@ from .io.study import load_study as load_study
 from .io.study import save_study as save_study
 from .io.tables import write_table as write_table
 from .measure.volume import lv_volume as lv_volume
+from .prior.bundled import general_prior as general_prior
 from .prior.bundled import heart_prior as heart_prior
 from .prior.file import load_prior as load_prior
 from .prior.model import Prior as Prior

@@ -52,7 +52,7 @@ def test_a_named_engine_needs_no_prompt(method):
         ({}, "Give a point"),
         ({"prior": us.ventricle_prior()}, "needs a prompt"),
         ({"point": (80, 80), "method": "magic"}, "method must be one of"),
-        ({"point": (80, 80), "method": "appearance"}, "trained with images"),
+        ({"method": "appearance"}, "trained with images"),
         ({"point": (80, 80), "method": "appearance", "prior": us.ventricle_prior()}, "with images"),
         ({"point": (80, 80), "prior": "heart.usprior"}, "load_prior"),
         ({"point": (80, 80), "snake": {"hold": 0}}, "SnakeOptions"),

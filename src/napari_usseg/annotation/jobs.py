@@ -58,7 +58,7 @@ def segmenting(
         )
     if prompt is None and outline is not None:
         prompt = Prompt("contour", outline.contour)
-    if prompt is None and not (prior and prior.has_appearance):
+    if prompt is None and (prior is None or prior.needs_prompt):
         raise InputError("Mark the structure on this frame first: click inside it, or draw a box.")
     yield Step("Outlining", 0.0)
     arguments = source.setting_at(() if prompt is None else prompt.points)

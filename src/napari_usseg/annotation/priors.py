@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from napari_usseg.prior.archive import SUFFIX
-from napari_usseg.prior.bundled import heart_prior
+from napari_usseg.prior.bundled import general_prior, heart_prior
 from napari_usseg.prior.file import load_prior
 from napari_usseg.prior.model import Prior
 from napari_usseg.prior.ventricle import ventricle_prior
 
-HEART, BUILT_IN = "Heart", "Built-in ventricle"
-BUNDLED = {HEART: heart_prior, BUILT_IN: ventricle_prior}
+HEART, BUILT_IN, GENERAL = "Heart", "Built-in ventricle", "General"
+BUNDLED = {HEART: heart_prior, BUILT_IN: ventricle_prior, GENERAL: general_prior}
 """What loads each prior that comes with the package. Studies store these names."""
 
 

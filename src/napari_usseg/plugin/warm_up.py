@@ -32,6 +32,7 @@ def warm_up() -> Steps[None]:
     warmed(us.heart_prior())
     yield Step("outlining", 0.2)
     us.segment(phantom.image, point=point)
+    us.segment(phantom.image, point=point, method="snake")
     yield Step("editing", 0.4)
     us.refit(phantom.image, contour, contour[:1] + 2)
     yield Step("shape priors", 0.4)

@@ -17,3 +17,13 @@ def heart_prior() -> Prior:
     It was trained on CAMUS, so it is for non-commercial research only: see its `terms`.
     """
     return load_prior(FOLDER / "heart.usprior")
+
+
+@cache
+def general_prior() -> Prior:
+    """The bundled model of any compact structure, from a click, a box or a rough outline.
+
+    `segment` uses it when given no prior, and `train_prior` starts from it. It was trained on
+    breast lesions, carotids, fetal heads and simulated scans: see its `terms`.
+    """
+    return load_prior(FOLDER / "general.usprior")

@@ -35,6 +35,8 @@ class Learned:
         The licence and credit that the training data imposes.
     fingerprint : str
         That of the older file that this was read from, by which studies know it; or empty.
+    is_general : bool
+        Whether it learned structures of every shape and size, and so has no anatomy of its own.
     """
 
     structures: Structures
@@ -44,6 +46,7 @@ class Learned:
     views: tuple[str, ...] = ()
     terms: str = ""
     fingerprint: str = ""
+    is_general: bool = False
 
     def to_arrays(self) -> dict[str, Array]:
         """Every learned number, by its name in the file. Text is JSON in an array of bytes."""
@@ -61,6 +64,8 @@ class Learned:
             "shared": structures.shared.astype(np.int64),
             "has_appearance": np.array(self.appearance is not None),
         }
+        if self.is_general:
+            arrays["is_general"] = np.array(True)
         for index, (shape, regressor) in enumerate(zip(self.shapes, self.regressors, strict=True)):
             arrays |= {f"shape.{index}.{name}": x for name, x in shape.to_arrays().items()}
             arrays |= {f"prompts.{index}.{n}": np.asarray(x) for n, x in vars(regressor).items()}
@@ -88,7 +93,11 @@ class Learned:
                 take_distribution(arrays, "distribution."),
                 Calibration(*calibration.tolist()),
             )
-        return cls(structures, shapes, regressors, appearance, views, terms, fingerprint)
+        is_general = "is_general" in arrays and bool(take(arrays, "is_general", (), np.bool_))
+        if is_general and (appearance is None or len(structures.borders) > 1):
+            raise InputError("its is_general array does not fit the rest.")
+        text = views, terms, fingerprint
+        return cls(structures, shapes, regressors, appearance, *text, is_general)
 
 
 def take(arrays: dict[str, Array], name: str, shape: Sequence[int | None], dtype: type) -> Array:

@@ -17,7 +17,7 @@ from napari_usseg.prior.labels import TracedLabel, TracedLabels
 from napari_usseg.prior.model import Prior
 from napari_usseg.prior.network.augmentation import LabelledPyramids
 from napari_usseg.prior.network.pyramids import TRAINING_MARGIN, ImagePyramids
-from napari_usseg.prior.network.training import learn_appearance
+from napari_usseg.prior.network.training import Pretrained, learn_appearance
 from napari_usseg.prior.prompt_regression import PromptRegressor
 from napari_usseg.prior.shape.model import ShapeModel
 from napari_usseg.prior.structures import Structures
@@ -48,7 +48,10 @@ class Augmentation:
 
 @dataclass(frozen=True)
 class Examples:
-    """See `LabelledPyramids` for the arrays. `pyramids` holds each label's original and copies."""
+    """See `LabelledPyramids` for the arrays. `pyramids` holds each label's original and copies.
+
+    `start` is the prior whose networks training starts from, if any.
+    """
 
     labels: list[TracedLabel]
     structures: Structures
@@ -60,6 +63,7 @@ class Examples:
     views: Array
     pyramids: Sequence[Sequence[ImagePyramids]] = ()
     negatives: Sequence[ImagePyramids] = ()
+    start: Learned | None = None
 
     @classmethod
     def of(
@@ -142,8 +146,16 @@ class Examples:
             self.sequences[chosen],
             self.views[chosen],
         )
-        appearance = yield from learn_appearance(data, effort, rng)
-        return Prior(replace(learned, appearance=appearance, views=self.view_names))
+        appearance = yield from learn_appearance(data, effort, rng, self._pretrained())
+        terms = "" if self.start is None else self.start.terms
+        return Prior(replace(learned, appearance=appearance, views=self.view_names, terms=terms))
+
+    def _pretrained(self) -> Pretrained | None:
+        if self.start is None or self.start.appearance is None:
+            return None
+        sources = self.structures.counterparts(self.start.structures)
+        same_views = self.start.views == self.view_names
+        return Pretrained(self.start.appearance.networks, sources, same_views)
 
     def _negative(self, frame: Frame) -> ImagePyramids:
         """The pyramid of an image without the structures, as if they were of unit size in it."""

@@ -13,7 +13,9 @@ from napari_usseg.geometry.contours import (
     first_crossing,
     nearest_on,
     points_at,
+    resample,
     signed_area,
+    untangle,
     whole_image,
 )
 from napari_usseg.geometry.prompt import Prompt
@@ -31,6 +33,7 @@ from napari_usseg.prior.placement import Placement
 from napari_usseg.prior.prompt_regression import PromptRegressor
 from napari_usseg.prior.prompts import OrientedPrompt
 from napari_usseg.prior.report import Report
+from napari_usseg.prior.scale_search import confidence_of, find_candidates, support_for
 from napari_usseg.prior.shape.model import ShapeModel
 
 _DRAWN_SPREAD = 0.04  # object sizes between a hand-drawn outline and the border
@@ -84,7 +87,7 @@ class Prior:
 
     @property
     def terms(self) -> str:
-        """The licence and credit that its training data imposes; empty for your own labels."""
+        """The licence and credit that its training data imposes, with those of its start."""
         return self.learned.terms
 
     @property
@@ -104,8 +107,18 @@ class Prior:
 
     @property
     def has_appearance(self) -> bool:
-        """Whether it can find the structure from the image, even without a prompt."""
+        """Whether it can find the structure from the image."""
         return self.learned.appearance is not None
+
+    @property
+    def is_general(self) -> bool:
+        """Whether it outlines any compact structure, as `general_prior` does."""
+        return self.learned.is_general
+
+    @property
+    def needs_prompt(self) -> bool:
+        """Whether it must be told where the structure is."""
+        return self.is_general or not self.has_appearance
 
     @property
     def label_count(self) -> int:
@@ -153,10 +166,19 @@ class Prior:
             if prompt.kind == "none":
                 raise InputError("This prior was trained without images, so it needs a prompt.")
             return self.blind(frame, prompt)
+        if self.is_general:
+            return self._place_any(frame, prompt)
         with serial_blas:
             oriented, fit = self.locator.locate(frame, self.orient(frame, prompt))
         placed = self._placement_of(oriented.field, fit)
         return placed or replace(self.blind(frame, prompt), confidence=0.0)
+
+    def confidence_in(self, frame: Frame, prompt: Prompt, contour: Array) -> float:
+        """How far the general model trusts a contour that another method found from `prompt`."""
+        oriented = self.orient(frame, prompt)[0]
+        outline = self._oriented(oriented.field, Prompt("contour", contour)).points
+        with serial_blas:
+            return confidence_of(support_for(self.locator.appearance, frame, outline, oriented))
 
     def refine(self, frame: Frame, placement: Placement) -> Placement:
         """One move towards the border from a placement that is close, as in tracking."""
@@ -247,6 +269,27 @@ class Prior:
         drawn = self.orient(frame, Prompt("contour", contour))[0]
         field = self._field_of(frame, drawn.field.pixels(drawn.points))
         return OrientedPrompt(field, "none", drawn.points[:0], self.chosen)
+
+    def _place_any(self, frame: Frame, prompt: Prompt) -> Placement:
+        """The likeliest outline of a structure of any shape and size, with its alternatives."""
+        if prompt.kind == "none":
+            raise InputError(
+                "The general model outlines what you mark: give a point, box or contour."
+            )
+        oriented = self.orient(frame, prompt)[0]
+        with serial_blas:
+            candidates = find_candidates(self.locator.appearance, frame, oriented)
+        placements = []
+        for fit, support in candidates:
+            placed = self._placement(oriented.field, fit.outlines, fit.spread[0])
+            if first_crossing(placed.contour):  # as where the ends of a thin outline pinch
+                simple = resample(anticlockwise(untangle(placed.contour)), len(placed.contour))
+                placed = replace(placed, contour=simple)
+            if signed_area(placed.contour) > 0:
+                placements.append(replace(placed, confidence=confidence_of(support)))
+        if not placements:
+            return replace(self.blind(frame, prompt), confidence=0.0)
+        return replace(placements[0], alternatives=tuple(placements[1:]))
 
     def _field_of(self, frame: Frame, points: Array) -> Field:
         """The field in which the chosen border's corresponding `points` stand upright."""

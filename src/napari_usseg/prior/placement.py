@@ -26,12 +26,15 @@ class Placement:
         From 0 to 1 where learned appearance placed the outline. None where the image was ignored.
     outlines : (borders, POINTS) complex array or None
         All of the prior's borders, in image pixels.
+    alternatives : tuple of Placement
+        Other outlines that the prompt may mean, likeliest first.
     """
 
     contour: Array
     spread: Array
     confidence: float | None = None
     outlines: Array | None = None
+    alternatives: tuple["Placement", ...] = ()
 
     @property
     def learned(self) -> bool:

@@ -79,6 +79,15 @@ class Structures:
         names = ", ".join(f"{name} ({value})" for name, value in self.values.items())
         raise InputError(f"The prior has no structure {structure!r}; it has {names}.")
 
+    def counterparts(self, other: "Structures") -> tuple[int, ...]:
+        """For each border, the most similar of the `other`'s: by name, or else by label value."""
+        names, values = list(other.values), list(other.values.values())
+        found = []
+        for name, value in (list(self.values.items())[b.structure] for b in self.borders):
+            by_value = values.index(value) if value in values else 0
+            found.append(names.index(name) if name in names else by_value)
+        return tuple(found)
+
     def around(self, border: int, outline: Array, mirror: bool = False) -> Array:
         """The upright outline set that is expected round one border's `outline`."""
         if len(self.borders) == 1:

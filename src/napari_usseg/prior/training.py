@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from napari_usseg.base.steps import Steps, finish, portion
 from napari_usseg.base.types import Array, ImageLike, MaskLike, SpacingLike
 from napari_usseg.geometry.contours import anticlockwise
 from napari_usseg.prior import outlines as ol
+from napari_usseg.prior.bundled import general_prior
 from napari_usseg.prior.encoding import Learned
 from napari_usseg.prior.examples import Augmentation, Examples
 from napari_usseg.prior.field import Field
@@ -47,6 +48,10 @@ def train_prior(
     structures : mapping of name to label value, optional
         The structures to learn jointly. Prompts mark the first. One that is missing from a mask
         is unlabelled there, not absent.
+    start : Prior or "scratch", optional
+        The prior whose networks training starts from, by default `general_prior()`. It may have
+        other structures; those of the same name or label value are matched. The new prior inherits
+        its `terms`. With "scratch", training starts from random weights.
     names : sequence of str, optional
         What the report calls each mask. Names are not stored in the prior.
     groups : sequence, optional
@@ -78,6 +83,7 @@ def train_steps(
     spacing: SpacingLike | Sequence[SpacingLike] = None,
     *,
     structures: Mapping[str, int] | None = None,
+    start: Prior | Literal["scratch"] | None = None,
     names: Sequence[str] | None = None,
     groups: Sequence[Hashable] | None = None,
     sequences: Sequence[Hashable] | None = None,
@@ -98,10 +104,12 @@ def train_steps(
     check_lengths(
         masks, images=images, names=names, groups=groups, sequences=sequences, views=views
     )
+    learned_before = _starting_point(start, with_images=images is not None)
     rng = np.random.default_rng(seed)
     reading = read_labels(masks, images, spacing, names, groups, structures)
     labels = yield from portion(reading, 0, _READING / 2)
     examples = Examples.of(labels, sequences, views, order, components)
+    examples = replace(examples, start=learned_before)
     if images is not None:
         reading_images = examples.with_images(augmentation or Augmentation(), rng)
         examples = yield from portion(reading_images, _READING / 2, _READING)
@@ -117,6 +125,23 @@ def train_steps(
     validating = cross_validate(examples, folds, effort * fold_effort, report, rng)
     report = yield from portion(validating, trained, 1, "Cross-validating")
     return replace(prior, report=report)
+
+
+def _starting_point(start: object, with_images: bool) -> Learned | None:
+    """What the networks start from, or None for random weights."""
+    if start is None:
+        return general_prior().learned if with_images else None
+    if isinstance(start, str) and start == "scratch":
+        return None
+    if not isinstance(start, Prior):
+        raise InputError(f'The start must be a prior or "scratch", not {type(start).__name__}.')
+    if not start.has_appearance:
+        raise InputError(
+            "The start was trained without images, so it has no networks to go on from."
+        )
+    if not with_images:
+        raise InputError("Training from another prior needs the images too, not only the masks.")
+    return start.learned
 
 
 def prior_from_outlines(contours_mm: Sequence[Array]) -> Prior:

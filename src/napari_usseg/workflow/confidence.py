@@ -6,7 +6,10 @@ from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
-from napari_usseg.prior.placement import Placement
+from napari_usseg.prior.bundled import general_prior
+from napari_usseg.prior.scale_search import CONTRAST_WEIGHT
+from napari_usseg.workflow.any_structure import is_compact
+from napari_usseg.workflow.task import Task
 
 CHECK_BELOW = 0.5
 """The confidence under which a result should be checked by eye."""
@@ -21,22 +24,41 @@ _DOUBTFUL_ERROR = 0.05  # object sizes
 _WEAK_CONTRAST = 0.5  # the step across the border, in standard deviations of the speckle
 _CHANCE = 10.0  # the contrast that an engine finds in pure speckle, times the size in pixels
 _HALF_CONFIDENT = 0.65  # the mean contrast that gives a confidence of 0.5
+_LEAST_CONTRAST = 0.02  # a thin rim or a texture makes no step, and may still be right
 
 
-def estimate_confidence(
-    contour: Array, frame: Frame, placement: Placement | None
-) -> tuple[float, Array]:
-    """The confidence from 0 to 1, and for each vertex whether it is doubtful."""
+def estimate_confidence(contour: Array, task: Task, is_whole: bool = True) -> tuple[float, Array]:
+    """Roughly the chance that a contour is right, and for each vertex whether it is doubtful.
+
+    A prior that learned its structure's appearance judges its own outlines. The general model
+    judges all other compact ones, together with the contrast across them. Contrast alone judges
+    long ones, and any that is not a structure's whole border, such as a stretch of a vessel.
+    """
+    frame, placement = task.frame, task.placement
     size = contours.size_of(contour * frame.aspect)
     if placement is None or placement.confidence is None:
-        return _by_contrast(contour, frame, size)
+        contrast, doubtful = _by_contrast(contour, frame, size)
+        if not (contrast and is_whole and is_compact(contour, frame.aspect)):
+            return contrast, doubtful
+        return _weighed(
+            general_prior().confidence_in(frame, task.prompt, contour), contrast
+        ), doubtful
+    confidence = placement.confidence
+    if task.prior is not None and task.prior.is_general:
+        confidence = _weighed(confidence, _by_contrast(contour, frame, size)[0])
     nearest = contours.nearest_on(placement.contour, contour)[1].astype(int)
     spread = placement.spread[nearest % len(placement.spread)]
-    return placement.confidence, (spread > _DOUBTFUL_ERROR * size) | (placement.confidence < 0.1)
+    return confidence, (spread > _DOUBTFUL_ERROR * size) | (confidence < 0.1)
+
+
+def _weighed(confidence: float, contrast: float) -> float:
+    """The general model's confidence, with its odds lowered where the contrast is weak."""
+    weighed = confidence * (contrast + _LEAST_CONTRAST) ** CONTRAST_WEIGHT
+    return weighed / (weighed + 1 - confidence)
 
 
 def _by_contrast(contour: Array, frame: Frame, size: float) -> tuple[float, Array]:
-    """The confidence without learned appearance: from the step in grey level across the border."""
+    """A confidence from the step in grey level across the border, and the doubtful vertices."""
     cell = max(size, np.ptp(contour * frame.aspect, axis=0).max() / 4) / _CELLS_PER_SIZE
     window = Window.around(contour, frame.aspect, cell, _DEPTHS[-1] * size + cell)
     grey, cells = frame.pick(window).astype(float), window.to_cells(contour)

@@ -36,7 +36,7 @@ class Segmentation:
         A simple polygon of (row, column) pixels. Every pin is one of its vertices. It is the
         outside of the main piece, with any structure that this one wraps; see `outline`.
     confidence : float
-        From 0 to 1. Below 0.5, check the result by eye.
+        Roughly the chance that the outline is right. Below 0.5, check the result by eye.
     doubtful : (n,) bool array
         The vertices at which the image gives little support.
     method : str
@@ -45,6 +45,8 @@ class Segmentation:
         The snake's contour after each level, coarsest first.
     energies : tuple of 1D arrays
         The energy after each step: one array per snake level, or one for Algorithm 1.
+    alternatives : tuple of Segmentation
+        Other outlines that a click may have meant, likeliest first. The general model gives them.
     """
 
     mask: Array
@@ -55,6 +57,7 @@ class Segmentation:
     levels: tuple[Array, ...] = ()
     energies: tuple[Array, ...] = ()
     _labels: Array | None = field(default=None, repr=False)
+    alternatives: tuple["Segmentation", ...] = field(default=(), repr=False)
 
     @property
     def labels(self) -> Array:

@@ -1,5 +1,8 @@
 """From an image and a prompt to an outline."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from numpy.typing import ArrayLike
@@ -12,9 +15,12 @@ from napari_usseg.geometry.contours import anticlockwise, signed_area, untangle
 from napari_usseg.geometry.masks import bounds_of_contour, rasterise
 from napari_usseg.geometry.prompt import make_prompt
 from napari_usseg.image.frame import Frame
+from napari_usseg.prior.bundled import general_prior
 from napari_usseg.prior.model import Prior
+from napari_usseg.prior.placement import Placement
 from napari_usseg.snake.options import SnakeOptions
 from napari_usseg.variational.options import VariationalOptions
+from napari_usseg.workflow.any_structure import place_with_edits, suits_general_model
 from napari_usseg.workflow.confidence import estimate_confidence
 from napari_usseg.workflow.constraints.apply import apply_constraints
 from napari_usseg.workflow.result import EngineResult, Segmentation
@@ -60,15 +66,17 @@ def segment(
         The apex and both hinges, in any order.
     spacing : (row_mm, col_mm) or float, optional
     prior : Prior, optional
-        From `train_prior`, `load_prior` or `ventricle_prior`.
+        From `train_prior` or `load_prior`, or a bundled one.
     method : {"auto", "snake", "variational", "appearance"}
         "auto" runs what measures best: learned appearance where the prior has it, the variational
-        engine with any other prior, and the snake without one. Without a prior, a `point` in a
-        vessel that is seen along its axis gives the lumen between its two walls.
+        engine with any other prior, and `general_prior()` without one. Also without a prior,
+        a `point` in a vessel that is seen along its axis gives the lumen between its two walls,
+        and the snake takes `landmarks` and long or winding structures. An engine starts from the
+        general model if you give that as the `prior`.
     pins : (k, 2) array, optional
         Points that the outline passes through exactly.
-    inside, outside : (rows, cols) masks, optional
-        Strokes that end up inside and outside the outline.
+    inside, outside : (rows, cols) masks or (k, 2) points, optional
+        Strokes or further clicks that end up inside and outside the outline.
     valid : (rows, cols) mask, optional
         False where the image is no evidence, such as another pane.
     snake : SnakeOptions, optional
@@ -78,7 +86,7 @@ def segment(
     Returns
     -------
     Segmentation
-        `.mask`, `.contour`, `.confidence` and the `.doubtful` vertices.
+        `.mask`, `.contour`, `.confidence`, the `.doubtful` vertices and any `.alternatives`.
 
     Raises
     ------
@@ -125,7 +133,16 @@ def segment_steps(
         lumen = yield from symmetrically(_solve_vessel, Task(frame, prompt, edits))
         if lumen is not None:
             return lumen
-    task = Task(frame, prompt, edits, prior, None if prior is None else prior.place(frame, prompt))
+    if (
+        prior is None
+        and method in ("auto", "appearance")
+        and suits_general_model(prompt, frame.aspect)
+    ):
+        prior = general_prior()
+    task = Task(frame, prompt, edits, prior)
+    if prior is not None:
+        placement = place_with_edits(task) if prior.is_general else prior.place(frame, prompt)
+        task = replace(task, placement=placement)
     method = _best_method(prior) if method == "auto" else method
     solve = partial(_solve, method=method, options=settings.get(method))
     return (yield from symmetrically(solve, task))
@@ -137,7 +154,16 @@ def _best_method(prior: Prior | None) -> str:
 
 def _solve(task: Task, method: str, options: object) -> Steps[Segmentation]:
     outline = yield from SEGMENTERS[method].segmenter(task, options)
-    return _finished(task, outline, method)
+    result = _finished(task, outline, method)
+    others = () if task.placement is None else task.placement.alternatives
+    return replace(result, alternatives=tuple(_alternatives(task, others)))
+
+
+def _alternatives(task: Task, placements: Iterable[Placement]) -> Iterator[Segmentation]:
+    for placement in placements:
+        with suppress(InputError):  # the hand edits rule it out
+            outline = EngineResult(placement.contour)
+            yield _finished(replace(task, placement=placement), outline, "appearance")
 
 
 def _solve_vessel(task: Task) -> Steps[Segmentation | None]:
@@ -159,6 +185,6 @@ def _finished(task: Task, outline: EngineResult, method: str) -> Segmentation:
         mask = labels == task.prior.value
     if not signed_area(found) > 0 or not mask[bounds_of_contour(found)].any():
         raise InputError("The outline found there holds no pixel of the image.")
-    confidence, doubtful = estimate_confidence(found, task.frame, task.placement)
+    confidence, doubtful = estimate_confidence(found, task, is_whole=method != "vessel")
     progress = outline.levels, outline.energies
     return Segmentation(mask, found, confidence, doubtful, method, *progress, labels)

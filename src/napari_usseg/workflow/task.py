@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from napari_usseg.base.checks import check_mask, check_points
+from napari_usseg.base.checks import as_numbers, check_mask, check_points
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, MaskLike, PointsLike, Shape
 from napari_usseg.geometry.prompt import Prompt
@@ -26,20 +26,33 @@ class Edits:
         cls,
         shape: Shape,
         pins: PointsLike | None,
-        inside: MaskLike | None,
-        outside: MaskLike | None,
+        inside: MaskLike | PointsLike | None,
+        outside: MaskLike | PointsLike | None,
     ) -> "Edits":
         """Edits from a caller's values, any of which may be None."""
         return cls(
             check_points([] if pins is None else pins, "pins"),
-            None if inside is None else check_mask(inside, shape, "inside mask"),
-            None if outside is None else check_mask(outside, shape, "outside mask"),
+            None if inside is None else _strokes(inside, shape, "inside"),
+            None if outside is None else _strokes(outside, shape, "outside"),
         )
 
     def transposed(self) -> "Edits":
         """The edits in the transposed image."""
         strokes = (None if mask is None else mask.T for mask in (self.inside, self.outside))
         return Edits(self.pins[:, ::-1].copy(), *strokes)
+
+
+def _strokes(marks: MaskLike | PointsLike, shape: Shape, side: str) -> Array:
+    """A mask of the image, from such a mask or from (k, 2) clicks."""
+    values = as_numbers(marks, f"{side} mask")
+    if values.shape == tuple(shape) or values.shape[1:] != (2,) or values.dtype == bool:
+        return check_mask(values, shape, f"{side} mask")
+    pixels = np.rint(check_points(values, f"{side} points"))
+    if ((pixels < 0) | (pixels >= shape)).any():
+        raise InputError(f"An {side} point lies beyond the {shape[0]} x {shape[1]} image.")
+    mask = np.zeros(shape, dtype=bool)
+    mask[*pixels.astype(int).T] = True
+    return mask
 
 
 @dataclass(frozen=True)
@@ -62,4 +75,4 @@ def check_optional(value: object, kind: type, name: str) -> None:
 def check_prior(prior: object) -> None:
     """Refuse what is neither None nor a prior, such as a prior's path."""
     if not isinstance(prior, Prior | None):
-        raise InputError("The prior must come from train_prior, load_prior or ventricle_prior.")
+        raise InputError("The prior must come from train_prior or load_prior, or be a bundled one.")

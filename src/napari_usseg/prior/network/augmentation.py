@@ -7,6 +7,7 @@ import numpy as np
 from napari_usseg.base.types import Array
 from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.network.features import Prompts
+from napari_usseg.prior.network.loss import Targets
 from napari_usseg.prior.network.pyramids import ImagePyramids
 from napari_usseg.prior.network.sampling import Views
 from napari_usseg.prior.prompts import PROMPT_KINDS, fitted_to_prompt, imitate_prompts
@@ -87,6 +88,11 @@ class AugmentedSamples:
     paired: Array
     classes: Array
 
+    def targets(self, items: Array, sets: Array, moved: Array) -> Targets:
+        """What a network should have answered for these samples, whose `sets` it has `moved`."""
+        truth = self.truths[items], self.labelled[items], ~self.decoys[items]
+        return Targets.of(sets, moved, *truth, self.classes[items])
+
 
 def make_samples(data: LabelledPyramids, count: int, rng: np.random.Generator) -> AugmentedSamples:
     """An even `count` of random samples."""
@@ -94,7 +100,7 @@ def make_samples(data: LabelledPyramids, count: int, rng: np.random.Generator) -
     labels = rng.integers(total, size=count)
     paired = _pair_up(labels, data.sequences, rng) if data.paired else np.zeros(count, bool)
     like = np.arange(count) - np.arange(count) % 2 * paired
-    truths, warps, mirror = _distorted(data.sets[labels], upright, like, rng)
+    truths, warps, mirror = distorted(data.sets[labels], upright, like, rng)
     decoys = rng.random(count) < _DECOY_SHARE
     truths[decoys] = _elsewhere(truths[decoys], upright, rng)
     first_negative = len(data.pyramids.maps) - data.negatives
@@ -109,11 +115,19 @@ def make_samples(data: LabelledPyramids, count: int, rng: np.random.Generator) -
     labelled = data.labelled[labels]
     decoys |= wrong_side & labelled.all(axis=1)
     prompts = _add_prompts(starts, truths, labelled[:, : data.structures], paired, rng)
-    tones, blurs = np.exp(rng.normal(0, _TONE, count)), np.exp(rng.normal(0, _BLUR, count))
-    gains = np.exp(_GAIN * waves(count * truths.shape[1], rng).real).reshape(truths.shape)
-    views = Views(images, warps, tones[like], gains[like], blurs[like])
+    views = random_views(images, warps, truths.shape[1], like, rng)
     classes = np.hstack([data.views[labels], mirror[:, None]])[:, : data.class_count]
     return AugmentedSamples(views, truths, labelled, starts, prompts, decoys, paired, classes)
+
+
+def random_views(
+    images: Array, warps: Array, borders: int, like: Array, rng: np.random.Generator
+) -> Views:
+    """Views with random tones, gains and blurs, each as the one at its index in `like`."""
+    count = len(images)
+    tones, blurs = np.exp(rng.normal(0, _TONE, count)), np.exp(rng.normal(0, _BLUR, count))
+    gains = np.exp(_GAIN * waves(count * borders, rng).real).reshape(count, borders, -1)
+    return Views(images, warps, tones[like], gains[like], blurs[like])
 
 
 def waves(count: int, rng: np.random.Generator) -> Array:
@@ -138,7 +152,7 @@ def _pair_up(labels: Array, sequences: Array, rng: np.random.Generator) -> Array
     return np.repeat(chosen, 2)
 
 
-def _distorted(
+def distorted(
     sets: Array, upright: bool, like: Array, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
     """Sets mirrored at random and mapped by z -> a z + b conj(z); the inverse warps; the mirroring.
@@ -199,14 +213,14 @@ def _add_prompts(
     for index, (kind, length) in enumerate(PROMPT_KINDS.items()):
         for border in range(structures):
             items = np.flatnonzero((names == kind) & (borders == border))
-            points = _imitated(kind, truths[items, border], rng)
+            points = imitated(kind, truths[items, border], rng)
             prompts.kinds[items], prompts.points[items, :length] = index, points
             fitted = fitted_to_prompt(kind, starts[items, border], points)
             starts[items] = ol.with_border(starts[items], border, fitted)
     return prompts
 
 
-def _imitated(kind: str, truths: Array, rng: np.random.Generator) -> Array:
+def imitated(kind: str, truths: Array, rng: np.random.Generator) -> Array:
     """Prompts from hands of varying care. Clicks and drawn outlines vary most."""
     scale = np.exp(rng.normal(0, 0.5 if kind in ("point", "contour") else 0.2, len(truths)))
     if kind != "contour":

@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array
+from napari_usseg.geometry.contours import corners_of
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
 from napari_usseg.image.grey_scale import GreyScale
@@ -17,6 +18,7 @@ TRAINING_MARGIN = 1.4  # object sizes: room for poor starts and their samples
 CELLS_PER_SIZE = 64
 _STRIDE = 1.6  # pixels; a speckle grain is wider, so reading every pixel would add little
 _HEADROOM = 6  # times the range up to the 98th percentile
+_FINEST_CELL = 0.7  # pixels
 _MOST_CELLS = 512  # along a side
 
 
@@ -40,13 +42,26 @@ class ImagePyramids:
 
     @classmethod
     def around(
-        cls, frame: Frame, field: Field, outlines: Array, margin: float, detail: float = 1.0
+        cls,
+        frame: Frame,
+        field: Field,
+        outlines: Array,
+        margin: float,
+        detail: float = 1.0,
+        cropped: bool = False,
     ) -> "ImagePyramids":
-        """The pyramid that covers upright `outlines` and `margin` object sizes round them."""
+        """The pyramid that covers upright `outlines` and `margin` object sizes round them.
+
+        If `cropped`, it spends no cells beyond the image, nor any much finer than a pixel.
+        """
         size = float(np.median(ol.size_of(outlines)))
         points = field.pixels(outlines.ravel())
         extent = np.ptp(points * field.aspect, axis=0).max() + 2 * margin * size
         cell = max(size / (CELLS_PER_SIZE * detail), extent / _MOST_CELLS)
+        if cropped:
+            cell = max(cell, _FINEST_CELL)
+            reach = np.outer((-1, 1), margin * size / field.aspect)
+            points, margin = np.clip(corners_of(points) + reach, -1, frame.shape), 0
         window = Window.around(points, field.aspect, cell, margin * size)
         shapes = [[max(-(-n // 2**level), 2) for n in window.shape] for level in range(LEVELS)]
         starts = np.cumsum([0] + [rows * cols for rows, cols in shapes])

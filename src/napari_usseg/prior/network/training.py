@@ -1,8 +1,9 @@
 """Train the networks on augmented samples. Each learns to correct its own earlier moves."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -13,10 +14,16 @@ from napari_usseg.base.types import Array
 from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.network import features, layers
 from napari_usseg.prior.network.appearance import Appearance
-from napari_usseg.prior.network.augmentation import LabelledPyramids, make_samples, waves
-from napari_usseg.prior.network.loss import Targets, loss
+from napari_usseg.prior.network.augmentation import (
+    AugmentedSamples,
+    LabelledPyramids,
+    make_samples,
+    waves,
+)
+from napari_usseg.prior.network.loss import loss
 from napari_usseg.prior.network.optimiser import Optimiser
 from napari_usseg.prior.network.out_of_distribution import OutOfDistribution
+from napari_usseg.prior.network.transfer import adapted
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,12 @@ _SEVERAL_BORDERS = Recipe(48, (1, 2, layers.ACROSS, 4, layers.ACROSS))
 _SEVERAL_BORDERS_LONG = Recipe(80, _SEVERAL_BORDERS.reaches, rate=0.003, decay=0.15)
 _LONG = 1000  # rounds from which the wider network gains
 _NETWORKS = 2
-_ROUNDS = {20: 54, 50: 200, 640: 700}  # by number of labels: power laws between, constant beyond
+_ROUNDS = {20: 54, 50: 200, 640: 700}  # by number of labels
+_TUNING_RATES = {
+    5: 0.25,
+    20: 0.6,
+    160: 1.0,
+}  # from trained networks, as shares of the recipe's rate
 _MOVES = 3  # of each sample
 _BATCH, _BATCHES_PER_ROUND = 30, 8
 _LINK_WIDTH = 0.2  # object sizes
@@ -49,26 +61,75 @@ _ROUNDS_PER_DRAW = 700  # bounds the memory that samples take
 _DISTRIBUTION_SAMPLES = 1280
 
 
+@dataclass(frozen=True)
+class Pretrained:
+    """Trained networks to start from. See `transfer.adapted` for the other fields."""
+
+    networks: tuple[list[Array], ...]
+    sources: tuple[int, ...]
+    same_classes: bool
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """One training: `draw(count, rng)` gives its samples, and no `start` means random weights."""
+
+    recipe: Recipe
+    rounds: int
+    draw: Callable[[int, np.random.Generator], AugmentedSamples]
+    start: Pretrained | None = None
+    networks: int = _NETWORKS
+
+
 def learn_appearance(
-    data: LabelledPyramids, effort: float, rng: np.random.Generator
+    data: LabelledPyramids, effort: float, rng: np.random.Generator, start: Pretrained | None = None
+) -> Steps[Appearance]:
+    """Train networks for as long as suits the number of labels."""
+    count = len(data.sets)
+    rounds = max(round(effort * _by_count(_ROUNDS, count)), 1)
+    several = _SEVERAL_BORDERS if rounds < _LONG else _SEVERAL_BORDERS_LONG
+    recipe = _ONE_BORDER if data.sets.shape[1] == 1 else several
+    if start is not None:
+        rate = recipe.rate * _by_count(_TUNING_RATES, count)
+        recipe = replace(recipe, width=start.networks[0][0].shape[2], rate=rate)
+    return (
+        yield from train(data, Schedule(recipe, rounds, partial(make_samples, data), start), rng)
+    )
+
+
+def train(
+    data: LabelledPyramids, schedule: Schedule, rng: np.random.Generator
 ) -> Steps[Appearance]:
     """Train the networks side by side, one thread each."""
-    count = len(data.sets)
-    log_rounds = np.interp(np.log(count), *np.log(list(_ROUNDS.items())).T)
-    rounds = max(round(effort * np.exp(log_rounds)), 1)
     networks: list[list[Array]] = []
-    runs = [_train(networks, data, rounds, own) for own in rng.spawn(_NETWORKS)]
+    runs = [_train(networks, data, schedule, own) for own in rng.spawn(schedule.networks)]
     for run in runs:
         next(run)  # in turn, so that the networks keep their order
-    with ThreadPoolExecutor(_NETWORKS) as pool:
-        for done in range(0, rounds, _ROUNDS_PER_STEP):
-            yield Step("Learning appearance", done / rounds)
+    with ThreadPoolExecutor(len(runs)) as pool:
+        for done in range(0, schedule.rounds, _ROUNDS_PER_STEP):
+            yield Step("Learning appearance", done / schedule.rounds)
             with serial_blas:
                 list(pool.map(lambda run: list(islice(run, _ROUNDS_PER_STEP)), runs))
-    return Appearance(tuple(networks), _learn_distribution(data, rng))
+    samples = schedule.draw(_DISTRIBUTION_SAMPLES, rng)
+    return Appearance(tuple(networks), _learn_distribution(data, samples, rng))
+
+
+def _by_count(table: Mapping[int, float], count: int) -> float:
+    """The value for a number of labels: power laws between the entries, and constant beyond."""
+    return float(np.exp(np.interp(np.log(count), *np.log(list(table.items())).T)))
 
 
 def _initial_weights(
+    data: LabelledPyramids, schedule: Schedule, index: int, rng: np.random.Generator
+) -> list[Array]:
+    blank, start = _random_weights(data, schedule.recipe, rng), schedule.start
+    if start is None:
+        return blank
+    trained = start.networks[index % len(start.networks)]
+    return adapted(trained, blank, start.sources, start.same_classes)
+
+
+def _random_weights(
     data: LabelledPyramids, recipe: Recipe, rng: np.random.Generator
 ) -> list[Array]:
     borders = data.sets.shape[1]
@@ -83,8 +144,9 @@ def _initial_weights(
     return layers.initial_weights(inputs, recipe.width, recipe.reaches, outputs, links, rng)
 
 
-def _learn_distribution(data: LabelledPyramids, rng: np.random.Generator) -> OutOfDistribution:
-    samples = make_samples(data, _DISTRIBUTION_SAMPLES, rng)
+def _learn_distribution(
+    data: LabelledPyramids, samples: AugmentedSamples, rng: np.random.Generator
+) -> OutOfDistribution:
     items = np.flatnonzero(~samples.decoys)
     truths, views = samples.truths[items, :1], samples.views[items]
     near = truths + (ol.size_of(truths) * 0.025 * waves(len(items), rng))[:, None]
@@ -93,25 +155,27 @@ def _learn_distribution(data: LabelledPyramids, rng: np.random.Generator) -> Out
 
 
 def _train(
-    networks: list[list[Array]], data: LabelledPyramids, rounds: int, rng: np.random.Generator
+    networks: list[list[Array]],
+    data: LabelledPyramids,
+    schedule: Schedule,
+    rng: np.random.Generator,
 ) -> Iterator[None]:
     """Add a network to `networks` and improve it in place, pausing before and after each round.
 
     Each round starts some samples and continues those of the last two rounds from where the
     network left them, so it meets far and near starts as it will in use.
     """
-    several = _SEVERAL_BORDERS if rounds < _LONG else _SEVERAL_BORDERS_LONG
-    recipe = _ONE_BORDER if data.sets.shape[1] == 1 else several
+    recipe, rounds = schedule.recipe, schedule.rounds
     in_round = np.arange(_MOVES * _FRESH).reshape(_BATCH, -1).T.ravel()
     partners = np.argsort(in_round)[in_round ^ 1] if data.paired else None
     importance = _IMPORTANCE * np.where(np.arange(data.sets.shape[1]), _OTHER_BORDERS, 1)[:, None]
     for done in range(rounds):
         if done % _ROUNDS_PER_DRAW == 0:
             count = (min(rounds - done, _ROUNDS_PER_DRAW) + _MOVES - 1) * _FRESH
-            samples = make_samples(data, count, rng)
+            samples = schedule.draw(count, rng)
             sets = samples.starts
         if done == 0:
-            networks.append(weights := _initial_weights(data, recipe, rng))
+            networks.append(weights := _initial_weights(data, schedule, len(networks), rng))
             optimiser = Optimiser(weights, recipe.decay)
             yield
         rate = recipe.rate * min((done + 1) / 3, 1, 1.3 * (1 - done / rounds))
@@ -130,8 +194,6 @@ def _train(
             output = layers.forward(weights, np.ascontiguousarray(part), tape)
             before = sets[batch]
             sets[batch] = moved = features.interpret(before, output).sets
-            truth = samples.truths[batch], samples.labelled[batch], ~samples.decoys[batch]
-            targets = Targets.of(before, moved, *truth, samples.classes[batch])
-            gradient = loss(output, targets, importance)[1]
+            gradient = loss(output, samples.targets(batch, before, moved), importance)[1]
             optimiser.step(layers.gradients(weights, tape, gradient), rate)
         yield

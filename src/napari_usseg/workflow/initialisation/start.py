@@ -61,7 +61,7 @@ def find_start(task: Task, polarity: str = "auto", seek_region: bool = True) -> 
     if kind == "none":
         kind, points = "point", deepest_point(frame, polarity)[None]
     if kind == "point":
-        _check_in_scan(frame, points[0])
+        check_in_scan(frame, points[0])
         guess = outline_by_rays(frame, points[0], polarity)
     elif kind == "box":
         guess = contours.ellipse_in(points, _VERTICES)
@@ -102,7 +102,8 @@ def _on_bright_edges(frame: Frame, ellipse: Array) -> Start:
     return Start(outline, _placed(outline, frame, _FITTED_SPREAD), fitted=True)
 
 
-def _check_in_scan(frame: Frame, point: Array) -> None:
+def check_in_scan(frame: Frame, point: Array) -> None:
+    """Refuse a click that lies clearly outside the scan."""
     distance = contours.nearest_on(frame.sector, point[None])[0][0]
     if distance > _SECTOR_ERROR * max(frame.shape) and contours.beyond(frame.sector, point):
         raise InputError("The point lies outside the scanned part of the image.")

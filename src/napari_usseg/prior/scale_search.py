@@ -1,0 +1,188 @@
+"""Outline a structure of unknown shape and size, with the networks of the general model."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_usseg.base.types import Array
+from napari_usseg.geometry.topology import contains
+from napari_usseg.image.frame import Frame
+from napari_usseg.prior import outlines as ol
+from napari_usseg.prior.field import Field
+from napari_usseg.prior.network.any_scale import CIRCLE, LARGEST, MARGIN, SCALE_RATIO
+from napari_usseg.prior.network.appearance import Appearance, Fit
+from napari_usseg.prior.network.pyramids import ImagePyramids
+from napari_usseg.prior.network.sampling import REACH
+from napari_usseg.prior.prompts import OrientedPrompt, fitted_to_prompt
+
+# Set by hand, leaving one organ out of training at a time.
+_STARTS_PER_PYRAMID, _MOST_PYRAMIDS = 4, 5
+_SMALLEST = 9.0  # pixels: the size that the finest pyramid serves
+_SEARCH_DETAIL, _POLISH_DETAIL = 0.45, 0.9
+_SEARCH_MOVES, _POLISH_MOVES, _BOX_MOVES = 3, 2, 3
+_SAME_OUTLINE = 0.1  # mean distance between points, in object sizes
+_FINALISTS = 4
+_DISCORD, _MOST_DISCORD = 0.05, 6.0  # object sizes; log odds
+_CLEAR = 2.0  # the log odds of "found" from which the best outline is refitted without its click
+_ELLIPSE_ERROR = 0.13  # the expected error, in object sizes, at which a box's ellipse counts half
+_LEAST_MERIT = -5.0  # beside the best outline's, for an alternative
+
+# Rank the outlines round a click. From a softmax fit on the organs that were left out.
+_USUAL_SIZE, _SIZE_WEIGHT, _OFF_CENTRE_WEIGHT = 0.23, 1.0, 2.0
+_MISSED_PENALTY = 4.0  # set by hand, for an outline that leaves the click outside
+_MOST_SIZE_PENALTY = 2.7  # set by hand, so that a clear structure of any size is still found
+
+
+class Support(NamedTuple):
+    """What speaks for an outline. The confidence is a logistic function of these."""
+
+    found: float
+    """The networks' log odds that a click in its middle means about this outline."""
+    distance: float
+    """How far they would move it, in object sizes."""
+    bounded: float
+    """1 if the prompt gave the extent, and 0 for a click."""
+    penalty: float
+    """For a click, how unusual the outline's size and the click's place in it are."""
+    rivals: float = 0.0
+    """For a click, the chance that it meant one of the other outlines."""
+    foreign: float = 0.0
+    """1 if another method found the outline."""
+
+
+# Logistic regression of "Dice is over 0.8", on the organs that were left out, on simulated scans
+# and on pure speckle, for the outlines of this model and of both engines. Outlines under 0.7
+# counted four times.
+_BIAS = -0.23
+_WEIGHTS = Support(
+    found=1.19, distance=-12.76, bounded=2.47, penalty=-0.76, rivals=-3.95, foreign=-1.33
+)
+CONTRAST_WEIGHT = 0.83
+"""That of one more term in the same fit: the log of the confidence by contrast alone."""
+
+
+class Candidate(NamedTuple):
+    """An outline that a prompt may mean."""
+
+    fit: Fit
+    support: Support
+
+
+def confidence_of(support: Support) -> float:
+    """Roughly the chance that the outline has a Dice overlap above 0.8 with the structure."""
+    return float(0.5 + 0.5 * np.tanh((_BIAS + np.dot(_WEIGHTS, support)) / 2))
+
+
+def find_candidates(
+    appearance: Appearance, frame: Frame, prompt: OrientedPrompt
+) -> list[Candidate]:
+    """The outlines that a prompt may mean, likeliest first. Only a click has several."""
+    if prompt.kind != "point":
+        start = fitted_to_prompt(prompt.kind, CIRCLE[None], prompt.points[None])
+        pyramids = _pyramids(frame, prompt.field, start)
+        (fit,) = appearance.polish(pyramids, start[None], prompt, _BOX_MOVES)
+        if prompt.kind == "box":  # the less sure the networks are, the more the ellipse counts
+            trust = 1 / (1 + (fit.error.mean() / _ELLIPSE_ERROR) ** 2) / (1 + _discord(fit))
+            fit = replace(fit, outlines=start + trust * (fit.outlines - start))
+        return [Candidate(fit, _support(appearance, pyramids, fit.outlines[0], prompt))]
+    starts = _search(appearance, frame, prompt)
+    pyramids = _pyramids(frame, prompt.field, starts)
+    fits = appearance.polish(pyramids, starts[:, None], prompt, _POLISH_MOVES, views=2)
+    ends, found = np.array([fit.outlines[0] for fit in fits]), np.array([_found(f) for f in fits])
+    missed = [not contains(ol.as_points(end), ol.as_points(prompt.points))[0] for end in ends]
+    penalties = _penalties(ends, prompt) + _MISSED_PENALTY * np.array(missed)
+    chosen = _distinct(ends, found - penalties)
+    if found[best := chosen[0]] > _CLEAR:  # a click favours round shapes, which costs fine lobes
+        drawn = replace(prompt, kind="contour", points=ends[best])
+        answer, _ = appearance.move(pyramids, ends[[best, best], None], drawn, best)
+        fits[best] = Fit.pooled(answer, slice(None))
+    odds = np.exp((found - penalties)[chosen])
+    rivals = (_distances(ends[chosen]) > 2 * _SAME_OUTLINE) @ odds / odds.sum()
+    return [
+        Candidate(fits[i], Support(found[i], 0, 0, penalties[i], chance))
+        for i, chance in zip(chosen, rivals, strict=True)
+    ]
+
+
+def support_for(
+    appearance: Appearance, frame: Frame, outline: Array, prompt: OrientedPrompt
+) -> Support:
+    """The support for an upright outline that another method found from `prompt`."""
+    pyramids = _pyramids(frame, prompt.field, outline[None])
+    return _support(appearance, pyramids, outline, prompt)._replace(foreign=1.0)
+
+
+def _support(
+    appearance: Appearance, pyramids: ImagePyramids, outline: Array, prompt: OrientedPrompt
+) -> Support:
+    # The networks trust a box even on a blank image, so they are asked as if for a click.
+    click = OrientedPrompt(prompt.field, "point", outline.mean(keepdims=True))
+    (fit,) = appearance.polish(pyramids, outline[None, None], click, 1, views=2)
+    distance = float(np.abs(ol.across(outline, fit.outlines[0])).mean())
+    bounded = prompt.kind not in ("point", "none")
+    penalty = _penalties(outline[None], prompt)[0] if prompt.kind == "point" else 0.0
+    return Support(_found(fit), distance, bounded, penalty)
+
+
+def _discord(fit: Fit) -> float:
+    """Near 0, unless the networks and views disagree as widely as they do on pure speckle."""
+    return float(min((fit.disagreement.mean() / _DISCORD) ** 4, _MOST_DISCORD))
+
+
+def _found(fit: Fit) -> float:
+    return fit.found - _discord(fit)
+
+
+def _search(appearance: Appearance, frame: Frame, prompt: OrientedPrompt) -> Array:
+    """The likeliest distinct outlines on which circles of every size round a click settle."""
+    click, largest = prompt.points[0], LARGEST * prompt.field.depth / SCALE_RATIO**0.5
+    count = np.log(largest / _SMALLEST) / np.log(SCALE_RATIO) + 1.5
+    sizes = largest / SCALE_RATIO ** np.arange(int(np.clip(count, 1, _MOST_PYRAMIDS)))
+    circles = click + sizes[:, None] * CIRCLE
+    pyramids = _pyramids(frame, prompt.field, circles, MARGIN, _SEARCH_DETAIL)
+    steps = (np.arange(_STARTS_PER_PYRAMID) + 0.5) / _STARTS_PER_PYRAMID - 0.5
+    sets = click + np.outer(sizes, SCALE_RATIO**steps).reshape(-1, 1, 1) * CIRCLE
+    for move in range(1, _SEARCH_MOVES + 1):
+        images = np.abs(np.log(ol.size_of(sets) / sizes + 1e-9)).argmin(axis=1)
+        networks = appearance if move == _SEARCH_MOVES else appearance.first_network
+        answer, _ = networks.move(pyramids, sets, prompt, images)
+        sets = answer.sets.mean(axis=0)
+    ends = sets[:, 0]
+    return ends[_distinct(ends, answer.found.mean(axis=(0, 2, 3)) - _penalties(ends, prompt))]
+
+
+def _penalties(outlines: Array, click: OrientedPrompt) -> Array:
+    """In log odds: counts against sizes that are rare in a scan, and a click far off centre."""
+    sizes = ol.size_of(outlines) + 1e-9
+    rarity = _SIZE_WEIGHT * np.log(sizes / click.field.depth / _USUAL_SIZE) ** 2
+    off_centre = np.abs(outlines.mean(axis=1) - click.points[0]) / sizes
+    return np.minimum(rarity, _MOST_SIZE_PENALTY) + _OFF_CENTRE_WEIGHT * np.minimum(off_centre, 2)
+
+
+def _distances(outlines: Array) -> Array:
+    """The mean distance between the points of each two outlines, in their mean size."""
+    sizes = ol.size_of(outlines) + 1e-9
+    return np.abs(outlines[:, None] - outlines).mean(axis=2) * 2 / (sizes[:, None] + sizes)
+
+
+def _distinct(outlines: Array, merits: Array) -> list[int]:
+    """The indices of the best few outlines, without repeats."""
+    same = _distances(outlines) <= _SAME_OUTLINE
+    chosen: list[int] = []
+    for index in np.argsort(-merits):
+        if merits[index] - merits.max() > _LEAST_MERIT and not same[chosen, index].any():
+            chosen.append(int(index))
+    return chosen[:_FINALISTS]
+
+
+def _pyramids(
+    frame: Frame,
+    field: Field,
+    outlines: Array,
+    margin: float = REACH,
+    detail: float = _POLISH_DETAIL,
+) -> ImagePyramids:
+    return ImagePyramids.joined(
+        [ImagePyramids.around(frame, field, each, margin, detail, True) for each in outlines]
+    )
