@@ -206,6 +206,35 @@ def test_the_heart_model_outlines_three_structures_in_segment(user):
     assert segment.prior.terms.text() == us.heart_prior().terms
 
 
+def test_other_size_steps_through_nested_structures_and_comes_round(user):
+    radius = np.hypot(*np.mgrid[-80:80, -80:80])
+    echoes = np.select([radius < 14, radius < 45], [8, 35], 90)
+    image = np.random.default_rng(0).rayleigh(echoes)
+    user.viewer.add_image(image)
+    segment = user.dock("Segment")
+    user.click((80, 80))
+    masks = [user.labels()]
+    for _ in us.segment(image, point=user.record.prompt.points[0]).alternatives:
+        user.press(segment.other_size)
+        masks.append(user.labels())
+    assert all(max(us.dice(mask, radius < size) for mask in masks) > 0.85 for size in (14, 45))
+    user.press(segment.other_size)
+    np.testing.assert_array_equal(user.labels(), masks[0])
+
+
+def test_training_two_labels_from_the_heart_model_inherits_its_terms(user, exam):
+    pull_outward(user, 4)
+    panel = user.dock("Train prior")
+    panel.prior.choose(HEART)
+    panel.continues.setChecked(True)
+    panel.label.setText("cavity=1, myocardium=2")
+    user.press(panel.add_outlines_button)
+    user.press(panel.run_button)
+    prior = user.state.choices.prior
+    assert prior.structures == {"cavity": 1, "myocardium": 2}
+    assert us.heart_prior().terms in prior.terms
+
+
 def test_a_correction_in_the_review_queue_reaches_the_cohorts_table(user, tmp_path):
     def table():
         rows = csv.DictReader((tmp_path / "out" / "patients.csv").read_text().splitlines())

@@ -46,9 +46,17 @@ class RecordJob(Generic[Result]):
 
 
 def segmenting(
-    source: Source, frame: int, record: Record, prior: Prior | None, **options: Any
+    source: Source,
+    frame: int,
+    record: Record,
+    prior: Prior | None,
+    other_size: bool = False,
+    **options: Any,
 ) -> Steps[Segmentation]:
-    """Segment from the record's prompt, or else from its outline, keeping its hand edits."""
+    """Segment from the record's prompt, or else from its outline, keeping its hand edits.
+
+    With `other_size`, the result is the alternative that comes after the record's outline.
+    """
     prompt, outline = record.prompt, record.outline
     if outline is not None and not (outline.is_polygon or _is_split_by_strokes(record, outline)):
         shape = "has holes or several pieces" if outline.closed else f"is a {outline.kind}"
@@ -64,7 +72,16 @@ def segmenting(
     arguments = source.setting_at(() if prompt is None else prompt.points)
     arguments |= {} if prompt is None else {prompt.kind: prompt.points}
     arguments |= _hand_edits(record, source.frame_shape) | options
-    return (yield from segment_steps(source.frames[frame], prior=prior, **arguments))
+    result = yield from segment_steps(source.frames[frame], prior=prior, **arguments)
+    return _next_alternative(result, record) if other_size else result
+
+
+def _next_alternative(result: Segmentation, record: Record) -> Segmentation:
+    if not result.alternatives or record.outline is None:
+        raise InputError("No other size is plausible here. Draw a box round what you mean.")
+    sizes, shown = (result, *result.alternatives), record.outline.to_mask(result.mask.shape)
+    now = np.argmin([np.count_nonzero(each.mask ^ shown) for each in sizes])
+    return sizes[(now + 1) % len(sizes)]
 
 
 def segmented(record: Record, result: Segmentation) -> Record:

@@ -67,6 +67,7 @@ class SegmentWidget(OutliningPanel):
         self._tools = Tools(self, self.prompting)
         self._tools.used.connect(self._on_tool)
         self.tools, self.use = self._tools.buttons, self._tools.use
+        self.other_size = self._tools.other_size
         self.undo = self.button(
             "Undo", "Take back the last change.", lambda: self._annotation().undo()
         )

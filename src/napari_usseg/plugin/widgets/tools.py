@@ -54,6 +54,8 @@ class Tools:
                 self.buttons[name] = panel.button(name, hint, partial(self.use, name))
                 self.buttons[name].setCheckable(True)
             panel.add(group, row_of(*(self.buttons[name] for name in tools)))
+        hint = "Step to the next outline that the click may have meant."
+        self.other_size = panel.add("", panel.button("Other size", hint, self._other_size))
         panel.connections.add(panel.viewer.layers.selection.events.active, self._follow)
         panel.connections.add(panel.state.tool_released, self._follow)
 
@@ -77,6 +79,9 @@ class Tools:
         self._check(tool)
         self.used.emit(group)
         self._panel.say(hint)
+
+    def _other_size(self) -> None:
+        self._panel.state.workspace.segment(other_size=True)
 
     def _check(self, tool: str | None) -> None:
         for name, button in self.buttons.items():

@@ -54,6 +54,10 @@ class TrainWidget(Panel):
         self.label = self.add("Learn", QLineEdit("1"), hint)
         hint = "Each frame of a stack is another patient, so cross-validation may split them."
         self.separate = self.add("", QCheckBox("Frames are different patients"), hint)
+        hint = (
+            "Go on from the prior chosen below, and inherit its terms. Else from the general model."
+        )
+        self.continues = self.add("", QCheckBox("Start from the chosen prior"), hint)
         self.add_layer_button = self.button("Layer", "Add the layer chosen above.", self.add_layer)
         hint = "Add image and label pairs, a CAMUS download, or masks alone."
         folder = self.button("Folder…", hint, self._ask_folder)
@@ -133,7 +137,10 @@ class TrainWidget(Panel):
             self.say("The new prior is ready. Save it to keep it.")
 
         structures = None if isinstance(self.wanted, int) else self.wanted
-        steps = training_steps(sets, structures=structures, folds=_FOLDS, on_trained=ready.append)
+        start = self._chosen_prior() if self.continues.isChecked() else None
+        steps = training_steps(
+            sets, structures=structures, start=start, folds=_FOLDS, on_trained=ready.append
+        )
         self._trainer.start(steps, validated, use)
         self.say("Training…")
 
