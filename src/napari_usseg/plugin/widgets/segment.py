@@ -75,7 +75,7 @@ class SegmentWidget(OutliningPanel):
             "Redo", "Make that change again.", lambda: self._annotation().redo()
         )
         self.clear = self.button("Clear", "Remove this outline with its edits.", self._clear)
-        hint = "Outline again. With a prior that has learned appearance, no prompt is needed."
+        hint = "Outline again. A prior of one organ, such as Heart, needs no prompt."
         self.run_button = self.button("Outline", hint, self.run)
         self.add("", row_of(self.run_button, self.undo, self.redo, self.clear))
 
