@@ -1,11 +1,13 @@
 """Priors with several structures, through `train`, `segment`, `track` and `evaluate`."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import napari_usseg as us
+from napari_usseg.batch import training
 from napari_usseg.speckle.phantoms import beating_heart
 
 NAMES = {1: "cavity", 2: "myocardium", 3: "atrium"}
@@ -76,3 +78,16 @@ def test_train_learns_the_structures_that_are_named(tmp_path, monkeypatch, heart
 
 def test_an_unknown_prior_is_answered_with_the_bundled_ones(stills, run):
     assert "none of heart" in run("segment in --prior hart --out out", 2)
+
+
+def test_the_general_prior_needs_a_prompt(cohort, run, results):
+    assert "Give --prompts" in run("segment images --prior general --out out", 2)
+    run("evaluate images/echo0.png --labels labels --prompts cases.csv --prior general --out out")
+    assert results().method[0] == "appearance" and results().dice[0] > 0.8
+
+
+@pytest.mark.parametrize("start", ["heart", "scratch"])
+def test_a_trained_prior_has_the_terms_of_its_start(cohort, run, monkeypatch, start):
+    monkeypatch.setattr(training, "train_steps", partial(training.train_steps, effort=0.01))
+    run(f"train images --labels labels --start {start} --folds 0 --out p.usprior")
+    assert us.load_prior("p.usprior").terms == (us.heart_prior().terms if start == "heart" else "")

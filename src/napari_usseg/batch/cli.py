@@ -36,7 +36,9 @@ Prompts = Annotated[
 Prompt = Annotated[
     PromptChoice, Option(help="Which prompt to use; auto takes landmarks, else box, else click.")
 ]
-Prior = Annotated[str | None, Option(help="A .usprior file, or a bundled one: heart or ventricle.")]
+Prior = Annotated[
+    str | None, Option(help="A .usprior file, or a bundled one: heart, general or ventricle.")
+]
 Method = Annotated[MethodChoice, Option(help=f"{METHODS_HELP}.")]
 Scale = Annotated[float | None, Option(help="The scale of scans that have none of their own.")]
 Frame = Annotated[int, Option(min=0, help="The frame, from 0, where the table gives none.")]
@@ -225,6 +227,12 @@ def train(
         Path | None, Option(help="A CSV or .xlsx that gives files a group and mm_per_pixel.")
     ] = None,
     mm_per_pixel: Scale = None,
+    start: Annotated[
+        str | None,
+        Option(
+            help="The .usprior file or bundled prior to go on from, or scratch. [default: general]"
+        ),
+    ] = None,
     folds: Annotated[int, Option(min=0, help="Folds of cross-validation; 0 for none.")] = 3,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the file.")] = False,
 ) -> None:
@@ -233,7 +241,7 @@ def train(
 
     with _plain_errors():
         summary, problems = train_from_folder(
-            folder, out, labels, label, structures, cases, mm_per_pixel, folds, overwrite
+            folder, out, labels, label, structures, cases, mm_per_pixel, start, folds, overwrite
         )
     _finish([summary, f"Wrote {out}."], problems)
 

@@ -13,7 +13,7 @@ from napari_usseg.prior import archive
 if TYPE_CHECKING:
     from napari_usseg.prior.model import Prior
 
-BUNDLED = ("heart", "ventricle")
+BUNDLED = ("heart", "general", "ventricle")
 
 
 def prior_source(option: str | None) -> str | None:

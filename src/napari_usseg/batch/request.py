@@ -77,9 +77,11 @@ class CohortRequest:
             raise InputError(f"--prompt {self.prompt} needs --prompts, the table that holds them.")
         prompted = self.prompts is not None and self.prompt != "none"
         from_labels = self.command == "evaluate" or self.labels is not None
-        if not (prompted or from_labels or (source and open_prior(source).has_appearance)):
+        if not (prompted or from_labels or (source and not open_prior(source).needs_prompt)):
             ways = "--prompts, --labels" if self.command == "track" else "--prompts"
-            raise InputError(f"Give {ways} or a --prior that was trained with images.")
+            raise InputError(
+                f"Give {ways} or a --prior of your structure that was trained with images."
+            )
         return RunSettings(
             self.command,
             source,

@@ -11,6 +11,7 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Result, Step, Steps, finish
 from napari_usseg.batch.case_table import CaseTable
 from napari_usseg.batch.columns import spacing_in
+from napari_usseg.batch.priors import open_prior, prior_source
 from napari_usseg.io import names
 from napari_usseg.io.labelled import TrainingSet, training_set_steps
 from napari_usseg.io.pairing import find_pairs
@@ -29,6 +30,7 @@ def train_from_folder(
     structures: str | None,
     cases: Path | None,
     mm_per_pixel: float | None,
+    start: str | None,
     folds: int,
     overwrite: bool,
 ) -> tuple[str, list[str]]:
@@ -38,6 +40,7 @@ def train_from_folder(
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists. Choose another --out, or replace it with --overwrite.")
     check_spacing(mm_per_pixel)
+    source = None if start == "scratch" else prior_source(start)
     values = None if structures is None else _parsed_structures(structures)
     found = _with_progress(training_set_steps(folder, labels, label=label, structures=values))
     for file, reason in _skipped(folder, labels, cases).items():
@@ -55,6 +58,7 @@ def train_from_folder(
 
     options: dict[str, Any] = {"names": found.names, "groups": found.groups, "folds": folds}
     options |= {"structures": values, "sequences": found.sequences}
+    options["start"] = open_prior(source) if source else start
     steps = train_steps(found.masks, found.images, found.spacings, on_trained=save, **options)
     prior = _with_progress(steps)
     return "" if prior.report is None else prior.report.summary(), found.problems
