@@ -133,3 +133,57 @@ def test_a_folder_that_cannot_be_written_is_reported_and_the_edit_stands(data_fo
     autosave.close()
     assert "not saved automatically" in messages[0]
     assert reading[1, 0].outline.area() == pytest.approx(150)
+
+
+def reopened(*scans):
+    exam = us.Exam()
+    for scan in scans:
+        exam.add(scan)
+    return exam, Autosave(exam)
+
+
+def test_a_mended_header_counts_and_so_does_a_scale_set_by_hand():
+    pixels = opened()[0].source.pixels
+    exam, autosave = reopened(us.Scan(pixels, spacing=(1.0, 1.0), frame_time=0.1))
+    exam.scans[0].add_caliper([(0, 0), (0, 10)])
+    autosave.close()
+    exam, autosave = reopened(us.Scan(pixels, spacing=(0.3, 0.3), frame_time=0.02))
+    (reading,) = exam.scans
+    assert reading.caliper_rows()[0]["length_mm"] == pytest.approx(3)
+    assert (reading.source.frame_time, reading.provenance()["scale_source"]) == (0.02, "the file")
+    reading.calibrate(0.5, 0.04)
+    autosave.close()
+    (reading,) = reopened(us.Scan(pixels, spacing=(0.3, 0.3), frame_time=0.02))[0].scans
+    assert (reading.source.spacing, reading.source.frame_time) == ((0.5, 0.5), 0.04)
+
+
+def test_opening_an_older_study_loses_no_later_scale_or_height(tmp_path):
+    reading, autosave = opened()
+    reading.draw(TRIANGLE)
+    autosave.exam.save(tmp_path / "a.usstudy")
+    reading.calibrate(0.5)
+    autosave.exam.describe(height_cm=170)
+    autosave.close()
+    exam = us.Exam.open(tmp_path / "a.usstudy", [reading.source.pixels])
+    Autosave(exam).close()
+    assert [each.source.spacing for each in exam.readings] == [None, (0.5, 0.5)]
+    assert exam.height_cm == 170
+
+
+def test_scans_opened_together_keep_their_own_patients_height():
+    scans, heights = [], [150, 190, None]
+    for seed, height in enumerate(heights):
+        reading, autosave = opened(seed)
+        reading.draw(TRIANGLE)
+        autosave.exam.describe(height_cm=height)
+        autosave.close()
+        scans.append(reading.source)
+    for together, height in ((scans, None), (scans[1:], 190)):
+        exam, autosave = reopened(*together)
+        autosave.close()
+        assert exam.height_cm == height
+        assert [opened(seed)[1].exam.height_cm for seed in range(3)] == heights
+    exam, autosave = reopened(*scans)
+    exam.describe(height_cm=175)
+    autosave.close()
+    assert [opened(seed)[1].exam.height_cm for seed in range(3)] == [175] * 3

@@ -1,6 +1,7 @@
 """Opening a patient's files, pairing two views, and the exam's one row."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -112,6 +113,53 @@ def test_biplane_refuses_two_patients(exam, echoes, write_dicom, tmp_path, tags,
     if cause:
         with pytest.raises(us.InputError, match=f"different {cause}"):
             other.pair(*other.scans)
+
+
+def filed_as(exam, *paths):
+    """The exam's scans in turn as 4CH and 2CH, as if they were files without a header."""
+    other = us.Exam()
+    for index, path in enumerate(paths):
+        analysed = exam.scans[index % 2]
+        pixels = np.asarray(analysed.source.pixels)
+        scan = us.Scan(pixels if index < 2 else 255 - pixels, spacing=(1, 1), path=Path(path))
+        other.add(scan).adopt(analysed.records, analysed.state)
+        other.scans[-1].set_view(("4CH", "2CH")[index % 2])
+    return other
+
+
+@pytest.mark.parametrize(
+    ("paths", "method", "is_other"),
+    [
+        (("d/patient01_4CH.nii", "d/patient03_2CH.nii"), None, True),
+        (("case1/a.avi", "case2/a.avi"), None, True),
+        (("Roe/a.avi", "Doe/b.avi"), "biplane", True),
+        (("case1/p2_4CH.avi", "case1/p2_2CH.avi"), "biplane", False),
+        (("case1/p2_4CH.avi", "case1/2CH.avi"), "biplane", False),
+        (("Roe/4CH/a.avi", "Roe/2CH/b.avi"), "biplane", False),
+    ],
+)
+def test_without_headers_the_paths_tell_patients_apart(exam, paths, method, is_other):
+    both = filed_as(exam, *paths)
+    assert both.summary["method"] == method
+    assert filed_as(exam, paths[0]).is_other_patient(both.scans[1].source) == is_other
+
+
+def test_views_that_lie_together_are_paired_first(exam):
+    for folders in ("aab", "abb"):
+        four, two = filed_as(exam, *(f"{name}/{i}.avi" for i, name in enumerate(folders))).pairing
+        assert four.source.path.parent == two.source.path.parent
+
+
+def test_both_views_are_the_same_observers(exam, widen):
+    exam.pair(*exam.scans)
+    automatic = exam.summary["ef_pct"]
+    for reading in (own := exam.scans):
+        widen(reading, reading.results().phases[0][1])
+    corrected = exam.summary["ef_pct"]
+    exam.choose_observer(exam.readings_of(own[0])[1])
+    assert exam.summary["ef_pct"] == automatic > corrected
+    exam.choose_observer(own[1])
+    assert exam.scans == own
 
 
 def test_a_calibration_reaches_every_reading_of_its_scan_and_can_be_reset(exam, heart):

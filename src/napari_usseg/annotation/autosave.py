@@ -9,9 +9,11 @@ import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import platformdirs
 from psygnal import Signal
 
@@ -62,6 +64,8 @@ class Autosave:
         self._saved: dict[Path, Any] = {}
         self._stamps: dict[Path, tuple[int, int] | None] = {}
         self._waiting: dict[Path, Steps[None]] = {}
+        self._bodies: dict[Path, dict[str, Any]] = {}
+        self._restored_body: dict[str, Any] = {}
         self._lock, self._is_restoring = threading.Lock(), False
         exam.changed.connect(self._on_change)
         self._on_change()
@@ -82,10 +86,10 @@ class Autosave:
         for path, readings in self._by_path().items():
             if path not in self._saved or _stamp(path) != self._stamps.get(path):
                 self._restore(path, readings)
-        settings = {name: self.exam.settings.get(name) for name in _SAVED_SETTINGS}
         by_path = self._by_path()
         self._saved = {path: saved for path, saved in self._saved.items() if path in by_path}
         for path, readings in by_path.items():
+            settings = self._body_of(path)
             if (now := (settings, [_mark(each) for each in readings])) == self._saved.get(path):
                 continue
             is_new = self._saved.get(path) is None
@@ -94,6 +98,25 @@ class Autosave:
                 with self._lock:
                     self._waiting[path] = writing_steps(path, readings, settings, verify=False)
                 _WRITER.submit(self._write_waiting)
+
+    def _body_of(self, path: Path) -> dict[str, Any]:
+        """The height and weight to save. Those that came back with another scan are not its own."""
+        stated = {name: self.exam.settings.get(name) for name in _SAVED_SETTINGS}
+        for name in [n for n, value in self._restored_body.items() if stated[n] != value]:
+            del self._restored_body[name]
+            for body in self._bodies.values():
+                body[name] = None
+        return stated | {name: self._bodies.get(path, {}).get(name) for name in self._restored_body}
+
+    def _restore_body(self, path: Path, saved: dict[str, Any]) -> None:
+        """Give the exam a height or weight that it lacks, unless its scans disagree on that."""
+        self._body_of(path)  # forgets those that the user has changed
+        self._bodies[path] = dict(saved)
+        for name in _SAVED_SETTINGS:
+            if name in self._restored_body or self.exam.settings.get(name) is None:
+                values = {body.get(name) for body in self._bodies.values()} - {None}
+                self._restored_body[name] = values.pop() if len(values) == 1 else None
+        self.exam.describe(**self._restored_body)
 
     def _by_path(self) -> dict[Path, list[Annotation]]:
         by_path: dict[Path, list[Annotation]] = {}
@@ -149,14 +172,15 @@ class Autosave:
             studies = [study for study in studies if _holds_more(study, readings)]
         for study in studies:
             reading = blank if blank and study is studies[0] else Annotation(source)
-            reading.restore(study, opened.referred)
+            # An array that is given a scale has that one, unless the user calibrated it since.
+            is_scaled = source.spacing and not source.scan and "calibration" not in study.settings
+            reading.restore(replace(study, spacing=None) if is_scaled else study, opened.referred)
             if blank is None:
                 reading.observer = f"{study.observer.removesuffix('autosaved')} autosaved".strip()
             exam.add(reading)
+        self._restore_body(path, file.settings)
         if studies:
             exam.choose(chosen)
-            known = {name: file.settings.get(name) for name in _SAVED_SETTINGS}
-            exam.describe(**{n: v for n, v in known.items() if exam.settings.get(n) is None})
             how = "was brought back" if blank else 'differs, and is the reading named "autosaved"'
             self.notes.append(f"Earlier work on {source.name} {how}.")
 
@@ -176,14 +200,16 @@ def _stamp(path: Path) -> tuple[int, int] | None:
 
 
 def _holds_more(study: Study, readings: list[Annotation]) -> bool:
-    """Whether a study has keyframes, calipers or stated facts that no one reading has."""
+    """Whether a study has keyframes, calipers, stated facts or a scale that no one reading has."""
     keyframes = {key: record.outline for key, record in study.records.items() if record.keyframe}
     stated = ReadingState.decode(study.analysis, {}, 0, (0, 0))
     calipers = [each.points.tolist() for each in stated.calipers]
     facts = {name: value for name in _STATED if (value := getattr(stated, name))}
+    scale = study.spacing if "calibration" in study.settings else None
     return not any(
         all(reading[key].outline == outline for key, outline in keyframes.items())
         and all(each in [own.points.tolist() for own in reading.calipers] for each in calipers)
         and all(getattr(reading.state, name) == value for name, value in facts.items())
+        and (scale is None or np.allclose(scale, reading.source.spacing or 0.0))
         for reading in readings
     )

@@ -126,9 +126,14 @@ class Exam:
         return [reading for reading in self.readings if reading.source.is_same_scan(source)]
 
     def is_other_patient(self, scan: SourceLike) -> bool:
-        """Whether DICOM headers show that a scan is not of this exam's patient."""
-        source = Source.of(scan)
-        return any(source.identity_difference(r.source) == "patients" for r in self.readings)
+        """Whether a scan may not be this exam's patient's, by its header or else by its path."""
+        source, own = Source.of(scan), [each.source for each in self.readings]
+        differences = {source.identity_difference(each) for each in own}
+        if differences - {None}:
+            return "patients" in differences
+        files = [each for each in own if each.path]
+        is_apart = bool(files) and all(map(source.is_filed_apart, files))
+        return is_apart and not self.readings_of(source)
 
     @property
     def scans(self) -> list[Annotation]:
@@ -148,9 +153,17 @@ class Exam:
             each.settings[_ASIDE] = each is not reading
         self.changed.emit()
 
+    def choose_observer(self, reading: Annotation) -> None:
+        """`choose` a reading, and its observer's reading of each other scan that has one."""
+        for other in self.scans:
+            if other.observer != reading.observer and other not in self.readings_of(reading):
+                own = (r for r in self.readings_of(other) if r.observer == reading.observer)
+                self.choose(next(own, other))
+        self.choose(reading)
+
     def copy_reading(self, reading: Annotation, observer: str) -> Annotation:
         """Add and choose a copy of a reading, for another observer to correct."""
-        self.choose(copy := self._copy(reading, observer))
+        self.choose_observer(copy := self._copy(reading, observer))
         return copy
 
     def import_reading(
@@ -188,7 +201,7 @@ class Exam:
         if state.kind == "vessel":  # a mask holds the lumen, not its walls
             lumen = replace(reading.structure(1), name="lumen")
             state = replace(state, labels=(1,), structures={1: lumen})
-        self.choose(imported := self._copy(reading, observer, records, state))
+        self.choose_observer(imported := self._copy(reading, observer, records, state))
         return imported
 
     def analyse(self, **options: Any) -> Row:

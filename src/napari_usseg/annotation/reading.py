@@ -36,6 +36,8 @@ from napari_usseg.measure.tables import LEFT_OUT, Row
 from napari_usseg.prior.model import Prior
 from napari_usseg.workflow.task import check_prior
 
+_FROM_FILE = "from_file"  # in a study's settings: the parts of the calibration that were the file's
+
 
 @dataclass
 class Choices:
@@ -295,7 +297,9 @@ class Reading(RecordStore):
         if collect_paint:
             self.reading.emit()
         source, choices = self.source, self.choices
-        current = {"label": choices.label, "frame": self.frame}
+        own = {"spacing": source.has_own_spacing, "frame_time": source.has_own_frame_time}
+        from_file = [name for name in own if own[name] and getattr(source, name)]
+        current = {"label": choices.label, "frame": self.frame, _FROM_FILE: from_file}
         return Study(
             source.shape,
             dict(self.records),  # type: ignore[arg-type]
@@ -323,7 +327,13 @@ class Reading(RecordStore):
         if study.aspect is not None and source.spacing is None:
             self.source = replace(source, aspect=study.aspect)
         self.observer = study.observer
-        self.calibrate(study.spacing, study.frame_time, study.settings.get("calibration", ""))
+        # The same pixels may have been exported again with a mended header.
+        from_file = study.settings.get(_FROM_FILE, ())
+        spacing, frame_time = (
+            (name in from_file and getattr(source.scan, name, None)) or getattr(study, name)
+            for name in ("spacing", "frame_time")
+        )
+        self.calibrate(spacing, frame_time, study.settings.get("calibration", ""))
         self.settings = deepcopy(study.settings)
         self.adopt(records, state)
 

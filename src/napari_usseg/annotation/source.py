@@ -12,6 +12,7 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, FramesLike, PixelAspect, PointsLike, Shape, Spacing
 from napari_usseg.io import names
 from napari_usseg.io.frames import Frames, still_or_cine
+from napari_usseg.io.grouping import are_two_patients, in_one_folder
 from napari_usseg.io.recognition import pixel_signature, same_pixels, scan_fingerprint
 from napari_usseg.io.scan import Scan
 
@@ -95,12 +96,23 @@ class Source:
         return self.pixels is other.pixels or _same_pixels(self.signature, other.signature)
 
     def identity_difference(self, other: "Source") -> str | None:
-        """ "patients" or "studies", where both are DICOM files whose headers differ in that."""
-        if not (self._identity and other._identity):
-            return None
-        from napari_usseg.io.dicom.identity import identity_difference
+        """ "patients" or "studies", where two DICOM headers, or else the paths, differ in that."""
+        if self._shares_identity(other):
+            from napari_usseg.io.dicom.identity import identity_difference
 
-        return identity_difference(self._identity, other._identity)
+            return identity_difference(self._identity, other._identity)
+        if self.path and other.path and are_two_patients(self.path, other.path):
+            return "patients"
+        return None
+
+    def is_filed_apart(self, other: "Source") -> bool:
+        """Whether both are files in different folders, and no header says that they belong."""
+        if not (self.path and other.path) or in_one_folder(self.path, other.path):
+            return False
+        return not self._shares_identity(other) or self.identity_difference(other) is not None
+
+    def _shares_identity(self, other: "Source") -> bool:
+        return bool(self._identity.keys() & other._identity.keys())
 
     @cached_property
     def _identity(self) -> dict[str, bytes]:
@@ -119,6 +131,12 @@ class Source:
     def has_own_spacing(self) -> bool:
         """Whether the spacing in use, or the lack of one, is what the file declares."""
         return self.scan is not None and np.allclose(self.spacing or 0.0, self.scan.spacing or 0.0)
+
+    @property
+    def has_own_frame_time(self) -> bool:
+        """Whether the frame time in use, or the lack of one, is what the file declares."""
+        scan = self.scan
+        return scan is not None and np.allclose(self.frame_time or 0.0, scan.frame_time or 0.0)
 
     def scale_at(self, points: PointsLike = ()) -> Spacing | None:
         """The `spacing` argument for work around these points.

@@ -23,7 +23,7 @@ _VALUES = (
 _NO_SCAN = "There is no scan."
 _NO_CINE = "There is no cine, and a still shows no beat."
 _NOT_ANALYSED = "No scan has been analysed yet."
-_TWO_PATIENTS = "The DICOM headers name more than one patient. Open one patient's scans at a time."
+_TWO_PATIENTS = "The headers or paths name more than one patient. Open one patient at a time."
 
 
 class Plane(NamedTuple):
@@ -54,18 +54,22 @@ def pairing_problem(readings: Sequence[Reading]) -> str | None:
         if one.is_same_scan(other):
             return "One scan cannot be both views, or both phases. Choose different scans."
         if difference := one.identity_difference(other):
-            return f"The DICOM headers say that the views are of different {difference}."
+            return f"The headers or paths say that the views are of different {difference}."
     return None
 
 
 def best_pair(scans: Sequence[Reading]) -> tuple[Plane | None, Plane | None]:
-    """The most confident usable four- and two-chamber views, from one study if there are such."""
+    """The most confident usable four- and two-chamber views, if possible filed together."""
     hearts = [plane for plane in _usable(scans) if plane.results.kind == "heart"]
     four, two = ([plane for plane in hearts if plane.results.view == view] for view in VIEWS)
     fitting = (
         (a, b) for a, b in product(four, two) if not pairing_problem(a.readings + b.readings)
     )
-    return next(fitting, (next(iter(four), None), next(iter(two), None)))
+    return min(
+        fitting,
+        key=lambda pair: pair[0].readings[0].source.is_filed_apart(pair[1].readings[0].source),
+        default=(next(iter(four), None), next(iter(two), None)),
+    )
 
 
 def summary_row(

@@ -1,5 +1,6 @@
 """Which label files are of one patient, and which of one view, going by their paths."""
 
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -38,6 +39,21 @@ def patients_named(paths: Iterable[str]) -> list[str]:
     named = (_PATIENT.findall(_COUNTER.sub("", path)) for path in paths)
     numbers = {int(re.sub(r"\D", "", each[-1])): each[-1] for each in named if each}
     return [numbers[number] for number in sorted(numbers)]
+
+
+def are_two_patients(first: Path, second: Path) -> bool:
+    """Whether two paths, from where they part, give their patients different numbers."""
+    paths = first.absolute().parts, second.absolute().parts
+    shared = len(os.path.commonprefix(paths))
+    return len(patients_named("/".join(parts[shared:]) for parts in paths)) > 1
+
+
+def in_one_folder(first: Path, second: Path) -> bool:
+    """Whether two scans lie together, or in folders that differ only in the view."""
+    ours, theirs = (
+        [*filter(None, map(without_view, path.absolute().parent.parts))] for path in (first, second)
+    )
+    return ours == theirs
 
 
 def are_frames(files: list[Path]) -> bool:

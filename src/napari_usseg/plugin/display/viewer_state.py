@@ -300,7 +300,7 @@ class ViewerState:
         if workspace is not None:
             self._use_exam(workspace.exam)
             if workspace.annotation not in self.exam.scans:
-                self.exam.choose(workspace.annotation)
+                self.exam.choose_observer(workspace.annotation)
         left = previous in self.workspaces and previous not in (workspace, self._shared)
         if previous and left and previous.annotation.is_blank:
             previous.remove_layers()
