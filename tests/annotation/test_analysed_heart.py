@@ -222,3 +222,22 @@ def test_another_organ_gives_no_ef():
     assert exam.analyse()["ef_pct"] is None
     assert "No left ventricle" in exam.summary["problem"]
     assert not reading.records
+
+
+@pytest.mark.parametrize("frames", [1, 4])
+def test_looking_for_a_heart_where_there_is_none_spoils_nothing(frames):
+    disc = np.hypot(*np.mgrid[-48:48, -48:48]) < 20
+    image = np.random.default_rng(0).rayleigh(np.where(disc, 10.0, 60.0))
+    exam = us.Exam()
+    reading = exam.add(np.array([image] * frames) if frames > 1 else image)
+    assert "No left ventricle" in reading.analyse("heart").problem
+    area = reading.analyse("structure", (48, 48)).summary["mean_area_px2"]
+    assert area == pytest.approx(disc.sum(), rel=0.15)
+    assert (exam.readings, list(reading.structures)) == ([reading], [1])
+    with pytest.raises(us.InputError, match="No left ventricle"):
+        reading.analyse("heart")
+    assert exam.summary["mean_area_px2"] == area
+
+
+def test_two_readings_of_a_scan_never_share_a_name(exam, heart):
+    assert [exam.copy_reading(heart, "Bo").observer for _ in range(3)] == ["Bo", "Bo 2", "Bo 3"]

@@ -54,6 +54,7 @@ def test_the_page_holds_the_numbers_and_how_they_came_about(exam, widen, report)
     assert f"EDV index | {summary['edv_ml'] / 2:.1f} |  ml/m²" in page.text
     assert f"| {beat['edv_ml']:.1f} | {beat['esv_ml']:.1f} |" in page.text
     assert re.search(r"2 \| \d+ to \d+ \| This beat was left out by hand", page.text)
+    assert "2 (left out) |" in page.text
     assert "Length (mm) | 1 | 3 | 25.00" in page.text
     assert f"Edited frames | {es} |" in page.text
     assert "source: a drawn line of 50 mm" in page.text and "source: the file" in page.text

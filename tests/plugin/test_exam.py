@@ -171,6 +171,20 @@ def test_calipers_measure_in_millimetres_on_pixels_that_are_not_square(user, sti
     assert panel.calipers.lines.layer.nshapes == 1
 
 
+def test_the_next_scan_fills_the_view_after_a_caliper_was_placed(user, still, tmp_path):
+    tifffile.imwrite(tmp_path / "still.tif", still.image)
+    panel = user.dock("Exam")
+    views = []
+    for path in (tmp_path / "still.tif", FOUR_BEATS, tmp_path / "still.tif"):
+        panel.open(path)
+        user.wait()
+        views.append((*user.centre(), user.viewer.scene.camera.zoom))
+        if path == FOUR_BEATS:
+            user.press(panel.calipers.place["Length"])
+            user.drag([(300, 300), (350, 350), (400, 400)])
+    assert views[2] == pytest.approx(views[0], rel=0.1)
+
+
 def test_a_vessel_takes_one_click(user):
     vessel = phantoms.pulsing_vessel(frames=20, size=128, dilation=0.1)
     user.viewer.add_image(vessel.image)

@@ -22,6 +22,7 @@ from napari_usseg.measure.dilation import Protocol
 from napari_usseg.measure.strain import WALLS
 from napari_usseg.prior.bundled import heart_prior
 from napari_usseg.prior.model import Prior
+from napari_usseg.workflow.heart.analysis import NOT_APICAL
 from napari_usseg.workflow.heart.api import heart_steps
 from napari_usseg.workflow.heart.stored import encode_evidence
 from napari_usseg.workflow.task import check_prior
@@ -77,7 +78,12 @@ def heart_job(reading: Reading, prior: Prior | None = None, **options: Any) -> A
 
     def apply(evidence: HeartEvidence) -> None:
         kept = _kept(reading, "heart", labels)
-        state = _analysed(reading, "heart", structures_of(model, model), kept)
+        if evidence.evidence.is_heart:
+            state = _analysed(reading, "heart", structures_of(model, model), kept)
+        elif reading.records:
+            raise InputError(NOT_APICAL)
+        else:  # only the reason is kept, until something is outlined
+            state = replace(reading.state, kind="heart", labels=labels)
         state = replace(state, heart=evidence, model=model_columns(model), **stated)
         # The first record is named in any case, which has all the others derived.
         reading.commit({Key(labels[0], 0): None} | _removed(reading, labels) | kept, state)

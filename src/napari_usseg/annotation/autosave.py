@@ -30,6 +30,7 @@ from napari_usseg.io.study import STUDY_SUFFIX, Study, read_study_file
 FOLDER_VARIABLE = "NAPARI_USSEG_DATA_DIR"
 
 _SAVED_SETTINGS = ("height_cm", "weight_kg")  # any other may hold a name
+_AUTOSAVED = "autosaved"
 _STATED = ("kind", "view", "phases", "left_out", "baseline")
 
 # One thread keeps the writes in order, and Python waits for it before it exits.
@@ -176,12 +177,15 @@ class Autosave:
             is_scaled = source.spacing and not source.scan and "calibration" not in study.settings
             reading.restore(replace(study, spacing=None) if is_scaled else study, opened.referred)
             if blank is None:
-                reading.observer = f"{study.observer.removesuffix('autosaved')} autosaved".strip()
+                name = f"{study.observer.partition(_AUTOSAVED)[0].strip()} {_AUTOSAVED}".strip()
+                reading.observer = exam.unused_observer(source, name)
             exam.add(reading)
         self._restore_body(path, file.settings)
         if studies:
             exam.choose(chosen)
-            how = "was brought back" if blank else 'differs, and is the reading named "autosaved"'
+            names = [r.observer for r in exam.readings_of(source) if r is not chosen]
+            aside = " and ".join(f'"{name}"' for name in names if _AUTOSAVED in name)
+            how = f"differs, and is the reading named {aside}" if aside else "was brought back"
             self.notes.append(f"Earlier work on {source.name} {how}.")
 
 

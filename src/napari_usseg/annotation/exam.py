@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, TypeAlias, cast
 
@@ -160,6 +161,12 @@ class Exam:
                 own = (r for r in self.readings_of(other) if r.observer == reading.observer)
                 self.choose(next(own, other))
         self.choose(reading)
+
+    def unused_observer(self, scan: Annotation | SourceLike, name: str) -> str:
+        """The name, with a number if a reading of the scan has it already."""
+        taken = {each.observer for each in self.readings_of(scan)} - {""}
+        names = chain([name], (f"{name} {number}" for number in count(2)))
+        return next(each for each in names if each not in taken)
 
     def copy_reading(self, reading: Annotation, observer: str) -> Annotation:
         """Add and choose a copy of a reading, for another observer to correct."""
@@ -382,6 +389,7 @@ class Exam:
         state: ReadingState | None = None,
     ) -> Annotation:
         """Add a reading that is not the chosen one, with these records or else the same."""
+        observer = self.unused_observer(reading, observer)
         copy = Annotation(reading.source, observer, Choices(reading.main_label))
         copy.settings, copy.frame = deepcopy(reading.settings) | {_ASIDE: True}, reading.frame
         copy.adopt(reading.records if records is None else records, state or reading.state)
@@ -392,9 +400,9 @@ class Exam:
         for other in self.readings_of(reading):
             if other.observer == MODEL and other is not reading and not other.corrections():
                 self.remove(other)
-        self._copy(reading, MODEL)
         if reading.observer == MODEL:
-            reading.observer = "corrected"
+            reading.observer = self.unused_observer(reading, "corrected")
+        self._copy(reading, MODEL)
 
     def _keep_replaced(self, reading: Annotation, label: int, cause: str) -> None:
         """Keep the work on a structure, which an import or another analysis is about to replace."""
@@ -404,9 +412,9 @@ class Exam:
             self._copy(reading, f"{reading.observer} before {cause}".strip())
 
 
-def _roles(view: str, count: int) -> list[str]:
+def _roles(view: str, scans: int) -> list[str]:
     """What the one cine or the two stills of a view are paired as."""
-    return [view] if count == 1 else [f"{view} ED", f"{view} ES"]
+    return [view] if scans == 1 else [f"{view} ED", f"{view} ES"]
 
 
 def is_aside(study: Study) -> bool:

@@ -448,7 +448,8 @@ class Annotation(Reading):
         elif bundled_name(prior) == BUILT_IN:
             found = {key.label: replace(self.structure(key.label), measure="ventricle")}
         state = self.state
-        model = state.model if state.kind or prior is None else model_columns(prior)
+        is_analysed = state.kind and self.records
+        model = state.model if is_analysed or prior is None else model_columns(prior)
         return replace(state, structures=found | dict(state.structures), model=model)
 
 

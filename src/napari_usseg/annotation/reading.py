@@ -348,8 +348,12 @@ class Reading(RecordStore):
 
     def commit(self, changes: Changes, state: ReadingState | None = None) -> None:
         """Make a change, and all that follows from it, as one step of the undo history."""
-        now = self.state
-        if now.kind in ("heart", "vessel") and now.model and (state or now).model is now.model:
+        now, new = self.state, state or self.state
+        if new.heart and not new.heart.evidence.is_heart and any(changes.values()):
+            # No heart was found, so this outline corrects nothing.
+            model = {} if new.model is now.model else new.model
+            state = replace(new, kind=None, labels=(), heart=None, model=model)
+        elif now.kind in ("heart", "vessel") and now.model and new.model is now.model:
             given = (key.label for key, record in changes.items() if record and record.keyframe)
             if set(given) & set(now.labels) and not self.corrections():
                 self.correcting.emit()

@@ -205,6 +205,8 @@ def _beat_tables(results: Results) -> Iterator[Content]:
     segments = [name for name in beats[0] if name.startswith("strain_") and name != "strain_pct"]
     rows = [{name: row[name] for name in row if name not in segments} for row in beats]
     left_out = [row for row in rows if row.pop("problem")]
+    for row in left_out:
+        row["beat"] = f"{row['beat']} (left out)"
     if used := len(rows) - len(left_out):
         mean = {name: summary.get(name, "") for name in rows[0]} | {"beat": "Mean"}
         listed = rows if len(rows) <= _MOST_BEATS else []

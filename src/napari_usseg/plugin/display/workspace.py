@@ -157,8 +157,8 @@ class Workspace:
         self._jobs.cancel(self.annotation, keys)
 
     def remove_layers(self) -> None:
-        """Take its own layers out of the viewer. They come back with the next change."""
-        for each in self._own:
+        """Take the layers on its image out of the viewer. They come back with the next change."""
+        for each in self._on_image:
             each.remove()
 
     def close(self) -> None:

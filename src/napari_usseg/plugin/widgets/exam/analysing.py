@@ -93,7 +93,8 @@ class Analyser:
         if lost := reading.lost_frames(reading.main_label):
             self._panel.warn(f"The border was lost on {len(lost)} frames. Doubt goes to them.")
         else:
-            self._panel.say("To correct an outline, drag it anywhere along its line.")
+            hint = "To correct an outline, drag it anywhere along its line."
+            self._panel.say(hint if reading.records else "")
 
     def _on_interrupted(self, keys: list[Key] | None) -> None:
         """An undo stops the analysis. An edit of one record does not."""

@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
 from napari_usseg.annotation.exam import Exam
 from napari_usseg.annotation.model import Annotation
 from napari_usseg.annotation.results import Results
+from napari_usseg.annotation.summary import counted_readings
 from napari_usseg.base.palette import COLOURS, DOUBT
 from napari_usseg.io.headings import heading, quantity_and_unit
 from napari_usseg.measure.exam import indexed
@@ -77,10 +78,11 @@ class Headline(QWidget):
             if summary.get("atrial_problem"):
                 warnings.append("No atrial volume: not all of it is outlined")
             parts.append(f"Single plane {results.view or ''}".strip())
-            if any(exam.pairing) and reading not in exam.pairing:
+            counted, row = counted_readings(exam.scans, exam.paired), exam.summary
+            if counted and reading not in counted:
                 warnings.append("The exam's values are from another scan: see Patient")
-            elif exam.paired or sum(each.kind == "heart" for each in exam.scans) > 1:
-                warnings.append(exam.summary.get("biplane_problem") or "")
+            if exam.paired or sum(each.kind == "heart" for each in exam.scans) > 1:
+                warnings.append(row["problem"] or row.get("biplane_problem") or "")
             if exam.height_cm and exam.weight_kg:
                 summary = indexed(summary, exam.height_cm, exam.weight_kg)
         self._show_results(results, summary, parts, warnings)

@@ -79,16 +79,18 @@ class ReviewBar:
     def _accept(self) -> None:
         if self.queue is None or self._opener.busy:
             return
+        if self._open is None:
+            raise InputError("The exam in view is not from the queue. Choose a patient of it.")
         self._saved = None
+        self._save()  # if that is refused, the patient stays in view with the reason
         if self.patient.value + 1 < len(self.queue.patients):
             self._go_to(self.patient.value + 1)
-        else:
-            self._save()
 
     def _save(self) -> None:
         if self._open is not None and self._saved != (now := _revision(self._open[2])):
-            (queue, patient, exam), self._saved = self._open, now
+            queue, patient, exam = self._open
             writer = self._panel.write(queue.save_steps(patient, exam), patient.exam_path)
+            self._saved = now
             self._panel.connections.add(writer.succeeded, self.patient.refresh)
 
     def _leave(self) -> None:
