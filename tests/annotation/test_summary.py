@@ -150,6 +150,13 @@ def test_views_that_lie_together_are_paired_first(exam):
         assert four.source.path.parent == two.source.path.parent
 
 
+def test_two_folders_with_both_views_give_no_ef_until_two_are_paired(exam):
+    both = filed_as(exam, "Roe/a.avi", "Roe/b.avi", "Doe/a.avi", "Doe/b.avi")
+    assert (both.summary["ef_pct"], "Several folders" in both.summary["problem"]) == (None, True)
+    both.pair(*both.scans[:2])
+    assert both.summary["method"] == "biplane"
+
+
 def test_both_views_are_the_same_observers(exam, widen):
     exam.pair(*exam.scans)
     automatic = exam.summary["ef_pct"]

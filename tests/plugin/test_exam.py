@@ -185,6 +185,20 @@ def test_the_next_scan_fills_the_view_after_a_caliper_was_placed(user, still, tm
     assert views[2] == pytest.approx(views[0], rel=0.1)
 
 
+def test_a_layer_of_one_scan_is_neither_shown_nor_offered_on_the_next(user, cine, tmp_path):
+    tifffile.imwrite(first := tmp_path / "a.tif", cine.image)
+    tifffile.imwrite(second := tmp_path / "b.tif", cine.image[:9, ::-1])
+    panel = user.dock("Exam")
+    panel.open(first)
+    user.wait()
+    truth = user.viewer.add_labels(cine.mask.astype(np.uint8))
+    for path, frames in ((second, 9), (first, 16), (ONE_BEAT, 30), (first, 16)):
+        panel.open(path)
+        user.wait()
+        assert truth.visible == (panel.readings.layer.value is truth) == (path == first)
+        assert user.viewer.dims.nsteps[0] == frames
+
+
 def test_a_vessel_takes_one_click(user):
     vessel = phantoms.pulsing_vessel(frames=20, size=128, dilation=0.1)
     user.viewer.add_image(vessel.image)

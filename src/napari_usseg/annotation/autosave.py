@@ -10,6 +10,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ from napari_usseg.io.study import STUDY_SUFFIX, Study, read_study_file
 FOLDER_VARIABLE = "NAPARI_USSEG_DATA_DIR"
 
 _SAVED_SETTINGS = ("height_cm", "weight_kg")  # any other may hold a name
-_AUTOSAVED = "autosaved"
+_AUTOSAVED, _BACK = "autosaved", "was brought back"
 _STATED = ("kind", "view", "phases", "left_out", "baseline")
 
 # One thread keeps the writes in order, and Python waits for it before it exits.
@@ -70,6 +71,13 @@ class Autosave:
         self._lock, self._is_restoring = threading.Lock(), False
         exam.changed.connect(self._on_change)
         self._on_change()
+
+    def take_notes(self) -> list[str]:
+        """The `notes` since the last call, with one sentence for all that was brought back."""
+        notes, self.notes = self.notes, []
+        others = [note for note in notes if not note.endswith(f"{_BACK}.")]
+        count = len(notes) - len(others)
+        return notes if count < 2 else [f"Earlier work on {count} scans {_BACK}.", *others]
 
     def flush(self) -> None:
         """Wait until every change so far is on disk."""
@@ -113,9 +121,12 @@ class Autosave:
         """Give the exam a height or weight that it lacks, unless its scans disagree on that."""
         self._body_of(path)  # forgets those that the user has changed
         self._bodies[path] = dict(saved)
+        sources = combinations([each.source for each in self.exam.scans], 2)
+        may_differ = any(a.is_filed_apart(b) or a.identity_difference(b) for a, b in sources)
         for name in _SAVED_SETTINGS:
             if name in self._restored_body or self.exam.settings.get(name) is None:
-                values = {body.get(name) for body in self._bodies.values()} - {None}
+                values = {self._bodies.get(each, {}).get(name) for each in self._by_path()}
+                values -= set() if may_differ else {None}
                 self._restored_body[name] = values.pop() if len(values) == 1 else None
         self.exam.describe(**self._restored_body)
 
@@ -185,7 +196,7 @@ class Autosave:
             exam.choose(chosen)
             names = [r.observer for r in exam.readings_of(source) if r is not chosen]
             aside = " and ".join(f'"{name}"' for name in names if _AUTOSAVED in name)
-            how = f"differs, and is the reading named {aside}" if aside else "was brought back"
+            how = f"differs, and is the reading named {aside}" if aside else _BACK
             self.notes.append(f"Earlier work on {source.name} {how}.")
 
 

@@ -24,6 +24,10 @@ _NO_SCAN = "There is no scan."
 _NO_CINE = "There is no cine, and a still shows no beat."
 _NOT_ANALYSED = "No scan has been analysed yet."
 _TWO_PATIENTS = "The headers or paths name more than one patient. Open one patient at a time."
+_TWO_FOLDERS = (
+    "Several folders each hold both views, so they may be of several patients or visits. "
+    "Open one folder, or pair two views."
+)
 
 
 class Plane(NamedTuple):
@@ -115,6 +119,8 @@ def _summarised(
         used = []
     elif not stated and any(a.identity_difference(b) == "patients" for a, b in pairs):
         values, used = {"problem": _TWO_PATIENTS}, []
+    elif not stated and _has_second_pair(hearts):
+        values, used = {"problem": _TWO_FOLDERS}, []
     else:
         values, used = _heart_values(usable, *(stated or best_pair(hearts)))
     row = {name: values.get(name) for name in ("method", *_VALUES)}
@@ -126,6 +132,22 @@ def _summarised(
         row = dict.fromkeys(indexed(row, 100, 100)) | row
     problems = {name: values.get(name) for name in ("atrial_problem", "biplane_problem", "problem")}
     return row | _trust(used) | problems, used
+
+
+def _has_second_pair(hearts: Sequence[Reading]) -> bool:
+    """Whether two folders each hold both views, and no header says that they are one patient's."""
+    if not all(pair := best_pair(hearts)):
+        return False
+    first = [plane.readings[0].source for plane in pair if plane]
+    elsewhere = [
+        each
+        for each in hearts
+        if all(
+            each.source.is_filed_apart(s) and not each.source.identity_difference(s) for s in first
+        )
+    ]
+    four, two = best_pair(elsewhere)
+    return bool(four and two and not four.readings[0].source.is_filed_apart(two.readings[0].source))
 
 
 def _heart_values(

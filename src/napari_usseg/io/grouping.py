@@ -1,8 +1,9 @@
 """Which label files are of one patient, and which of one view, going by their paths."""
 
-import os
 import re
 from collections.abc import Iterable
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 
 from napari_usseg.io import names
@@ -44,7 +45,7 @@ def patients_named(paths: Iterable[str]) -> list[str]:
 def are_two_patients(first: Path, second: Path) -> bool:
     """Whether two paths, from where they part, give their patients different numbers."""
     paths = first.absolute().parts, second.absolute().parts
-    shared = len(os.path.commonprefix(paths))
+    shared = len(list(takewhile(bool, map(eq, *paths))))
     return len(patients_named("/".join(parts[shared:]) for parts in paths)) > 1
 
 

@@ -18,7 +18,12 @@ from napari_usseg.io.labelled import TrainingSet
 from napari_usseg.plugin import napari_internals
 from napari_usseg.plugin.display.job_queue import JobQueue
 from napari_usseg.plugin.display.managed_layers import Debouncer
-from napari_usseg.plugin.display.shared_image import can_show, new_image, show_instead
+from napari_usseg.plugin.display.shared_image import (
+    AbsentScanLayers,
+    can_show,
+    new_image,
+    show_instead,
+)
 from napari_usseg.plugin.display.workspace import Workspace
 from napari_usseg.plugin.layers.calibration import calibrate
 from napari_usseg.plugin.layers.overlapping import (
@@ -68,6 +73,7 @@ class ViewerState:
         self.current: Workspace | None = None
         self.exam = Exam()
         self.warming = Runner()
+        self.absent = AbsentScanLayers()
         self._shared: Workspace | None = None
         self._autosaves: dict[Exam, Autosave] = {}
         self._hidden: WeakSet[Layer] = WeakSet()
@@ -181,8 +187,7 @@ class ViewerState:
         """What the automatic saving has to say of the exam's earlier work, since the last call."""
         if (autosave := self._autosaves.get(self.exam)) is None:
             return []
-        notes, autosave.notes = autosave.notes, []
-        return notes
+        return autosave.take_notes()
 
     def release_tool(self) -> None:
         """Take the mouse from whichever tool has it, so that a stray click changes nothing."""
@@ -250,6 +255,10 @@ class ViewerState:
     def _share_image(self, reading: Annotation, exam: Exam) -> Workspace:
         """Put the reading's scan in the shared layer, or in a new one where that cannot hold it."""
         old = self._shared if self._shared in self.workspaces else None
+        if old in self._shown_workspaces() and old:
+            self.absent.hide(
+                old.annotation.source, old.view.layer, [*self.viewer.layers], self.scans
+            )
         if old in self._shown_workspaces() and old and can_show(old.view.layer, reading.source):
             image = old.view.layer
             with image.events.data.blocker(self._close_stale):
@@ -264,6 +273,7 @@ class ViewerState:
         view.show_in(self.viewer)
         self._shared = self._add_workspace(view, reading, exam)
         self._shared.show_calibration()
+        zoom_to(self.viewer, image)
         return self._shared
 
     def _remove(self, workspace: Workspace) -> None:
@@ -298,6 +308,7 @@ class ViewerState:
             return
         self._announced = now
         if workspace is not None:
+            self.absent.show(workspace.annotation.source, workspace.view.layer)
             self._use_exam(workspace.exam)
             if workspace.annotation not in self.exam.scans:
                 self.exam.choose_observer(workspace.annotation)
@@ -325,7 +336,8 @@ class ViewerState:
 
     def _fit_sliders(self) -> None:
         scans = self.scans
-        if self.current is not None and len(scans) > 1:
+        has_others = len(scans) > 1 or any(layer in self.absent for layer in self.viewer.layers)
+        if self.current is not None and has_others:
             view = self.current.view
             fit_sliders(self.viewer, view, [scan for scan in scans if scan.visible] == [view.layer])
 

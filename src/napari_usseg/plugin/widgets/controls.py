@@ -117,7 +117,8 @@ def labels_chooser(state: ViewerState, connections: Connections) -> Chooser:
         image, layers = state.current and state.current.view.layer, state.viewer.layers
         candidates = (layer for layer in reversed(layers) if user_layers(Labels, Shapes)(layer))
         own = (each for each in candidates if scan_under(each, layers, state.scans) is image)
-        chooser.show_value(next((each for each in own if RESULT not in each.metadata), None))
+        offered = (e for e in own if RESULT not in e.metadata and e not in state.absent)
+        chooser.show_value(next(offered, None))
 
     def on_inserted(event: Any) -> None:
         if RESULT not in event.value.metadata:

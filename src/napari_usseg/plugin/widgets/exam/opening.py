@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 
 from qtpy.QtWidgets import QFileDialog
@@ -53,6 +54,11 @@ class Opener:
             (path, reason), more = next(iter(exam.skipped.items())), len(exam.skipped) - 1
             self._panel.warn(
                 f"{path.name} was left out{f', and {more} more' * bool(more)}. {reason}"
+            )
+        elif any(a.is_filed_apart(b) for a, b in combinations(found.sources, 2)):
+            self._panel.warn(
+                "These scans lie in several folders, and are taken as one patient's. "
+                "For a cohort, run napari-usseg analyse."
             )
 
     def _show_study(self, path: Path, opened: OpenedStudy | UnknownScanError) -> None:
