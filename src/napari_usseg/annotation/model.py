@@ -25,6 +25,7 @@ from napari_usseg.geometry.outline import Outline, OutlineLike
 from napari_usseg.geometry.prompt import Prompt, make_prompt
 from napari_usseg.io.record import Record
 from napari_usseg.measure.outlines import is_absent
+from napari_usseg.prior.bundled import general_prior
 from napari_usseg.prior.model import Prior
 from napari_usseg.workflow.editing import editable
 from napari_usseg.workflow.result import Segmentation
@@ -309,9 +310,10 @@ class Annotation(Reading):
                 if not np.array_equal((outline := result.outline).contour, result.contour):
                     record = replace(record, doubtful=None)
                 record = replace(record, outline=outline)
-            self.commit(
-                self._with_neighbours(at, record, labels, prior), self._described(at, prior)
-            )
+            used = prior
+            if prior is None and result.method == "appearance" and not self.state.model:
+                used = general_prior()  # so that reports name its terms
+            self.commit(self._with_neighbours(at, record, labels, prior), self._described(at, used))
 
         return RecordJob(self, at, compute, apply)
 
