@@ -237,3 +237,14 @@ def test_a_lumen_that_fills_the_image_or_is_tiny_in_it(size, lumen):
 def test_a_piece_of_a_long_lumen_is_no_transverse_vessel():
     cine = ArteryCine(size=(700, 1200), lumen=20)
     assert transverse_wall(Frame(cine[0]), cine.centre()) is None
+
+
+def test_a_gap_between_lines_of_text_is_no_vessel():
+    cine, frames = filmed(12)
+    margin = np.zeros((12, 100, frames.shape[2]), frames.dtype)
+    letters = np.random.default_rng(0).random((8, frames.shape[2])) > 0.3
+    margin[:, 30:38] = margin[:, 62:70] = letters * np.quantile(frames, 0.99)
+    screen = np.concatenate([frames, margin], axis=1)
+    vessel = us.analyse_vessel(screen, (frames.shape[1] + 50, 96))
+    assert vessel.lost.all() and "no vessel" in vessel.summary["problem"]
+    assert_close(us.analyse_vessel(screen, cine.centre()).diameter, cine.diameter)

@@ -13,6 +13,7 @@ from napari_usseg.geometry.outline import Outline
 from napari_usseg.geometry.prompt import check_on_image
 from napari_usseg.image.frame import Frame
 from napari_usseg.workflow.tracking.cine import Cine
+from napari_usseg.workflow.vessel.burned_in import is_burned_in
 from napari_usseg.workflow.vessel.finding import longitudinal_walls
 from napari_usseg.workflow.vessel.profiles import Patch
 from napari_usseg.workflow.vessel.transverse import transverse_wall
@@ -52,7 +53,8 @@ def found_keyframe(cine: Cine, point: Array) -> dict[int, WallKeyframe]:
         return {}
     # A colour box cuts a round piece out of a long lumen, so the long view wins.
     _, index, model = min(found, key=lambda each: (-each[2].count, *each[:2]))
-    return {index: WallKeyframe(model)}
+    frames = [cine.read(each) for each in indices[::3]]
+    return {} if is_burned_in(model, frames) else {index: WallKeyframe(model)}
 
 
 def given_keyframes(cine: Cine, keyframes: Mapping[int, WallsLike]) -> dict[int, WallKeyframe]:
