@@ -3,6 +3,7 @@ from functools import cache
 import numpy as np
 import pytest
 from pydicom.data import get_testdata_file
+from scipy import ndimage
 
 import napari_usseg as us
 from napari_usseg.geometry.contours import centroid
@@ -155,6 +156,46 @@ def test_an_atrium_that_the_scan_cuts_off_has_a_reason_and_no_volume(known, hear
 def test_the_bundled_model_is_small_and_names_its_terms():
     assert "non-commercial" in us.heart_prior().terms
     assert (FOLDER / "heart.usprior").stat().st_size < 5e6
+
+
+@pytest.mark.parametrize("value", [2, 3])
+def test_a_label_image_of_one_structure_corrects_that_structure(known, heart, value):
+    given = heart.corrected({5: known.labels[5] * (known.labels[5] == value)})
+    assert us.dice(given.labels_at(5) == value, known.labels[5] == value) > 0.97
+    assert us.dice(given.labels_at(5) == 1, known.labels[5] == 1) > 0.9
+
+
+def test_a_horseshoe_that_the_cavity_does_not_reach_takes_the_cavity_along(known, heart):
+    wider = ndimage.affine_transform(known.labels[5], [1, 0.8], [0, 0.2 * 144], order=0)
+    given = heart.corrected({5: {"myocardium": wider == 2}}).labels_at(5)
+    assert us.dice(given == 2, wider == 2) > 0.97 and us.dice(given == 1, wider == 1) > 0.95
+    assert us.dice(given == 3, wider == 3) > 0.7
+
+
+def test_another_chamber_given_as_the_cavity_gives_no_ejection_fraction(known, heart):
+    contour = heart.contours_at(15)["cavity"]
+    elsewhere = centroid(known.atrium[15]) + 0.6 * (contour - centroid(contour))
+    summary = heart.corrected({15: elsewhere}).stating((5, 15)).summary
+    assert summary["ef_pct"] is None and "different chambers" in summary["problem"]
+
+
+@pytest.mark.parametrize("part", [np.s_[20:25], np.s_[18:26], np.s_[32:37]])
+def test_part_of_a_beat_played_again_and_again_gives_no_ejection_fraction(part):
+    summary = us.analyse_heart(real()[1][part] * 3).summary
+    assert summary["ef_pct"] is None and "played again" in summary["problem"]
+
+
+@pytest.mark.parametrize("screen", ["mostly blank", "split"])
+def test_a_beat_is_found_on_a_screen_that_shows_more(screen):
+    scan, frames, whole = real()
+    clip = [np.asarray(frame)[:, 130:530] for frame in frames[15:38]]
+    if screen == "split":
+        clip = [np.hstack([frame, clip[0]]) for frame in clip]
+    else:
+        clip += [0 * clip[0]] * 80
+    beat = us.analyse_heart(clip, scan.spacing).beats[0]
+    assert beat["ef_pct"] == pytest.approx(whole.beats[0]["ef_pct"], abs=3)
+    assert beat["edv_ml"] == pytest.approx(whole.beats[0]["edv_ml"], rel=0.05)
 
 
 def test_beats_can_be_left_out_and_one_view_is_not_biplane(heart):

@@ -22,6 +22,7 @@ _STALL_SPEED = 0.8  # of a fast change: a contraction that stops dead from this 
 _SPIKE = 0.04  # of the range of sizes
 _SPIKE_AT_AN_END = 0.12
 _FRAMES_FOR_SPIKES = 8
+_RESTART, _AT_REST = 0.65, 0.1  # of the range of sizes, in one frame
 
 
 class Gap(NamedTuple):
@@ -42,6 +43,8 @@ GAP_SENTENCES = {
     "lost": "The outline is lost on {}. Correct it there and track again.",
     "frozen": "The outline stands still on {}, as in a frozen or blank clip. Use another beat.",
     "missing": "There is no outline on {}. Track the cine, or state the frames of ED and ES.",
+    "restart": "The outline jumps over {}, as where part of a beat is played again. "
+    "Correct it there, or state the frames of ED and ES.",
     "dropped": "The recording pauses from {}. Use another beat, or state the frames of ED and ES.",
 }
 
@@ -80,7 +83,11 @@ class SizeCurve:
             moved = np.append(True, ~repeats)
             frames, sizes = frames[moved], sizes[moved]
         steady = ~_spikes(frames, sizes)
-        return cls(frames[steady], sizes[steady], sorted(gaps))
+        frames, sizes = frames[steady], sizes[steady]
+        gaps += [
+            Gap(frames[i] + 0.5, frames[i + 1] - 0.5, "restart") for i in _restarts(frames, sizes)
+        ]
+        return cls(frames, sizes, sorted(gaps))
 
     def gap_around(self, first: int, last: int) -> Gap | None:
         """A gap among the samples `first` to `last`, or next to them, where it may hide a peak."""
@@ -117,6 +124,19 @@ def _freezes(speeds: Array) -> list[tuple[int, int]]:
         and (speeds[:a][-np.clip((b - a) // 3, 2, 4) :] < -_STALL_SPEED).any()
     ]
     return repeated + stalled
+
+
+def _restarts(frames: Array, sizes: Array) -> Array:
+    """The steps that cross most of the range at once, and that no step beside them continues."""
+    if len(sizes) < _FRAMES_FOR_SPIKES or not np.ptp(sizes):
+        return np.empty(0, int)
+    steps = np.diff(sizes) / np.ptp(sizes)
+    beside = np.array([np.append(0, steps[:-1]), np.append(steps[1:], 0)]) * np.sign(steps)
+    is_next = np.diff(frames) <= 2 * np.median(np.diff(frames))
+    onward, back = beside.max(axis=0), -beside.min(axis=0)
+    # A heart that is filmed slowly may fill in one frame too, but it has come to rest before.
+    abrupt = (onward < _AT_REST) | ((onward < 3 * _AT_REST) & (back > 1.5 * _AT_REST))
+    return np.flatnonzero((np.abs(steps) > _RESTART) & (back < _RESTART) & abrupt & is_next)
 
 
 def _spikes(frames: Array, sizes: Array) -> Array:

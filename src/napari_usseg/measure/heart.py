@@ -16,6 +16,7 @@ from napari_usseg.base.timing import times_of
 from napari_usseg.base.types import Array, SpacingLike
 from napari_usseg.geometry.contours import anticlockwise, first_crossing
 from napari_usseg.geometry.outline import Outline
+from napari_usseg.geometry.topology import contains
 from napari_usseg.measure.beats import Beat, find_beats, lost_flags
 from napari_usseg.measure.heart_outlines import HeartOutlines
 from napari_usseg.measure.plausibility import cavity_problem
@@ -213,6 +214,9 @@ def _checked(beat: Beat, endo: Array) -> Beat:
             problem = cavity_problem(Outline("region", (anticlockwise(endo[frame]),)))
         if problem:
             return replace(beat, problem=f"Frame {frame}: {problem}")
+    if not beat.problem and not contains(endo[beat.ed], _centroids(endo[[beat.es]]))[0]:
+        problem = f"Frames {beat.ed} and {beat.es} outline different chambers. Correct one of them."
+        return replace(beat, problem=problem)
     return beat
 
 

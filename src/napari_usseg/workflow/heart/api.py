@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from napari_usseg.base.checks import check_mask
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Steps, finish, portion
 from napari_usseg.base.timing import times_of
@@ -15,7 +16,7 @@ from napari_usseg.prior.bundled import heart_prior
 from napari_usseg.prior.model import Prior
 from napari_usseg.workflow.heart.analysis import Evidence, HeartAnalysis, Phases
 from napari_usseg.workflow.heart.corrections import Corrections, Keyframes, Pins, spread_in_time
-from napari_usseg.workflow.heart.observations import find_starts, fit_frames, observe
+from napari_usseg.workflow.heart.observations import Starts, find_starts, fit_frames, observe
 from napari_usseg.workflow.heart.smoothing import is_linked, smooth
 from napari_usseg.workflow.task import check_prior
 from napari_usseg.workflow.tracking.cine import Cine
@@ -24,6 +25,8 @@ from napari_usseg.workflow.tracking.reference import LOST_BELOW
 _SEARCHING = 0.1  # of the progress bar
 _HOPELESS = 2.4  # times the expected loss of a doubtful outline, as other views and organs have it
 _LEAST_SEEN = 0.25  # the share of frames on which a heart must be recognised
+_SURE_RUN, _SURE = 8, 0.8  # or this many in a row, with this presence
+_HALF_GAIN = 0.15  # of presence, by which half of the screen must beat the whole
 
 
 def analyse_heart(
@@ -88,8 +91,11 @@ def heart_steps(
     if frame_time is not None:
         times_of(frame_time, cine.count)
     corrections = Corrections.checked(keyframes, pins, cine, prior)
-    searching = find_starts(cine, prior, corrections.contours.get(0, {}))
-    starts = yield from portion(searching, 0, _SEARCHING)
+    given = corrections.contours.get(0, {})
+    starts = yield from portion(find_starts(cine, prior, given), 0, _SEARCHING / 2)
+    if starts.presence < _SURE and not given:
+        looking = _in_either_half(frames, cine, valid, prior, max(starts.presence, 0.5))
+        cine, starts = (yield from portion(looking, _SEARCHING / 2, _SEARCHING)) or (cine, starts)
     seen = yield from portion(observe(cine, prior, starts), _SEARCHING, 1)
     appearance = prior.locator.appearance
     presence = np.array([appearance.presence(fit) for fit in seen.fits])
@@ -100,7 +106,7 @@ def heart_steps(
     own = np.array([appearance.confidence(fit, 0) for fit in seen.fits])
     confidence = np.where(lost, 0, np.minimum(own, 2 * smoothed.agreement))
     classes = np.average([fit.classes for fit in seen.fits], axis=0, weights=presence + 1e-9)
-    is_heart = bool(np.mean(presence >= LOST_BELOW) >= _LEAST_SEEN)
+    is_heart = _shows_a_heart(presence)
     evidence = Evidence(cine, prior, seen, smoothed.sets, confidence, lost, classes, is_heart)
     analysis = HeartAnalysis(evidence, Corrections({}, {}), spacing, frame_time, phases, view)
     if phases is not None and appearance.is_paired:
@@ -119,6 +125,30 @@ def biplane(four_chamber: HeartAnalysis, two_chamber: HeartAnalysis) -> Row:
     if not isinstance(four_chamber, HeartAnalysis) or not isinstance(two_chamber, HeartAnalysis):
         raise InputError("Both views must be results of analyse_heart.")
     return biplane_summary(four_chamber.measurements, two_chamber.measurements)
+
+
+def _in_either_half(
+    frames: FramesLike, cine: Cine, valid: MaskLike | None, prior: Prior, whole: float
+) -> Steps[tuple[Cine, Starts] | None]:
+    """The left half of a split screen, or else the right, if it shows a heart more surely."""
+    first = cine.first
+    middle = (first.sector[:, 1].min() + first.sector[:, 1].max()) / 2
+    left = np.broadcast_to(np.arange(first.shape[1]) < middle, first.shape)
+    for side, half in enumerate((left, ~left)):
+        if not (half := half if valid is None else half & check_mask(valid)).any():
+            continue
+        pane = Cine(frames, 0, first.scale, half)
+        starts = yield from portion(find_starts(pane, prior, {}), side / 2, (side + 1) / 2)
+        # A chamber that the split cuts is part of one picture.
+        columns = starts.field.pixels(starts.sets)[..., 1]
+        if starts.presence > whole + _HALF_GAIN and ((columns < middle) != side).all():
+            return pane, starts
+    return None
+
+
+def _shows_a_heart(presence: Array) -> bool:
+    in_a_row = np.convolve(presence >= _SURE, np.ones(_SURE_RUN)).max()
+    return bool(np.mean(presence >= LOST_BELOW) >= _LEAST_SEEN or in_a_row == _SURE_RUN)
 
 
 def _checked_prior(prior: Prior | None) -> Prior:

@@ -11,7 +11,7 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, PointsLike, Shape
 from napari_usseg.geometry.bending import bell
 from napari_usseg.geometry.contours import anticlockwise, centroid, untangle
-from napari_usseg.geometry.masks import rasterise, trace
+from napari_usseg.geometry.masks import bounds, rasterise, trace
 from napari_usseg.geometry.outline import Outline, OutlineLike
 from napari_usseg.geometry.topology import contains
 from napari_usseg.image.frame import Frame
@@ -30,6 +30,7 @@ Pins: TypeAlias = Mapping[int, PointsLike | Mapping[str, PointsLike]]
 
 _WHOLE_WITHIN = 0.25  # of the way from ED to ES: frames this alike get a correction whole
 _LEAST_SWING = 0.05  # of the cavity's area, so that noise in a still clip is no beat
+_BETWEEN = -0.7  # cosine of the ways to the wall and to the cavity, from a pixel between them
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,10 @@ class Corrections:
     ) -> tuple[Array, dict[int, dict[int, Array]]]:
         """The corrected upright outline sets, and by frame and structure the exact contours."""
         exact: dict[int, dict[int, Array]] = {}
-        automatic = sets
-        for structure in sorted({*self.contours, *self.pins}):
+        automatic, contours = sets, self._with_cavities(sets, prior, field, frame.shape)
+        for structure in sorted({*contours, *self.pins}):
             own, changes = prior[list(prior.structures)[structure]], {}
-            given, pins = self.contours.get(structure, {}), self.pins.get(structure, {})
+            given, pins = contours.get(structure, {}), self.pins.get(structure, {})
             for index in {*given, *pins}:
                 contour = given.get(index)
                 if contour is None:
@@ -91,6 +92,21 @@ class Corrections:
                     change[:, earlier] -= undone[:, earlier]
             sets = sets + change
         return sets, exact
+
+    def _with_cavities(
+        self, sets: Array, prior: Prior, field: Field, shape: Shape
+    ) -> dict[int, dict[int, Array]]:
+        """The contours, and a cavity within each horseshoe that came without one."""
+        cavities = dict(self.contours.get(0, {}))
+        for structure, name in enumerate(prior.structures):
+            walls = self.contours.get(structure, {}) if prior[name].wraps_first else {}
+            for index in walls.keys() - cavities.keys():
+                found = prior.contour_of(field, sets[index])
+                if _is_outer(walls[index], found):
+                    continue
+                if (inside := _inside_of(walls[index], found, shape)) is not None:
+                    cavities[index] = inside
+        return self.contours | ({0: cavities} if cavities else {})
 
 
 def spread_in_time(changes: dict[int, Array], sets: Array) -> Array:
@@ -115,11 +131,13 @@ def time_weights(frames: Array, areas: Array) -> Array:
 
 
 def _split(given: object, frame: Frame, prior: Prior) -> object:
-    """A label image with several values as masks by name; anything else as it is."""
+    """A label image as masks by name; anything else, such as a mask of 1 or 255, as it is."""
     if isinstance(given, Mapping | Outline):
         return given
     labels = as_numbers(given, "keyframe")
-    if labels.shape != frame.shape or len(np.unique(labels[labels != 0])) < 2:
+    values = set(np.unique(labels[labels != 0]).tolist())
+    is_mask = len(values) < 2 and not (values - {1}) & set(prior.structures.values())
+    if labels.shape != frame.shape or is_mask:
         return given
     masks = {name: labels == value for name, value in prior.structures.items()}
     if not any(mask.any() for mask in masks.values()):
@@ -135,9 +153,35 @@ def _by_structure(given: object, prior: Prior) -> dict:
 
 def outside_of(wall: Array, cavity: Array, shape: Shape) -> Array:
     """The outer border of a wall that was given as that border, or as a horseshoe."""
-    if contains(wall, centroid(cavity)[None])[0]:
-        return wall
+    return wall if _is_outer(wall, cavity) else trace(_filled(wall, cavity, shape))
+
+
+def _is_outer(wall: Array, cavity: Array) -> bool:
+    return bool(contains(wall, centroid(cavity)[None])[0])
+
+
+def _inside_of(wall: Array, cavity: Array, shape: Shape) -> Array | None:
+    """The cavity that a horseshoe leaves, with its base where `cavity` has it."""
     from scipy import ndimage
 
-    both = rasterise(wall, shape) | rasterise(cavity, shape)
-    return trace(both | ndimage.binary_closing(both, iterations=3))
+    inside = ndimage.binary_opening(_filled(wall, cavity, shape) & ~rasterise(wall, shape))
+    return trace(inside) if inside.any() else None
+
+
+def _filled(wall: Array, cavity: Array, shape: Shape) -> Array:
+    """The mask of a horseshoe, the cavity, and any gap where the cavity does not reach the wall."""
+    from scipy import ndimage
+
+    muscle, blood = rasterise(wall, shape), rasterise(cavity, shape)
+    both = muscle | blood
+    if not (muscle.any() and blood.any()):
+        return both
+    box = bounds(both)
+    to_muscle, to_blood = (
+        ndimage.distance_transform_edt(~mask[box], return_distances=False, return_indices=True)
+        - np.indices(mask[box].shape)
+        for mask in (muscle, blood)
+    )
+    lengths = np.hypot(*to_muscle) * np.hypot(*to_blood)
+    both[box] |= (to_muscle * to_blood).sum(axis=0) < _BETWEEN * lengths
+    return ndimage.binary_fill_holes(both | ndimage.binary_closing(both, iterations=3))

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -31,6 +32,8 @@ from napari_usseg.workflow.tracking.wall import Wall
 _FRAMES_PER_SEARCH, _FEWEST_SEARCHES = 20, 3
 _NEAREST_SEARCHES = 7  # that set a frame's start, so that it follows a probe that moves
 _SAME_PLACE = 0.4  # mean distance in object sizes between a cavity's outlines in any two phases
+_FOUND, _LEAST_PRESENCE = 0.5, 0.25  # of the best search, and of any other beside it
+_SPLICE = 0.6  # of the range of sizes, in one frame
 _ROUGH_MOVES, _VIEWS, _PAIRED_MOVES = 2, 2, 2
 _BLOCK = 6  # frames that the networks see in one batch
 _EXPECTED_MOTION = 0.5  # of the way between two frames' outlines, at which speckle is first sought
@@ -40,12 +43,16 @@ _LOCAL_MOTION = 1.0, 0.5
 
 @dataclass(frozen=True)
 class Starts:
-    """Upright outline sets from which nearby frames start: `sets[i]` belongs to `frames[i]`."""
+    """Upright outline sets from which nearby frames start: `sets[i]` belongs to `frames[i]`.
+
+    `presence` says, from 0 to 1, how surely the searches found a heart.
+    """
 
     field: Field
     frames: Array
     sets: Array
     merits: Array
+    presence: float
 
     def at(self, frame: int) -> Array:
         """The mean of the sets near a frame that agree with most others there."""
@@ -93,6 +100,10 @@ def find_starts(cine: Cine, prior: Prior, keyframes: dict[int, Array]) -> Steps[
         with serial_blas:
             found.append([prior.locator.search(cine.read(index), prompt) for prompt in prompts])
         yield Step("Finding the heart", done / len(frames))
+    presence = np.array([max(map(prior.locator.appearance.presence, fits)) for fits in found])
+    # Blank frames, and those of another view, must not outvote the ones that show the heart.
+    shown = presence >= _LEAST_PRESENCE * presence.max() * (presence.max() > _FOUND)
+    frames, found = frames[shown], list(compress(found, shown))
     way = prior.locator.likeliest(np.array([[fit.merit for fit in fits] for fits in found]))
     field, fits = prompts[way].field, [each[way] for each in found]
     sets, merits = np.array([f.outlines for f in fits]), np.array([f.merit for f in fits])
@@ -101,7 +112,7 @@ def find_starts(cine: Cine, prior: Prior, keyframes: dict[int, Array]) -> Steps[
         images = [cine.read(index) for index in frames.tolist()]
         tried = [fit_frames(prior, field, images, np.array([one] * len(sets))) for one in sets]
         merits = np.mean([[fit.merit for fit in row] for row in tried], axis=1)
-    starts = Starts(field, frames, sets, merits)
+    starts = Starts(field, frames, sets, merits, float(np.median(presence[shown])))
     if not keyframes:
         return starts
     given = np.array([prior.around(field, contour) for contour in keyframes.values()])
@@ -134,7 +145,16 @@ def observe(cine: Cine, prior: Prior, starts: Starts) -> Steps[Observations]:
                 correlation[index] = match.score
             last = texture, cavity
         yield Step(f"Frame {index}", (index + 1) / cine.count, cavity, index)
+    correlation[_splices(fits)] = 0
     return Observations(field, fits, motion, correlation, changes.frozen(cine.count))
+
+
+def _splices(fits: list[Fit]) -> Array:
+    """The frames on which the cavity leaps to another size and stays, as where a loop restarts."""
+    sizes = ol.size_of(np.array([fit.outlines[0] for fit in fits]))
+    steps = np.abs(np.diff(sizes))
+    least = np.maximum(_SPLICE * np.ptp(sizes), 2 * np.maximum(steps[:-2], steps[2:]))
+    return np.flatnonzero(steps[1:-1] > least) + 2
 
 
 def fit_frames(

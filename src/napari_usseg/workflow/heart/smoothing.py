@@ -52,7 +52,7 @@ def smooth(seen: Observations, presence: Array) -> SmoothOutlines:
     observed = np.array([fit.outlines for fit in seen.fits])
     spread = np.array([fit.spread for fit in seen.fits])
     relative = (presence + 0.01) / (presence.max() + 0.01)
-    precision = (np.median(spread) / spread) ** 2 * relative[:, None, None]
+    precision = (np.median(spread[relative > 0.5]) / spread) ** 2 * relative[:, None, None]
     links = links_of(seen)
     motion, by_motion = np.zeros_like(observed), np.full(observed.shape, _LEAST_WEIGHT)
     motion[:, 0] = seen.motion * (links > 0)[:, None]
