@@ -110,6 +110,16 @@ def test_two_windows_on_one_scan_overwrite_nothing():
     assert outlines == [second.outlines(1), first.outlines(1)]
 
 
+def test_two_windows_that_take_turns_keep_one_copy_of_each_others_work():
+    windows = opened(), opened()
+    for frame in range(3):
+        for shift, (reading, autosave) in enumerate(windows):
+            reading.draw(TRIANGLE + shift, frame=frame)
+            autosave.flush()
+    outlines = [each.outlines(1) for each in windows[1][1].exam.readings]
+    assert outlines == [windows[1][0].outlines(1), windows[0][0].outlines(1)]
+
+
 def test_a_damaged_file_is_kept_and_named():
     reading, autosave = opened()
     reading.draw(TRIANGLE)

@@ -188,6 +188,10 @@ class Autosave:
             is_scaled = source.spacing and not source.scan and "calibration" not in study.settings
             reading.restore(replace(study, spacing=None) if is_scaled else study, opened.referred)
             if blank is None:
+                for old in exam.readings_of(source):  # another window's, before its last edit
+                    is_copy = old is not chosen and _AUTOSAVED in old.observer
+                    if is_copy and not _holds_more(old.snapshot(collect_paint=False), [reading]):
+                        exam.remove(old)
                 name = f"{study.observer.partition(_AUTOSAVED)[0].strip()} {_AUTOSAVED}".strip()
                 reading.observer = exam.unused_observer(source, name)
             exam.add(reading)
@@ -195,7 +199,7 @@ class Autosave:
         if studies:
             exam.choose(chosen)
             names = [r.observer for r in exam.readings_of(source) if r is not chosen]
-            aside = " and ".join(f'"{name}"' for name in names if _AUTOSAVED in name)
+            aside = " or ".join(f'"{name}"' for name in names if _AUTOSAVED in name)
             how = f"differs, and is the reading named {aside}" if aside else _BACK
             self.notes.append(f"Earlier work on {source.name} {how}.")
 

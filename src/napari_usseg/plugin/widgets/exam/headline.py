@@ -66,7 +66,9 @@ class Headline(QWidget):
         elif not (reading.records or reading.kind):
             self._show({}, "Press Analyse.")
         elif _is_in_biplane(exam, reading) and reading.results().kind == "heart":
-            self._show_results(reading.results(), exam.summary, ["Biplane"], [])
+            people = {each.observer for each in exam.pairing if each and _is_by_hand(each)}
+            warnings = ["The two views are by different observers"] * (len(people) > 1)
+            self._show_results(reading.results(), exam.summary, ["Biplane"], warnings)
         elif problem := reading.results().problem:
             self._show({}, "", problem)
         else:
@@ -122,6 +124,10 @@ class Headline(QWidget):
             tile.setToolTip(heading(name))
         warning = warning and f"<span style='color: {DOUBT}'>{escape(warning)}</span>"
         self.caption.setText(" · ".join(filter(None, [escape(caption), warning])))
+
+
+def _is_by_hand(reading: Annotation) -> bool:
+    return any(record.keyframe for record in reading.records.values())
 
 
 def _is_in_biplane(exam: Exam, reading: Annotation) -> bool:
