@@ -19,7 +19,7 @@ def is_burned_in(model: WallModel, frames: list[Frame]) -> bool:
     """Whether much of the walls stays the same in `frames`, although the scan does not."""
     if len(frames) < 2:
         return False
-    offsets = np.linspace(0, max(diameter_of(model.vertices(model.points)) / 4, 5), 12)
+    offsets = np.linspace(0, max(float(diameter_of(model.vertices(model.points))) / 4, 5), 12)
     patches = [Patch.around(frame, model.points, offsets[-1] + 2) for frame in frames]
     walls = np.array([each.profiles(model.points, model.normals, offsets, 1) for each in patches])
     side = 8 * _TILES
