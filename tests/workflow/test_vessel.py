@@ -248,3 +248,13 @@ def test_a_gap_between_lines_of_text_is_no_vessel():
     vessel = us.analyse_vessel(screen, (frames.shape[1] + 50, 96))
     assert vessel.lost.all() and "no vessel" in vessel.summary["problem"]
     assert_close(us.analyse_vessel(screen, cine.centre()).diameter, cine.diameter)
+
+
+@pytest.mark.parametrize(("inside", "is_vessel"), [(60, False), (30, True)])
+def test_a_layer_as_grey_as_the_tissue_round_it_is_no_vessel(inside, is_vessel):
+    levels = np.full((200, 1), 70.0)
+    levels[76:124], levels[80:120] = 200, inside
+    image = levels + np.random.default_rng(0).normal(0, 4, (200, 300))
+    image[:10] = 0
+    diameter = us.analyse_vessel([image], (100, 150)).diameter[0]
+    assert diameter == pytest.approx(40, abs=1) if is_vessel else np.isnan(diameter)

@@ -13,8 +13,8 @@ from napari_usseg.geometry.outline import Outline
 from napari_usseg.geometry.prompt import check_on_image
 from napari_usseg.image.frame import Frame
 from napari_usseg.workflow.tracking.cine import Cine
-from napari_usseg.workflow.vessel.burned_in import is_burned_in
 from napari_usseg.workflow.vessel.finding import longitudinal_walls
+from napari_usseg.workflow.vessel.lookalikes import holds_tissue, is_burned_in
 from napari_usseg.workflow.vessel.profiles import Patch
 from napari_usseg.workflow.vessel.transverse import transverse_wall
 from napari_usseg.workflow.vessel.walls import WallModel, diameter_of
@@ -43,7 +43,8 @@ def found_keyframe(cine: Cine, point: Array) -> dict[int, WallKeyframe]:
         frame = cine.read(index)
         for find in finders:
             if (walls := find(frame, point)) is not None:
-                model = WallModel.of(walls)
+                if holds_tissue(model := WallModel.of(walls), frame):
+                    continue
                 found.append((max(_hidden_share(frame, model), _CLEAR), index, model))
                 finders = finders[: finders.index(find) + 1]
                 break

@@ -1,4 +1,4 @@
-"""Tell a vessel's walls from text and lines on the screen, which stay while the echoes change."""
+"""Tell a vessel from what has its shape: a gap between lines of text, or a layer of muscle."""
 
 import numpy as np
 
@@ -13,6 +13,27 @@ from napari_usseg.workflow.vessel.walls import WallModel, diameter_of
 _STILL = 0.15  # of the scan's change
 _MOST_STILL = 0.3  # of the stretches of wall that show anything
 _STRETCHES, _TILES = 8, 12
+# Of the wall's grey level. The lumens of that artery and of the training carotids reach 0.03, with
+# a spread of 0.09; layers of muscle beside the artery reach 0.3.
+_GREY_LUMEN, _UNEVEN_LUMEN = 0.2, 0.16
+_LIKE_TISSUE = 0.6  # of the grey level beyond the walls
+
+
+def holds_tissue(model: WallModel, frame: Frame) -> bool:
+    """Whether the lumen is as grey as what lies round it, or a ring has bright echoes within."""
+    size = float(diameter_of(model.vertices(model.points)))
+    patch = Patch.around(frame, model.points, size)
+    lumen, wall, beyond = (
+        np.ma.masked_invalid(patch.profiles(model.points, model.normals, size * offsets, 1))
+        for offsets in np.linspace((-0.5, 0, 0.4), (-0.15, 0.25, 1), 12).T
+    )
+    if not (lumen.count() and wall.count() and beyond.count()):
+        return False
+    screen = _overview(frame)
+    black = np.quantile(np.append(screen[np.isfinite(screen)], lumen.min()), 0.02)
+    inside, edge, outside = (np.ma.median(x) - black for x in (lumen, wall.max(axis=1), beyond))
+    is_uneven = model.count == 1 and lumen.std() > _UNEVEN_LUMEN * edge
+    return bool(is_uneven or inside > max(_GREY_LUMEN * edge, _LIKE_TISSUE * outside))
 
 
 def is_burned_in(model: WallModel, frames: list[Frame]) -> bool:
@@ -22,15 +43,18 @@ def is_burned_in(model: WallModel, frames: list[Frame]) -> bool:
     offsets = np.linspace(0, max(float(diameter_of(model.vertices(model.points))) / 4, 5), 12)
     patches = [Patch.around(frame, model.points, offsets[-1] + 2) for frame in frames]
     walls = np.array([each.profiles(model.points, model.normals, offsets, 1) for each in patches])
-    side = 8 * _TILES
-    window = Window(np.zeros(2), (np.array(frames[0].shape) - 1) / side, (side, side))
-    screens = np.array([frame.pick(window) for frame in frames])
+    screens = np.array([_overview(frame) for frame in frames])
     tiles = screens.reshape(-1, _TILES, 8, _TILES, 8).swapaxes(2, 3)
     own = _changes(walls.reshape(len(frames), _STRETCHES, -1))
     usual = _changes(tiles.reshape(len(frames), _TILES**2, -1))
     if not len(own) or not len(usual):
         return False
     return bool(np.mean(own < _STILL * np.quantile(usual, 0.75)) > _MOST_STILL)
+
+
+def _overview(frame: Frame) -> Array:
+    side = 8 * _TILES
+    return frame.pick(Window(np.zeros(2), (np.array(frame.shape) - 1) / side, (side, side)))
 
 
 def _changes(samples: Array) -> Array:
