@@ -58,6 +58,11 @@ def test_a_further_click_chooses_between_them(nested, side, radius):
     assert all(each.mask[click] == (side == "inside") for each in (result, *result.alternatives))
 
 
+def test_an_empty_list_of_further_clicks_changes_nothing(nested):
+    result = us.segment(nested, CENTRE, inside=[], outside=[])
+    assert np.array_equal(result.contour, us.segment(nested, CENTRE).contour)
+
+
 def test_a_further_click_beyond_the_image_is_refused(nested):
     with pytest.raises(us.InputError, match="outside point lies beyond"):
         us.segment(nested, CENTRE, outside=[(-4, 10)])
@@ -69,6 +74,15 @@ def test_a_box_round_nothing_gives_about_its_ellipse_and_no_confidence():
         result = us.segment(speckle(np.full((300, 340), 40), seed), box=box)
         assert us.dice(result.mask, rasterise(ellipse_in(box), (300, 340))) > 0.9
         assert result.confidence < 0.5
+
+
+@pytest.mark.parametrize("noise", ["rayleigh", "normal", "uniform"])
+@pytest.mark.parametrize("shape", [(128, 128), (500, 600)])
+def test_a_click_in_pure_noise_has_no_confidence(noise, shape):
+    rng = np.random.default_rng(0)
+    for _ in range(12):
+        result = us.segment(getattr(rng, noise)(size=shape), rng.uniform(0.4, 0.6, 2) * shape)
+        assert max(each.confidence for each in (result, *result.alternatives)) < 0.2
 
 
 def test_a_long_thin_structure_goes_to_the_snake():

@@ -1,6 +1,7 @@
 """How far to trust an outline, and which stretches of it to check."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
@@ -26,6 +27,9 @@ _CHANCE = 10.0  # the contrast that an engine finds in pure speckle, times the s
 _HALF_CONFIDENT = 0.65  # the mean contrast that gives a confidence of 0.5
 _LEAST_CONTRAST = 0.02  # a thin rim or a texture makes no step, and may still be right
 
+# Set by hand. In noise, blocks differ as much as their cells imply: a ratio of 1, give or take 0.2.
+_BLOCK_CELLS, _FEWEST_BLOCKS, _NOISE_RATIO = 6, 16, 2.0
+
 
 def estimate_confidence(contour: Array, task: Task, is_whole: bool = True) -> tuple[float, Array]:
     """Roughly the chance that a contour is right, and for each vertex whether it is doubtful.
@@ -46,6 +50,8 @@ def estimate_confidence(contour: Array, task: Task, is_whole: bool = True) -> tu
     confidence = placement.confidence
     if task.prior is not None and task.prior.is_general:
         confidence = _weighed(confidence, _by_contrast(contour, frame, size)[0])
+        if _is_only_noise(contour, frame, size):  # the networks take the image's edge for a border
+            confidence = 0.0
     nearest = contours.nearest_on(placement.contour, contour)[1].astype(int)
     spread = placement.spread[nearest % len(placement.spread)]
     return confidence, (spread > _DOUBTFUL_ERROR * size) | (confidence < 0.1)
@@ -57,10 +63,27 @@ def _weighed(confidence: float, contrast: float) -> float:
     return weighed / (weighed + 1 - confidence)
 
 
+def _surroundings(contour: Array, frame: Frame, size: float) -> tuple[Window, float]:
+    """The window that holds a contour and the bands beside it, and the size of its cells."""
+    cell = max(size, np.ptp(contour * frame.aspect, axis=0).max() / 4) / _CELLS_PER_SIZE
+    return Window.around(contour, frame.aspect, cell, _DEPTHS[-1] * size + cell), cell
+
+
+def _is_only_noise(contour: Array, frame: Frame, size: float) -> bool:
+    """Whether an F test finds neither the grey level nor its spread to vary round a contour."""
+    grey = frame.pick(_surroundings(contour, frame, size)[0]).astype(float)
+    tiles = sliding_window_view(grey, (_BLOCK_CELLS, _BLOCK_CELLS))[::_BLOCK_CELLS, ::_BLOCK_CELLS]
+    blocks = tiles.reshape(-1, _BLOCK_CELLS**2)
+    blocks = blocks[~np.isnan(blocks).any(axis=1)]
+    return len(blocks) >= _FEWEST_BLOCKS and all(
+        _BLOCK_CELLS**2 * each.mean(axis=1).var() <= _NOISE_RATIO * each.var(axis=1).mean()
+        for each in (blocks, np.abs(blocks - blocks.mean()))
+    )
+
+
 def _by_contrast(contour: Array, frame: Frame, size: float) -> tuple[float, Array]:
     """A confidence from the step in grey level across the border, and the doubtful vertices."""
-    cell = max(size, np.ptp(contour * frame.aspect, axis=0).max() / 4) / _CELLS_PER_SIZE
-    window = Window.around(contour, frame.aspect, cell, _DEPTHS[-1] * size + cell)
+    window, cell = _surroundings(contour, frame, size)
     grey, cells = frame.pick(window).astype(float), window.to_cells(contour)
     ring = contours.resample(cells, _STRETCHES * _POINTS_PER_STRETCH)
     offsets = np.multiply.outer(np.outer((-1, 1), _DEPTHS * size / cell), contours.normals(ring))

@@ -45,6 +45,8 @@ class Edits:
 def _strokes(marks: MaskLike | PointsLike, shape: Shape, side: str) -> Array:
     """A mask of the image, from such a mask or from (k, 2) clicks."""
     values = as_numbers(marks, f"{side} mask")
+    if values.shape == (0,):  # an empty list of clicks
+        values = values.reshape(0, 2)
     if values.shape == tuple(shape) or values.shape[1:] != (2,) or values.dtype == bool:
         return check_mask(values, shape, f"{side} mask")
     pixels = np.rint(check_points(values, f"{side} points"))
