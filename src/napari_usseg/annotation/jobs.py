@@ -51,11 +51,13 @@ def segmenting(
     record: Record,
     prior: Prior | None,
     other_size: bool = False,
+    keep_size: bool = False,
     **options: Any,
 ) -> Steps[Segmentation]:
     """Segment from the record's prompt, or else from its outline, keeping its hand edits.
 
-    With `other_size`, the result is the alternative that comes after the record's outline.
+    With `other_size`, the result is the alternative that comes after the record's outline. With
+    `keep_size`, it is the one nearest to that outline, which the user may have chosen.
     """
     prompt, outline = record.prompt, record.outline
     if outline is not None and not (outline.is_polygon or _is_split_by_strokes(record, outline)):
@@ -73,15 +75,21 @@ def segmenting(
     arguments |= {} if prompt is None else {prompt.kind: prompt.points}
     arguments |= _hand_edits(record, source.frame_shape) | options
     result = yield from segment_steps(source.frames[frame], prior=prior, **arguments)
-    return _next_alternative(result, record) if other_size else result
-
-
-def _next_alternative(result: Segmentation, record: Record) -> Segmentation:
-    if not result.alternatives or record.outline is None:
+    if outline is not None and result.alternatives:
+        if other_size or (keep_size and record.method == result.method == "appearance"):
+            return _alternative(result, outline, after=int(other_size))
+    elif other_size and prompt is not None and prompt.kind == "point":
         raise InputError("No other size is plausible here. Draw a box round what you mean.")
-    sizes, shown = (result, *result.alternatives), record.outline.to_mask(result.mask.shape)
-    now = np.argmin([np.count_nonzero(each.mask ^ shown) for each in sizes])
-    return sizes[(now + 1) % len(sizes)]
+    elif other_size:
+        raise InputError("Only a click has other sizes. Click inside the structure first.")
+    return result
+
+
+def _alternative(result: Segmentation, shown: Outline, after: int) -> Segmentation:
+    """Of the result and its alternatives, that which comes `after` the nearest to `shown`."""
+    sizes, mask = (result, *result.alternatives), shown.to_mask(result.mask.shape)
+    now = np.argmin([np.count_nonzero(each.mask ^ mask) for each in sizes])
+    return sizes[(now + after) % len(sizes)]
 
 
 def segmented(record: Record, result: Segmentation) -> Record:

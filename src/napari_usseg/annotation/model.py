@@ -285,6 +285,7 @@ class Annotation(Reading):
             if given.chosen or (at.label == 1 and 1 not in values):
                 at = Key(given.value, at.frame)
         prior = given and self.prior_for(at.label, given)
+        options["keep_size"] = prompt is None
         is_click = prompt is not None and prompt.kind == "point"
         if not options.pop("replace", False) and is_click and self.kind and self[at].outline:
             raise InputError(
@@ -311,9 +312,10 @@ class Annotation(Reading):
                     record = replace(record, doubtful=None)
                 record = replace(record, outline=outline)
             used = prior
-            if prior is None and result.method == "appearance" and not self.state.model:
+            if prior is None and result.method == "appearance":
                 used = general_prior()  # so that reports name its terms
-            self.commit(self._with_neighbours(at, record, labels, prior), self._described(at, used))
+            changes = self._with_neighbours(at, record, labels, prior)
+            self.commit(changes, self._described(at, used, changes))
 
         return RecordJob(self, at, compute, apply)
 
@@ -440,8 +442,8 @@ class Annotation(Reading):
         found = neighbours.neighbour_records(labels, records, key.label, prior)
         return {key: record} | {Key(label, key.frame): each for label, each in found.items()}
 
-    def _described(self, key: Key, prior: Prior | None) -> ReadingState:
-        """The state with the prior as its model, and its names for structures that have none."""
+    def _described(self, key: Key, prior: Prior | None, changes: Changes) -> ReadingState:
+        """The state with the prior among its models, and its names for unnamed structures."""
         found = {}
         if prior is not None and neighbours.is_joint(prior, key.label):
             chosen = self.choices.prior
@@ -451,7 +453,8 @@ class Annotation(Reading):
             found = {key.label: replace(self.structure(key.label), measure="ventricle")}
         state = self.state
         is_analysed = state.kind and self.records
-        model = state.model if is_analysed or prior is None else model_columns(prior)
+        earlier = state.model if self.records.keys() - changes.keys() else None
+        model = state.model if is_analysed or prior is None else model_columns(prior, earlier)
         return replace(state, structures=found | dict(state.structures), model=model)
 
 

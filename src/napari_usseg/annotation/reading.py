@@ -392,12 +392,20 @@ CALIBRATION = ("spacing", "aspect", "frame_time")
 """The fields of a `Source` that the user can set."""
 
 
-def model_columns(prior: Prior | None) -> Row:
-    """This release's version, and the name and terms of a prior."""
+def model_columns(prior: Prior | None, earlier: Row | None = None) -> Row:
+    """This release's version, and the name and terms of a prior.
+
+    `earlier` are the columns of outlines that stay, whose models and terms still apply.
+    """
     name = prior and reference_to(prior)
     if prior is not None and name not in (prior.fingerprint, BUILT_IN):
         name = f"{name} {prior.fingerprint}"
-    return {"version": _version(), "model": name, "model_terms": prior and prior.terms}
+    columns = {"version": _version(), "model": name, "model_terms": prior and prior.terms}
+    for column in ("model", "model_terms"):
+        before, now = (earlier or {}).get(column), columns[column]
+        if before:
+            columns[column] = before if not now or now in before else f"{before} | {now}"
+    return columns
 
 
 @cache

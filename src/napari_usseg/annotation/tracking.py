@@ -34,7 +34,7 @@ class TrackingJob:
         prior = prior and store.prior_for(key.label, prior)
         if prior is not None and prior.wraps_first:  # it knows the outer border, not the wall
             prior = None
-        self._model = model_columns(prior)
+        self._model = model_columns(prior, store.state.model)
         options = source.setting_at(outline.vertices) | options | {"prior": prior}
         self.steps = track_steps(source.frames, outline, start, keyframes=others, **options)
 
