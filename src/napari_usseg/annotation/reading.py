@@ -392,7 +392,7 @@ CALIBRATION = ("spacing", "aspect", "frame_time")
 """The fields of a `Source` that the user can set."""
 
 
-def model_columns(prior: Prior | None, earlier: Row | None = None) -> Row:
+def model_columns(prior: Prior | None, earlier: Mapping[str, Any] | None = None) -> Row:
     """This release's version, and the name and terms of a prior.
 
     `earlier` are the columns of outlines that stay, whose models and terms still apply.
