@@ -38,7 +38,7 @@ nav:
       - privacy.md
       - study.md
       - api.md
-      - figures.md
+      - benchmarks.md
   - Methods:
       - methods/snake.md
       - methods/variational.md
