@@ -151,7 +151,7 @@ def test_every_kind_of_mark_brings_its_echoes_in(apart):
         frame = Frame(image)
         frame.include(mark)
         assert rasterise(frame.sector, image.shape)[ring].all()
-    assert dice(us.segment(image, (240, 500)).mask, radius < 56) > 0.9
+    assert dice(us.segment(image, (240, 500)).mask, radius < 60) > 0.92  # either edge of the ring
 
 
 def test_an_outline_on_echoes_apart_from_the_rest_is_tracked(apart):

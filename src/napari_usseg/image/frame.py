@@ -14,7 +14,7 @@ from napari_usseg.base.types import (
     Spacing,
     SpacingLike,
 )
-from napari_usseg.geometry.contours import ellipse_in, resample, transposed
+from napari_usseg.geometry.contours import ellipse_in, resample, transposed, whole_image
 from napari_usseg.geometry.masks import bounds, rasterise
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.geometry.window import Window
@@ -62,6 +62,8 @@ class Frame:
         size = pixel_size(spacing)
         self.aspect: Array = size / size.min()
         """A pixel's (height, width), the smaller being 1. `points * aspect` is isotropic."""
+        self.pane: Array | None = None
+        """The polygon round the declared pane that `include` chose, if any."""
         if sector is not None:
             self.sector = sector
 
@@ -84,6 +86,8 @@ class Frame:
         groups = [points for points in map(_points_of, marks) if len(points)]
         if groups and (pane := pane_mask(self._image, groups[0])) is not None:
             self.valid = pane if self.valid is None else self.valid & pane
+            rows, cols = bounds(pane)
+            self.pane = whole_image(pane[rows, cols].shape) + np.array([rows.start, cols.start])
         for points in groups:
             self.sector = extend_sector(self.sector, points, self.pixels, self.valid)
 

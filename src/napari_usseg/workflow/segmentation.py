@@ -22,7 +22,7 @@ from napari_usseg.snake.options import SnakeOptions
 from napari_usseg.variational.options import VariationalOptions
 from napari_usseg.workflow.any_structure import place_with_edits, suits_general_model
 from napari_usseg.workflow.confidence import estimate_confidence
-from napari_usseg.workflow.constraints.apply import apply_constraints
+from napari_usseg.workflow.constraints.apply import apply_constraints, confined
 from napari_usseg.workflow.result import EngineResult, Segmentation
 from napari_usseg.workflow.segmenters.registry import METHODS, SEGMENTERS
 from napari_usseg.workflow.segmenters.symmetry import symmetrically
@@ -176,7 +176,9 @@ def _solve_vessel(task: Task) -> Steps[Segmentation | None]:
 
 
 def _finished(task: Task, outline: EngineResult, method: str) -> Segmentation:
-    found = apply_constraints(anticlockwise(untangle(outline.contour)), task.edits, task.frame)
+    found = anticlockwise(untangle(outline.contour))
+    found = confined(found, task) if method == "appearance" else found
+    found = apply_constraints(found, task.edits, task.frame)
     labels = None
     if task.prior is None or task.placement is None:
         mask = rasterise(found, task.frame.shape)

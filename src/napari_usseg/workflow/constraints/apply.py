@@ -55,11 +55,14 @@ def constrained_placement(expected: Placement, task: Task) -> Placement:
 def confined(contour: Array, task: Task) -> Array:
     """The contour with its vertices outside the scan moved onto the scan's edge.
 
-    Pins stay, and a prior may carry an outline across that edge, as experts do.
+    Pins stay, and a prior may carry an outline across that edge, as experts do. The general
+    model still keeps to its pane.
     """
-    if task.placement is not None:
-        return contour
     sector = task.frame.sector
+    if task.placement is not None:
+        if task.frame.pane is None or task.prior is None or not task.prior.is_general:
+            return contour
+        sector = task.frame.pane
     strays = contours.beyond(sector, contour) & ~is_among(contour, task.edits.pins)
     if not strays.any():
         return contour
