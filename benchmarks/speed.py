@@ -68,8 +68,8 @@ def still_times(image, mask, prior):
     inside = mask[box_crop(box)]
     cost = cost_difference(amplitudes, *fit_noise_models("rayleigh", amplitudes, [inside, ~inside]))
     return {
-        "snake, box": segment(box=box),
-        "snake, click": segment(point=np.argwhere(mask).mean(axis=0)),
+        "general model, box": segment(box=box),
+        "general model, click": segment(point=np.argwhere(mask).mean(axis=0)),
         "variational with a shape prior, box": segment(box=box, prior=us.ventricle_prior()),
         "learned appearance, box": segment(box=box, prior=prior),
         "*scikit-image's morphological Chan-Vese*": milliseconds(chan_vese, image, box),
@@ -152,7 +152,7 @@ def start_up(scratch, prior):
     loading = "from napari_usseg.plugin.warm_up import warm_up"
     rows = [
         ["`import napari_usseg`", seconds("import napari_usseg")],
-        ["import and a first snake", seconds(first + "(200, 256))")],
+        ["import and a first click", seconds(first + "(200, 256))")],
         [
             "import and a first learned outline",
             seconds(first + "prior=us.load_prior('lv.usprior'))"),
