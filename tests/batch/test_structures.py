@@ -37,6 +37,7 @@ def test_segment_gives_the_labels_that_the_function_does(stills, heart, run, res
     areas = np.bincount(expected.ravel())[1:] * np.prod(heart.spacing)
     np.testing.assert_allclose(rows.area_mm2, areas, rtol=0.02)
     assert rows.volume_ml.notna().tolist() == [True, False, False]
+    assert "non-commercial" in Path("out/review.html").read_text(encoding="utf-8")
     before = snapshot()
     Path("out/masks/a.nii.gz").unlink()
     run("segment in --prior heart --out out")

@@ -62,7 +62,8 @@ class CohortRequest:
         workers = Workers(self.workers, self.scheduler, self.wait)
         with folder.locked():
             reports = run_cases(partial(_do_case, settings), cases, folder, SUMMARIES, workers)
-            return publish(cases, reports, skipped, folder)
+            terms = open_prior(settings.prior).terms if settings.prior else ""
+            return publish(cases, reports, skipped, folder, terms)
 
     def _check_masks_are_not_inputs(self, cases: list[Case]) -> None:
         masks = (self.out / "masks").resolve()

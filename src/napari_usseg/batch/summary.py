@@ -38,8 +38,12 @@ def publish(
     reports: dict[str, CaseReport],
     skipped: dict[str, str],
     folder: OutputFolder,
+    terms: str,
 ) -> RunSummary:
-    """Write the table and the sheet, holding one result in memory at a time."""
+    """Write the table and the sheet, holding one result in memory at a time.
+
+    `terms` are those of the chosen prior, if it has any.
+    """
 
     def result_of(case: Case) -> CaseResult:
         return CaseResult(**folder.result(case))
@@ -74,6 +78,7 @@ def publish(
             f"median {statistics.median(values):.3f} over {len(values)} files."
             for title, values in scores.items()
         ),
+        *([f"The prior's terms: {terms}"] if terms else []),
     ]
     ranked = sorted(done, key=lambda case: confidences[case.name])
     cards = ((case.file, result_of(case)) for case in ranked)
