@@ -179,3 +179,18 @@ def test_a_study_that_names_no_scan_waits_for_the_users_word(user, tmp_path):
     assert exam.opener.confirm.isVisibleTo(exam)
     user.press(exam.opener.confirm)
     assert user.labels().any()
+
+
+def test_a_scan_that_is_shown_after_a_layer_was_selected_stays_in_view(user):
+    first, second = (user.viewer.add_image(phantoms.ventricle(64, seed).image) for seed in (1, 2))
+    user.dock("Exam")
+    user.viewer.layers.selection.active = first
+    user.wait()
+    assert user.workspace.view.layer is first
+    user.state.show_scan(second)
+    user.wait()
+    user.viewer.layers.selection.active = None
+    user.viewer.layers.selection.active = second
+    user.state.show_scan(first)
+    user.wait()
+    assert user.workspace.view.layer is first

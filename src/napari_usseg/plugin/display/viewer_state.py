@@ -163,7 +163,9 @@ class ViewerState:
 
     def show_scan(self, image: Image) -> Workspace:
         """Work on this image, and hide the scans that overlap it along with their outlines."""
-        workspace = self.open(image)
+        workspace, selection = self.open(image), self.viewer.layers.selection
+        if selection.active in self.scans:  # or the Exam panel would go back to the selected scan
+            selection.active = image
         covered = self.scans[: self.scans.index(image)]
         for each in self.workspaces:
             scan = each.view.layer
