@@ -6,7 +6,7 @@ For each point x, the sum over frames t of three terms is minimised:
     m_t |x_t - x_(t-1) - u_t|^2            u: the speckle's motion, on the cavity only
     a_t |x_(t-1) - 2 x_t + x_(t+1)|^2      where the speckle shows that the frames are consecutive
 
-The system is banded, and no frame is a start, so the result is the same in either direction.
+The system is banded, and it treats all frames alike: none is a start.
 """
 
 from dataclasses import dataclass
@@ -58,13 +58,11 @@ def smooth(seen: Observations, presence: Array) -> SmoothOutlines:
     motion[:, 0] = seen.motion * (links > 0)[:, None]
     by_motion[:, 0] += _MOTION_WEIGHT * links[:, None]
     by_acceleration = _ACCELERATION_WEIGHT * (links[1:-1] * links[2:])[:, None, None]
-    agreement = _first_agreement(observed)
+    agreement = with_median = _first_agreement(observed)
     for _ in range(_ROUNDS):
         weights = precision * agreement[:, None, None] + _LEAST_WEIGHT**2
         sets = solve_chain(observed, weights, motion[1:], by_motion[1:], by_acceleration)
-        agreement = np.minimum(
-            _agreement(distances(observed, sets)), _first_agreement(observed) ** 0.5
-        )
+        agreement = np.minimum(_agreement(distances(observed, sets)), with_median**0.5)
     return SmoothOutlines(sets, agreement, _support(presence * np.minimum(4 * agreement, 1), links))
 
 
