@@ -173,6 +173,25 @@ def untangle(contour: Array) -> Array:
     return contour
 
 
+def convex_hull(points: Array) -> Array:
+    """The anticlockwise hull of points, by Andrew's monotone chain.
+
+    SciPy's is no faster on a contour, and takes 0.1 s to import.
+    """
+    ordered, hull = sorted(points.tolist()), []
+    for side in (ordered, ordered[::-1]):
+        chain: list[tuple[float, float]] = []
+        for row, col in side:
+            while len(chain) > 1:
+                (row0, col0), (row1, col1) = chain[-2:]
+                if (row1 - row0) * (col - col0) > (col1 - col0) * (row - row0):
+                    break
+                chain.pop()
+            chain.append((row, col))
+        hull += chain[:-1]
+    return np.array(hull)
+
+
 def beyond(convex: Array, points: Array) -> Array:
     """Which of `points` lie outside a convex anticlockwise polygon."""
     outward = (following(convex) - convex)[:, ::-1] * (1, -1)

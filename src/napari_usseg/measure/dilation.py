@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import ndimage
 
 from napari_usseg.base.checks import as_numbers
 from napari_usseg.base.errors import InputError
@@ -89,7 +89,7 @@ def flow_mediated_dilation(times: Array, diameters: Array, protocol: Protocol) -
 
 def _smoothed(times: Array, diameters: Array) -> Array:
     """A running median of three, which removes single wrong beats, and then a running mean."""
-    sums = np.r_[0, ndimage.median_filter(diameters, 3, mode="mirror").cumsum()]
+    sums = np.r_[0, scipy.ndimage.median_filter(diameters, 3, mode="mirror").cumsum()]
     first = times.searchsorted(times - _WINDOW_SECONDS / 2)
     last = times.searchsorted(times + _WINDOW_SECONDS / 2, side="right")
     return (sums[last] - sums[first]) / (last - first)

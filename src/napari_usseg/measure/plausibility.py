@@ -1,9 +1,8 @@
 """Whether an outline can be a lumen, or a left ventricle's cavity in an apical view."""
 
 import numpy as np
-from scipy.spatial import ConvexHull
 
-from napari_usseg.geometry.contours import second_moments, signed_area
+from napari_usseg.geometry.contours import convex_hull, second_moments, signed_area
 from napari_usseg.geometry.outline import Outline
 
 # Set by hand: stray pixels and papillary muscles pass.
@@ -35,7 +34,7 @@ def cavity_problem(outline: Outline, *, may_be_round: bool = False) -> str | Non
     if problem := lumen_problem(outline):
         return problem
     contour = outline.contour
-    if signed_area(contour) < _LEAST_SOLIDITY * ConvexHull(contour).volume:
+    if signed_area(contour) < _LEAST_SOLIDITY * signed_area(convex_hull(contour)):
         return "The outline is hollow, as the myocardium is. Choose the label of the cavity."
     across, along = np.sqrt(np.linalg.eigvalsh(second_moments(contour)))
     if along > _MOST_ELONGATION * across:

@@ -7,7 +7,7 @@ unlike a ventricle's beats, pulses are found by their prominence within one peri
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage, signal
+import scipy
 
 from napari_usseg.base.types import Array
 
@@ -56,7 +56,7 @@ def find_pulses(diameter: Array, times: Array | None = None) -> list[Pulse]:
     step = float(np.median(steps))
     repeat = _period(filled, step)
     period = repeat or max(min(len(filled) - 3, 1 / step), 2)
-    curve = signal.savgol_filter(filled, max(int(_SMOOTHING * period), 3) // 2 * 2 + 1, 2)
+    curve = scipy.signal.savgol_filter(filled, max(int(_SMOOTHING * period), 3) // 2 * 2 + 1, 2)
     faintest = (_FAINTEST if repeat else _FAINTEST_ALONE) * float(np.median(curve))
     peaks = _peaks(curve, period, max(faintest, _NOISE_PROMINENCE * _noise(diameter)))
     starts = np.maximum(peaks - round(_LONGEST_RISE * period), np.r_[0, peaks[:-1]])
@@ -78,13 +78,17 @@ def find_pulses(diameter: Array, times: Array | None = None) -> list[Pulse]:
 
 def _period(curve: Array, frame_time: float) -> float | None:
     """The frames of one pulse, from the autocorrelation; None where nothing repeats."""
-    fast = curve - ndimage.gaussian_filter1d(curve, min(_SLOW_SECONDS / frame_time, len(curve)))
+    fast = curve - scipy.ndimage.gaussian_filter1d(
+        curve, min(_SLOW_SECONDS / frame_time, len(curve))
+    )
     shortest, longest = (round(seconds / frame_time) for seconds in _PERIOD_SECONDS)
     # A jump of the probe must not outweigh the pulses.
     limit = np.quantile(np.abs(fast), 0.9)
     fast = fast.clip(-limit, limit)
-    likeness = signal.correlate(fast, fast)[len(fast) - 1 :][: longest + 2]
-    lags = signal.find_peaks(likeness, height=0.1 * likeness[0], prominence=0.2 * likeness[0])[0]
+    likeness = scipy.signal.correlate(fast, fast)[len(fast) - 1 :][: longest + 2]
+    lags = scipy.signal.find_peaks(
+        likeness, height=0.1 * likeness[0], prominence=0.2 * likeness[0]
+    )[0]
     lags = lags[lags >= shortest]
     if not len(lags):
         return None
@@ -99,7 +103,7 @@ def _noise(diameter: Array) -> float:
 
 
 def _peaks(curve: Array, period: float, least: float) -> Array:
-    peaks = signal.find_peaks(curve, distance=max(_SHORTEST * period, 1))[0]
+    peaks = scipy.signal.find_peaks(curve, distance=max(_SHORTEST * period, 1))[0]
     if not len(peaks):
         return peaks
     # A clip may end soon after a peak, so the rise before it counts for more than the fall.
@@ -109,13 +113,13 @@ def _peaks(curve: Array, period: float, least: float) -> Array:
     heights = np.minimum(heights, 4 * falls)
     if np.quantile(heights, 0.75) < least:
         return peaks[:0]
-    usual = ndimage.percentile_filter(heights, 75, _NEIGHBOURS, mode="reflect")
+    usual = scipy.ndimage.percentile_filter(heights, 75, _NEIGHBOURS, mode="reflect")
     return peaks[heights >= _LEAST_PROMINENCE * np.maximum(usual, least)]
 
 
 def _gaps(known: Array, longest: int) -> Array:
     """The frames in runs of more than `longest` lost ones."""
-    return ndimage.binary_opening(~known, np.ones(longest + 1, dtype=bool))
+    return scipy.ndimage.binary_opening(~known, np.ones(longest + 1, dtype=bool))
 
 
 def _starts_at_rest(curve: Array, peak: int, next_ed: int | None) -> bool:

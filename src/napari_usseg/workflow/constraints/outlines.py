@@ -1,7 +1,7 @@
 """Apply pins and strokes to any `Outline`: each path takes the edits that are nearest to it."""
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
@@ -130,8 +130,8 @@ def _separate(strokes: Strokes, outline: Outline) -> list[Array]:
     """The (n, 2) pixels of each connected stroke that has some on the wrong side."""
     covered, found = strokes.covered(outline.paths), []
     for painted, wrong in ((strokes.inside, ~covered), (strokes.outside, covered)):
-        labels, _ = ndimage.label(painted, np.ones((3, 3)))
-        pixels = ndimage.value_indices(labels, ignore_value=0)
+        labels, _ = scipy.ndimage.label(painted, np.ones((3, 3)))
+        pixels = scipy.ndimage.value_indices(labels, ignore_value=0)
         found += [np.transpose(pixels[i]) for i in np.unique(labels[painted & wrong])]
     return [each + strokes.origin for each in found]
 

@@ -12,7 +12,7 @@ The system is banded, and it treats all frames alike: none is a start.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solveh_banded
+import scipy
 
 from napari_usseg.base.types import Array
 from napari_usseg.prior import outlines as ol
@@ -121,7 +121,7 @@ def solve_chain(
                 bands[j - i, i : count - 2 + i] += stencil[i] * stencil[j] * bend_weights
     # The chains follow one another in one system, with zeros where one ends.
     flat = np.moveaxis(right, 0, -1).ravel()
-    parts = solveh_banded(
+    parts = scipy.linalg.solveh_banded(
         np.moveaxis(bands, 1, -1).reshape(3, -1), np.c_[flat.real, flat.imag], lower=True
     )
     solution = parts @ (1, 1j) if np.iscomplexobj(right) else parts[:, 0]

@@ -1,7 +1,7 @@
 """Find the frames in which the picture stands still, because the scanner was frozen."""
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.window import Window
@@ -70,7 +70,7 @@ def _repeats(changes: Array) -> Array:
     quiet = changes <= _STILL * usual
     moving = np.flatnonzero(changes > _STILL * usual)
     # A vessel at rest is quiet too, but it slows down gradually. A freeze begins or ends at once.
-    for (run,) in ndimage.find_objects(ndimage.label(quiet)[0]):
+    for (run,) in scipy.ndimage.find_objects(scipy.ndimage.label(quiet)[0]):
         split = moving.searchsorted(run.start)
         sides = (moving[:split][-3:], moving[split:][:3])
         around = max((np.median(changes[side]) for side in sides if len(side) == 3), default=0)

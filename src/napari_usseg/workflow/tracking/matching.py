@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array
@@ -49,8 +49,8 @@ class Texture:
         known = np.isfinite(grey)
         grey = np.where(known, grey, 0)
         both = np.stack([grey / (np.abs(grey).max() or 1), known], dtype=np.float32)
-        fine = ndimage.gaussian_filter(both, band.blur, truncate=2.5, axes=(1, 2))
-        wide = ndimage.uniform_filter(both, band.background, axes=(1, 2))
+        fine = scipy.ndimage.gaussian_filter(both, band.blur, truncate=2.5, axes=(1, 2))
+        wide = scipy.ndimage.uniform_filter(both, band.background, axes=(1, 2))
         cells = fine[0] / np.maximum(fine[1], _FLAT) - wide[0] / np.maximum(wide[1], _FLAT)
         return cls(window, band, cells * (known & (np.abs(cells) > _FLAT)))
 

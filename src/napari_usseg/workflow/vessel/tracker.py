@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import path_length
@@ -136,7 +136,7 @@ class WallTracker:
             return patch
         grey = np.where(hidden, np.float32(self._blood), patch.grey)
         # Colour that meets a wall also hides the blurred foot of its echo.
-        return replace(patch, grey=np.where(hidden, ndimage.uniform_filter(grey, 3), grey))
+        return replace(patch, grey=np.where(hidden, scipy.ndimage.uniform_filter(grey, 3), grey))
 
     def _is_echo(self, patch: Patch, fit: _Fit) -> bool:
         """Whether a fit follows the walls, and not the edge of colour that spills over them."""
@@ -165,7 +165,7 @@ class WallTracker:
         """The pose after the rigid move and widening that match best."""
         gradients = self._gradients(patch, pose, self._reach)
         scores, seen = correlate(gradients, self._templates, self._taper)
-        scores = ndimage.maximum_filter1d(scores * seen**0.25, _GRID)
+        scores = scipy.ndimage.maximum_filter1d(scores * seen**0.25, _GRID)
         totals = scores.take(self._lookup) @ self._weights - self._costs * self._weights.sum()
         moved = pose.copy()
         moved[:3] += self._moves[totals.argmax()]
@@ -225,7 +225,7 @@ def _pool(gradients: Array, is_clear: Array, sections: float) -> Array:
     weights = np.where(is_clear, 1, _COLOURED) * np.isfinite(gradients)
     mode = "wrap" if len(gradients) == 1 else "reflect"
     sums, shares = (
-        ndimage.gaussian_filter1d(each, sections, axis=1, mode=mode)
+        scipy.ndimage.gaussian_filter1d(each, sections, axis=1, mode=mode)
         for each in (np.nan_to_num(gradients) * weights, weights)
     )
     return sums / np.maximum(shares, 1e-6)
