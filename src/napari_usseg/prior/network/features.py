@@ -102,10 +102,11 @@ def describe(
             move *= 15 * to_local[items, marked]
             first, values = _SHAPE_END + 3 * index, (np.ones(move.shape), move.real, move.imag)
             features[marked, :, items, first : first + 3] = np.stack(values, axis=-1)
+    sets, to_local = np.ascontiguousarray(sets), np.ascontiguousarray(to_local)  # one signature
     if borders > 1:
-        _describe_neighbours(np.ascontiguousarray(sets), to_local, _PROMPT_END, features)
+        _describe_neighbours(sets, to_local, _PROMPT_END, features)
     if partners is not None:
-        _describe_partners(np.ascontiguousarray(sets), to_local, partners, features)
+        _describe_partners(sets, to_local, partners, features)
     return features
 
 

@@ -156,26 +156,48 @@ def _edges(profile: Array, least: float) -> Array:
     """The first rise near each expected wall, in widths; NaN unless it is a wall."""
     middle, half, play = len(profile) // 2, round(0.5 / _SAMPLE), round(_PLAY / _SAMPLE)
     lumen = profile[middle - half + play + 2 : middle + half - play - 1]
-    edges = np.full(2, np.nan)
+    dark = _mean(lumen)
+    edges = np.empty(2)
     for wall in range(2):
-        way = 2 * wall - 1
-        rises = profile[middle::way][half - play - 1 : half + play + 3] - lumen.mean()
-        level = _FIRST_ECHO * np.nanmax(rises)
-        if rises[0] < level and np.nanmax(rises) > max(least, 2 * (lumen.max() - lumen.mean())):
-            at = np.argmax(rises >= level)
-            part = (rises[at] - level) / (rises[at] - rises[at - 1])
+        way, edges[wall] = 2 * wall - 1, np.nan
+        near = profile[middle::way][half - play - 1 : half + play + 3]
+        rise = _highest(near) - dark
+        level = dark + _FIRST_ECHO * rise
+        if near[0] < level and rise > max(least, 2 * (_highest(lumen) - dark)):
+            at = 1
+            while not near[at] >= level:
+                at += 1
+            part = (near[at] - level) / (near[at] - near[at - 1])
             edges[wall] = way * (half - play - 1 + at - part) * _SAMPLE
     return edges
 
 
 @kernel
-def _best_strip(grey: Array, click: Array, least: float, half_lengths: Array) -> Array:
+def _mean(values: Array) -> float:
+    total = 0.0
+    for value in values:
+        total += value
+    return total / len(values)
+
+
+@kernel
+def _highest(values: Array) -> float:
+    """The maximum, with NaN left out."""
+    highest = -np.inf
+    for value in values:
+        if value > highest:
+            highest = value
+    return highest
+
+
+@kernel
+def _best_strip(grey: Array, click: Array, least: float, half_lengths: Array) -> tuple[float, ...]:
     """Of strips through the click, the one that shows a dark band best.
 
     Returns the band's contrast, its angle, the offsets of its edges in cells, and the rise to its
     fainter wall.
     """
-    best = np.zeros(5)
+    best = 0.0, 0.0, 0.0, 0.0, 0.0
     means, squares = np.empty(2 * _BINS + 1), np.empty(2 * _BINS + 1)
     for half_length in half_lengths:
         size = 2 * half_length / _BINS
@@ -187,11 +209,12 @@ def _best_strip(grey: Array, click: Array, least: float, half_lengths: Array) ->
             if not 0.35 * _BINS <= high - low <= _BINS:
                 continue
             inside = slice(_BINS + int(low) + 1, _BINS + int(high))
-            spread = np.sqrt(max(squares[inside].mean() - means[inside].mean() ** 2, 0.0))
+            lumen = _mean(means[inside])
+            spread = np.sqrt(max(_mean(squares[inside]) - lumen * lumen, 0.0))
             rise = min(low_rise, high_rise)
             contrast = rise / (spread + 0.3 * least)
-            if contrast > best[0] and means[inside].mean() < BRIGHTEST_LUMEN * rise:
-                best[:] = (contrast, angle, low * size, high * size, rise)
+            if contrast > best[0] and lumen < BRIGHTEST_LUMEN * rise:
+                best = contrast, angle, low * size, high * size, rise
     return best
 
 
