@@ -132,7 +132,9 @@ def filed_as(exam, *paths):
     [
         (("d/patient01_4CH.nii", "d/patient03_2CH.nii"), None, True),
         (("case1/a.avi", "case2/a.avi"), None, True),
-        (("Roe/a.avi", "Doe/b.avi"), "biplane", True),
+        (("Roe/a.avi", "Doe/b.avi"), None, True),
+        (("d/Roe_4CH.avi", "d/Doe_2CH.avi"), None, False),
+        (("1/a.avi", "2/b.avi"), "biplane", True),
         (("case1/p2_4CH.avi", "case1/p2_2CH.avi"), "biplane", False),
         (("case1/p2_4CH.avi", "case1/2CH.avi"), "biplane", False),
         (("Roe/4CH/a.avi", "Roe/2CH/b.avi"), "biplane", False),

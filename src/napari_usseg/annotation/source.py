@@ -13,6 +13,7 @@ from napari_usseg.base.types import Array, FramesLike, PixelAspect, PointsLike, 
 from napari_usseg.io import names
 from napari_usseg.io.frames import Frames, still_or_cine
 from napari_usseg.io.grouping import are_two_patients, in_one_folder
+from napari_usseg.io.personal_names import may_name_two_people
 from napari_usseg.io.recognition import pixel_signature, same_pixels, scan_fingerprint
 from napari_usseg.io.scan import Scan
 
@@ -104,6 +105,12 @@ class Source:
         if self.path and other.path and are_two_patients(self.path, other.path):
             return "patients"
         return None
+
+    def may_be_named_apart(self, other: "Source") -> bool:
+        """Whether the files' names may be those of two people, and no header says otherwise."""
+        if not (self.path and other.path) or self._shares_identity(other):
+            return False
+        return may_name_two_people(self.path, other.path)
 
     def is_filed_apart(self, other: "Source") -> bool:
         """Whether both are files in different folders, and no header says that they belong."""

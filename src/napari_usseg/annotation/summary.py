@@ -15,6 +15,8 @@ from napari_usseg.measure.heart_outlines import HeartOutlines
 from napari_usseg.measure.tables import Row
 
 VIEWS = ("4CH", "2CH")
+SAME_PATIENT = "same_patient"
+"""In a reading's settings: the user has said that its scan is of the exam's patient."""
 
 _VALUES = (
     *("ef_pct", "edv_ml", "esv_ml", "sv_ml", "atrial_volume_ml", "mass_g"),
@@ -24,6 +26,10 @@ _NO_SCAN = "There is no scan."
 _NO_CINE = "There is no cine, and a still shows no beat."
 _NOT_ANALYSED = "No scan has been analysed yet."
 _TWO_PATIENTS = "The headers or paths name more than one patient. Open one patient at a time."
+_TWO_NAMES = (
+    "The scans' names may be those of different patients. If they are one patient's, pair two "
+    "views, or give the command --trust-folders."
+)
 _TWO_FOLDERS = (
     "Several folders each hold both views, so they may be of several patients or visits. "
     "Open one folder, or pair two views."
@@ -121,6 +127,8 @@ def _summarised(
         values, used = {"problem": _TWO_PATIENTS}, []
     elif not stated and _has_second_pair(hearts):
         values, used = {"problem": _TWO_FOLDERS}, []
+    elif not stated and _has_two_names(usable):
+        values, used = {"problem": _TWO_NAMES}, []
     else:
         values, used = _heart_values(usable, *(stated or best_pair(hearts)))
     row = {name: values.get(name) for name in ("method", *_VALUES)}
@@ -132,6 +140,12 @@ def _summarised(
         row = dict.fromkeys(indexed(row, 100, 100)) | row
     problems = {name: values.get(name) for name in ("atrial_problem", "biplane_problem", "problem")}
     return row | _trust(used) | problems, used
+
+
+def _has_two_names(planes: Sequence[Plane]) -> bool:
+    readings = (plane.readings[0] for plane in planes)
+    sources = [each.source for each in readings if not each.settings.get(SAME_PATIENT)]
+    return any(one.may_be_named_apart(other) for one, other in combinations(sources, 2))
 
 
 def _has_second_pair(hearts: Sequence[Reading]) -> bool:
