@@ -23,7 +23,8 @@ def preceding(values: Array) -> Array:
 
 def edges_of(paths: Sequence[Array]) -> Array:
     """The (n, 4) start and end of every edge of some contours."""
-    return _plain(np.concatenate([np.hstack((path, following(path))) for path in paths]))
+    edges = [np.concatenate((path, following(path)), axis=1) for path in paths]
+    return _plain(edges[0] if len(edges) == 1 else np.concatenate(edges))
 
 
 def closed_path(contour: Array) -> Array:
@@ -59,7 +60,14 @@ def radius_of(contour: Array) -> float:
 
 def corners_of(points: Array) -> Array:
     """The top-left and bottom-right corners of the box around `points`."""
-    return np.array([points.min(axis=0), points.max(axis=0)])
+    axes = np.ascontiguousarray(points.T)  # NumPy reduces along rows many times faster
+    return np.array([axes.min(axis=1), axes.max(axis=1)])
+
+
+def extent_of(points: Array) -> float:
+    """The longer side of the box around `points`."""
+    (top, left), (bottom, right) = corners_of(points).tolist()
+    return max(bottom - top, right - left)
 
 
 def transposed(contour: Array) -> Array:
@@ -122,9 +130,10 @@ def apart(these: Array, those: Array, period: float) -> Array:
 
 def along(path: Array, fractions: Array) -> Array:
     """Points at `fractions` (0 to 1) of the length of an open path."""
-    arc = np.concatenate(([0.0], np.cumsum(np.hypot(*np.diff(path, axis=0).T))))
-    at = fractions * arc[-1]
-    return np.stack([np.interp(at, arc, path[:, 0]), np.interp(at, arc, path[:, 1])], axis=1)
+    line = _plain(path).view(complex)[:, 0]
+    arc = np.zeros(len(line))
+    np.abs(line[1:] - line[:-1]).cumsum(out=arc[1:])
+    return np.interp(fractions * arc[-1], arc, line)[:, None].view(float)
 
 
 def resample(contour: Array, count: int) -> Array:

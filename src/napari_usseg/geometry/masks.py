@@ -18,7 +18,7 @@ def rasterise(contour: Array | Sequence[Array], shape: Shape) -> Array:
     """The mask of the pixels inside one contour or several, by the even-odd rule."""
     paths = contour if len(contour) and np.ndim(contour[0]) == 2 else [np.asarray(contour)]
     mask = np.zeros(shape, dtype=bool)
-    _fill(edges_of(list(paths)) - _NUDGE, mask)
+    _fill(edges_of(list(paths)) - _NUDGE, np.full(shape[0], -1), mask.view(np.uint8))
     return mask
 
 
@@ -109,26 +109,24 @@ def _borders(mask: Array, most: int) -> list[Array]:
 
 
 @kernel
-def _fill(edges: Array, mask: Array) -> None:
+def _fill(edges: Array, unpaired: Array, mask: Array) -> None:
+    """Flip each row between pairs of its crossings. Any pairing gives the even-odd rule.
+
+    `unpaired` holds, for each row, the column of a crossing that waits for another, or -1.
+    """
     rows, cols = mask.shape
-    top, bottom, left, right = rows, 0, cols, 0
-    # Mark where each edge crosses each row, then sweep the marks along the rows.
     for i in range(len(edges)):
         row0, col0, row1, col1 = edges[i, 0], edges[i, 1], edges[i, 2], edges[i, 3]
         first = int(np.ceil(min(max(min(row0, row1), 0.0), rows)))
         last = int(np.ceil(min(max(max(row0, row1), 0.0), rows)))
         for row in range(first, last):
             crossing = col0 + (row - row0) * (col1 - col0) / (row1 - row0)
-            col = int(np.ceil(min(max(crossing, 0.0), cols)))
-            if col < cols:
-                mask[row, col] = not mask[row, col]
-            top, bottom = min(top, row), max(bottom, row + 1)
-            left, right = min(left, col), max(right, min(col + 1, cols))
-    for row in range(top, bottom):
-        inside = False
-        for col in range(left, right):
-            inside ^= mask[row, col]
-            mask[row, col] = inside
+            col, other = int(np.ceil(min(max(crossing, 0.0), cols))), unpaired[row]
+            unpaired[row] = col if other < 0 else -1
+            if other >= 0:
+                span = mask[row, min(col, other) : max(col, other)]
+                for at in range(len(span)):
+                    span[at] ^= 1
 
 
 @kernel

@@ -1,11 +1,13 @@
 """A grid of square physical cells over part of an image: where the engines work."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array, Shape
+from napari_usseg.geometry.contours import corners_of
 
 _MOST_PIXELS_PER_CELL = 4  # along each axis; more adds cost and no accuracy to a cell's mean
 
@@ -24,7 +26,7 @@ class Window:
 
         `aspect` is a pixel's (height, width); `cell` and `margin` are in the same unit.
         """
-        low, high = points.min(axis=0), points.max(axis=0)
+        low, high = corners_of(points)
         step = cell / aspect
         counts = np.ceil(((high - low) * aspect + 2 * margin) / cell).astype(int) + 1
         origin = (low + high - (counts - 1) * step) / 2
@@ -43,12 +45,12 @@ class Window:
 
         Unlike a mean, this keeps the speckle's statistics.
         """
-        rows, cols = (np.floor(self._centres(axis) + 0.5).astype(np.intp) for axis in (0, 1))
-        cells: Array = np.full(self.shape + image.shape[2:], fill, dtype=dtype)
+        rows, cols = self._nearest_pixels(0), self._nearest_pixels(1)
+        cells: Array = np.empty(self.shape + image.shape[2:], dtype)
         if abs(image.strides[0]) < abs(image.strides[1]):  # read along the memory's order
-            _gather(image.swapaxes(0, 1), cols, rows, cells.swapaxes(0, 1))
+            _gather(image.swapaxes(0, 1), cols, rows, fill, cells.swapaxes(0, 1))
         else:
-            _gather(image, rows, cols, cells)
+            _gather(image, rows, cols, fill, cells)
         return cells
 
     def share_of(self, mask: Array) -> Array:
@@ -65,39 +67,53 @@ class Window:
 
     def subdivided(self, stride: float = 1.0) -> "Window":
         """The same area with each cell split into parts about `stride` pixels in size."""
-        parts = np.clip(np.ceil(self.step / stride - 0.1), 1, _MOST_PIXELS_PER_CELL).astype(int)
-        step = self.step / parts
-        shape = (self.shape[0] * int(parts[0]), self.shape[1] * int(parts[1]))
+        down, across = (
+            min(max(math.ceil(size / stride - 0.1), 1), _MOST_PIXELS_PER_CELL)
+            for size in self.step.tolist()
+        )
+        step, shape = self.step / (down, across), (self.shape[0] * down, self.shape[1] * across)
         return Window(self.origin - (self.step - step) / 2, step, shape)
 
     def mean_of(self, parts: Array) -> Array:
         """Each cell's mean of `parts`, values on the subdivided window, leaving out NaN."""
-        cells = np.empty(self.shape, dtype=np.float32)
-        _block_means(parts, cells)
+        if parts.shape == self.shape:
+            return parts
+        cells = np.empty(self.shape, np.float32)
+        _block_means(parts, *np.empty((2, parts.shape[1]), np.float32), cells)
         return cells
 
-    def _centres(self, axis: int) -> Array:
-        return self.origin[axis] + np.arange(self.shape[axis]) * self.step[axis]
+    def _nearest_pixels(self, axis: int) -> Array:
+        centres = self.origin[axis] + np.arange(self.shape[axis], dtype=float) * self.step[axis]
+        return np.floor(centres + 0.5).astype(np.intp)
 
 
-def _gather(image: Array, rows: Array, cols: Array, cells: Array) -> None:
-    """Copy the pixels at these ascending indices into `cells`, where the image has them."""
-    top, bottom = rows.searchsorted((0, image.shape[0]))
-    left, right = cols.searchsorted((0, image.shape[1]))
+def _gather(image: Array, rows: Array, cols: Array, fill: float, cells: Array) -> None:
+    """Copy the pixels at these ascending indices into `cells`, and `fill` beyond the image."""
+    top, bottom = rows.searchsorted((0, image.shape[0])).tolist()
+    left, right = cols.searchsorted((0, image.shape[1])).tolist()
+    if (bottom - top, right - left) != cells.shape[:2]:
+        cells.fill(fill)
     if top < bottom and left < right:
         strip = image[rows[top:bottom], cols[left] : cols[right - 1] + 1]
         cells[top:bottom, left:right] = strip.take(cols[left:right] - cols[left], axis=1)
 
 
 @kernel
-def _block_means(parts: Array, cells: Array) -> None:
+def _block_means(parts: Array, totals: Array, counts: Array, cells: Array) -> None:
+    """Each row of blocks is first summed down into `totals` and `counts`, which is vectorised."""
     height, width = parts.shape[0] // cells.shape[0], parts.shape[1] // cells.shape[1]
+    zero, one = np.float32(0), np.float32(1)
     for row in range(cells.shape[0]):
+        for col in range(len(totals)):
+            totals[col] = counts[col] = zero
+        for down in range(height):
+            line = parts[row * height + down]
+            for col in range(len(totals)):
+                is_known = not np.isnan(line[col])
+                totals[col] += line[col] if is_known else zero
+                counts[col] += one if is_known else zero
         for col in range(cells.shape[1]):
-            total, count = 0.0, 0
-            for r in range(row * height, (row + 1) * height):
-                for c in range(col * width, (col + 1) * width):
-                    if not np.isnan(parts[r, c]):
-                        total += parts[r, c]
-                        count += 1
-            cells[row, col] = total / count if count else np.nan
+            total = count = zero
+            for at in range(np.uint64(col * width), np.uint64((col + 1) * width)):
+                total, count = total + totals[at], count + counts[at]
+            cells[row, col] = total / count

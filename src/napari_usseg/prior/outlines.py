@@ -36,18 +36,18 @@ def as_complex(points: Array) -> Array:
 
 def as_points(outline: Array) -> Array:
     """Complex numbers as (..., 2) coordinates."""
-    return np.stack([outline.real, outline.imag], axis=-1)
+    return np.array(outline[..., None], complex, order="C").view(float)
 
 
 def size_of(outlines: Array) -> Array:
     """The square root of the enclosed area: the unit of everything that is learned."""
-    return np.sqrt(np.abs((outlines.conj() * outlines[..., NEXT]).imag.sum(axis=-1)) / 2)
+    return np.sqrt(np.abs(np.vecdot(outlines, outlines.take(NEXT, -1)).imag) / 2)
 
 
 def normals_of(outlines: Array) -> Array:
     """Outward unit normals."""
-    tangent = outlines[..., NEXT] - outlines[..., PREVIOUS]
-    return -1j * tangent / (np.abs(tangent) + 1e-12)
+    tangent = outlines.take(NEXT, -1) - outlines.take(PREVIOUS, -1)
+    return tangent * (-1j / (np.abs(tangent) + 1e-12))
 
 
 def across(outlines: Array, others: Array) -> Array:
@@ -101,7 +101,7 @@ def with_edited_border(outlines: Array, border: int, edited: Array) -> Array:
 
 def mirrored(outlines: Array) -> Array:
     """With left and right exchanged about column 0, and still anticlockwise."""
-    return outlines.conj()[..., MIRROR_ORDER]
+    return outlines.conj().take(MIRROR_ORDER, -1)
 
 
 def stretch(points: Array, factors: Array) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_usseg.base.types import Array
-from napari_usseg.geometry.contours import nearest_on
+from napari_usseg.geometry.contours import closed_path, nearest_on
 from napari_usseg.geometry.masks import rasterise
 from napari_usseg.geometry.window import Window
 
@@ -44,7 +44,7 @@ class Placement:
     def spread_at(self, positions: Array) -> Array:
         """The spread at positions on the contour, between its vertices too."""
         count = len(self.spread)
-        return np.interp(positions, np.arange(count), self.spread, period=count)
+        return np.interp(positions % count, np.arange(count + 1), closed_path(self.spread))
 
     def log_odds(self, window: Window, aspect: Array) -> Array:
         """For each cell, the log odds that it lies inside: the prior's term in both engines."""

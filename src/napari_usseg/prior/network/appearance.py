@@ -67,10 +67,10 @@ class Fit:
     def pooled(cls, answer: Answer, views: Array | slice) -> "Fit":
         """The consensus of all networks on some `views` of an answer."""
         sets, errors, found, classes = (part[:, views] for part in answer)
-        outlines = sets.mean(axis=(0, 1))
-        disagreement = ol.across(outlines, sets).std(axis=(0, 1))
-        errors, classes = errors.mean(axis=(0, 1)), classes.mean(axis=(0, 1))
-        return cls(outlines, errors, disagreement, float(found.mean()), classes)
+        outlines = _pooled(sets)
+        disagreement = np.sqrt(_pooled(ol.across(outlines, sets) ** 2))
+        found = float(found.sum()) / found.size
+        return cls(outlines, _pooled(errors), disagreement, found, _pooled(classes))
 
     @property
     def spread(self) -> Array:
@@ -151,19 +151,25 @@ class Appearance:
         *,
         views: int = len(_JITTER),
         paired: bool = False,
+        unfamiliarity: bool = True,
     ) -> list[Fit]:
         """Improve one outline set on each of the `pyramids`; they are already close.
 
         Each move averages up to four `views`. With `paired`, sets 2k and 2k + 1 are partners.
+        Without `unfamiliarity`, that of the fits is not measured.
         """
         items = np.arange(len(sets) * views)
         images, view = np.divmod(items, views)
         partners = (images ^ 1) * views + view if paired else None
+        jitter = _JITTER[view, None, None]
         for _ in range(moves):
-            jitter = _JITTER[view, None, None] * ol.size_of(sets[images, :1])[..., None]
-            answer, seen = self.move(pyramids, sets[images] + jitter, prompt, images, partners)
-            fits = [Fit.pooled(answer, images == image) for image in range(len(sets))]
-            sets = np.array([fit.outlines for fit in fits])
+            starts = sets[images] + jitter * ol.size_of(sets[:, :1, None])[images]
+            answer, seen = self.move(pyramids, starts, prompt, images, partners)
+            by_view = answer.sets.reshape(-1, len(sets), views, *sets.shape[1:]).swapaxes(1, 2)
+            sets = _pooled(by_view)
+        fits = [Fit.pooled(answer, slice(first, first + views)) for first in items[::views]]
+        if not unfamiliarity:
+            return fits
         distances = self.distribution.distances(seen).reshape(len(sets), views).mean(axis=1)
         return [replace(f, unfamiliarity=float(d)) for f, d in zip(fits, distances, strict=True)]
 
@@ -178,14 +184,15 @@ class Appearance:
         """Each network's answer for each outline set, and what it saw. Odd sets are mirrored."""
         count, borders, _ = sets.shape
         odd = np.arange(count) % 2 == 1
-        mirror = odd[:, None, None]
-        seen, prompts = np.where(mirror, ol.mirrored(sets), sets), Prompts.none(count)
+        seen = sets.astype(complex, order="C")
+        seen[1::2] = ol.mirrored(sets[1::2])
         if prompt is not None and prompt.kind in PROMPT_KINDS:
-            points = np.where(
-                mirror[:, 0], mirrored_prompt(prompt.kind, prompt.points), prompt.points
-            )
+            points = np.empty((count, len(prompt.points)), complex)
+            points[::2], points[1::2] = prompt.points, mirrored_prompt(prompt.kind, prompt.points)
             kind = list(PROMPT_KINDS).index(prompt.kind)
             prompts = Prompts(np.full(count, kind), points, np.full(count, prompt.border))
+        else:
+            prompts = Prompts.none(count)
         if not self.is_paired:
             partners = None
         elif partners is None:
@@ -193,10 +200,15 @@ class Appearance:
         features = describe(pyramids, Views.plain(odd, borders, images), seen, prompts, partners)
         outputs = np.array([layers.forward(weights, features) for weights in self.networks])
         moved, errors, found, classes = interpret(seen, outputs)
-        classes[:, odd, -1:] *= -1
-        moved = np.where(mirror, ol.mirrored(moved), moved)
-        errors = np.where(mirror, errors[..., ol.MIRROR_ORDER], errors)
+        classes[:, 1::2, -1:] *= -1
+        moved[:, 1::2] = ol.mirrored(moved[:, 1::2])
+        errors[:, 1::2] = errors[:, 1::2].take(ol.MIRROR_ORDER, -1)
         return Answer(moved, errors, found, classes), features
+
+
+def _pooled(values: Array) -> Array:
+    """The mean over networks and views. `mean` takes three times as long on arrays this small."""
+    return values.sum(axis=(0, 1)) / (values.shape[0] * values.shape[1])
 
 
 def _merit(errors: Array, disagreement: Array, found: Array | float) -> Array:

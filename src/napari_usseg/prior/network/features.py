@@ -17,6 +17,7 @@ from napari_usseg.prior.network.pyramids import ImagePyramids
 from napari_usseg.prior.network.sampling import CHANNELS, Views, sample
 from napari_usseg.prior.prompts import PROMPT_KINDS, fitted_to_prompt
 
+_KINDS = tuple(PROMPT_KINDS.items())
 _SHAPE_END = CHANNELS + 8
 _PROMPT_END = _SHAPE_END + 3 * len(PROMPT_KINDS)
 _PARTNER_COLUMNS = CHANNELS + 3
@@ -84,25 +85,20 @@ def describe(
     columns = input_count(borders, partners is not None)
     features = np.zeros((borders, ol.POINTS, batch, columns), dtype=np.float32)
     sample(pyramids, views, sets, features)
+    sets = np.ascontiguousarray(sets)
     normals = ol.normals_of(sets)
     to_local = normals.conj() / ol.size_of(sets)[..., None]
-    after, before = sets[..., ol.NEXT] - sets, sets[..., ol.PREVIOUS] - sets
-    radius = sets - sets.mean(axis=-1, keepdims=True)
-    # The constants bring each feature to about zero mean and unit spread.
-    bend, stride = 30 * (after + before) * to_local, 10 * (after - before) * to_local - 2.6j
-    shape = np.array([bend, stride, 6 * radius * to_local - 3.3, normals]).transpose(2, 3, 1, 0)
-    features[..., CHANNELS:_SHAPE_END:2] = shape.real
-    features[..., CHANNELS + 1 : _SHAPE_END : 2] = shape.imag
-    for index, (kind, length) in enumerate(PROMPT_KINDS.items()):
-        items = np.flatnonzero(prompts.kinds == index)
-        if len(items):
-            marked = prompts.borders[items]
-            outlines = sets[items, marked]
-            move = fitted_to_prompt(kind, outlines, prompts.points[items, :length]) - outlines
-            move *= 15 * to_local[items, marked]
-            first, values = _SHAPE_END + 3 * index, (np.ones(move.shape), move.real, move.imag)
-            features[marked, :, items, first : first + 3] = np.stack(values, axis=-1)
-    sets, to_local = np.ascontiguousarray(sets), np.ascontiguousarray(to_local)  # one signature
+    _describe_shape(sets, normals, to_local, features)
+    for index in set(prompts.kinds.tolist()) - {-1}:
+        kind, length = _KINDS[index]
+        items = (prompts.kinds == index).nonzero()[0]
+        marked = prompts.borders[items]
+        outlines = sets[items, marked]
+        move = fitted_to_prompt(kind, outlines, prompts.points[items, :length]) - outlines
+        move *= 15 * to_local[items, marked]
+        first = _SHAPE_END + 3 * index
+        features[marked, :, items, first] = 1
+        features[marked, :, items, first + 1 : first + 3] = ol.as_points(move)
     if borders > 1:
         _describe_neighbours(sets, to_local, _PROMPT_END, features)
     if partners is not None:
@@ -112,13 +108,34 @@ def describe(
 
 def interpret(sets: Array, output: Array) -> Answer:
     """What an `output` of (..., borders, POINTS, batch, columns) says about the outline `sets`."""
-    output = np.moveaxis(output, -2, -4)
-    outward, onward, log_error, found = np.moveaxis(output[..., :OUTPUTS], -1, 0).astype(float)
-    move = MOVE_UNIT * (outward + 1j * onward)
-    move /= np.maximum(np.abs(move) / _LONGEST_MOVE, 1)
-    moved = sets + move * ol.size_of(sets)[..., None] * ol.normals_of(sets)
-    errors = USUAL_ERROR * np.exp(np.clip(log_error, -4, 4))
-    return Answer(moved, errors, found, output[..., OUTPUTS:].mean(axis=(-3, -2)))
+    output = output.swapaxes(-2, -3).swapaxes(-3, -4)
+    values = output[..., :OUTPUTS].astype(float, order="C")
+    move = values.view(complex)[..., 0]
+    lengths = ol.size_of(sets)[..., None] / np.maximum(np.abs(move) / _LONGEST_MOVE, 1 / MOVE_UNIT)
+    moved = sets + move * lengths * ol.normals_of(sets)
+    errors = USUAL_ERROR * np.exp(np.minimum(np.maximum(values[..., 2], -4), 4))
+    classes = output[..., OUTPUTS:].sum(axis=(-3, -2)) / (sets.shape[1] * ol.POINTS)
+    return Answer(moved, errors, values[..., 3], classes)
+
+
+@kernel
+def _describe_shape(sets: Array, normals: Array, to_local: Array, features: Array) -> None:
+    """Each point's bend, stride and way from the centre in its local axes, and its normal."""
+    count = sets.shape[2]
+    for item in range(sets.shape[0]):
+        for border in range(sets.shape[1]):
+            outline, centre = sets[item, border], 0j
+            for point in range(count):
+                centre += outline[point] * (1 / count)
+            for point in range(count):
+                here, turn = outline[point], to_local[item, border, point]
+                after, before = outline[point + 1 - count] - here, outline[point - 1] - here
+                # The constants bring each feature to about zero mean and unit spread.
+                bend, stride = 30 * (after + before) * turn, 10 * (after - before) * turn - 2.6j
+                shape = bend, stride, 6 * (here - centre) * turn - 3.3, normals[item, border, point]
+                for k in range(len(shape)):
+                    features[border, point, item, CHANNELS + 2 * k] = shape[k].real
+                    features[border, point, item, CHANNELS + 2 * k + 1] = shape[k].imag
 
 
 @kernel

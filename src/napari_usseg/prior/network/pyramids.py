@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_usseg.base.jit import kernel
-from napari_usseg.base.types import Array
-from napari_usseg.geometry.contours import corners_of
+from napari_usseg.base.types import Array, Shape
+from napari_usseg.geometry.contours import corners_of, extent_of
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
 from napari_usseg.image.grey_scale import GreyScale
@@ -20,6 +20,7 @@ _STRIDE = 1.6  # pixels; a speckle grain is wider, so reading every pixel would 
 _HEADROOM = 6  # times the range up to the 98th percentile
 _FINEST_CELL = 0.7  # pixels
 _MOST_CELLS = 512  # along a side
+_OUTWARD = np.array([[-1], [1]])  # of the two corners of a box
 
 
 @dataclass(frozen=True)
@@ -54,59 +55,74 @@ class ImagePyramids:
 
         If `cropped`, it spends no cells beyond the image, nor any much finer than a pixel.
         """
-        size = float(np.median(ol.size_of(outlines)))
-        points = field.pixels(outlines.ravel())
-        extent = np.ptp(points * field.aspect, axis=0).max() + 2 * margin * size
+        sizes = sorted(ol.size_of(outlines).ravel().tolist())
+        size = (sizes[len(sizes) // 2] + sizes[(len(sizes) - 1) // 2]) / 2  # the median
+        corners = corners_of(field.pixels(outlines.ravel()))
+        extent = extent_of(corners * field.aspect) + 2 * margin * size
         cell = max(size / (CELLS_PER_SIZE * detail), extent / _MOST_CELLS)
         if cropped:
             cell = max(cell, _FINEST_CELL)
-            reach = np.outer((-1, 1), margin * size / field.aspect)
-            points, margin = np.clip(corners_of(points) + reach, -1, frame.shape), 0
-        window = Window.around(points, field.aspect, cell, margin * size)
-        shapes = [[max(-(-n // 2**level), 2) for n in window.shape] for level in range(LEVELS)]
-        starts = np.cumsum([0] + [rows * cols for rows, cols in shapes])
-        levels = np.column_stack([starts[:-1], shapes])
-        cells = np.zeros(starts[-1], dtype=np.uint8)
+            corners += _OUTWARD * (margin * size / field.aspect)
+            corners, margin = np.minimum(np.maximum(corners, -1), frame.shape), 0
+        window = Window.around(corners, field.aspect, cell, margin * size)
+        levels, count = _layout(window.shape)
+        cells = np.zeros(count, dtype=np.uint8)
         grey = frame.average(window, _STRIDE)
         # The ceiling is far above any echo, so that a burned-in mark cannot flatten the levels.
         scale = GreyScale.of(grey[::8, ::8], strays=(0, 0.02))
-        _fill_pyramid(grey, scale.black + _HEADROOM * scale.span, levels, cells)
-        origin = ol.as_complex(window.to_cells(field.pixels(np.zeros(1, complex))))[0]
+        low, high = float(np.fmin.reduce(grey, None)), float(np.fmax.reduce(grey, None))
+        _fill_pyramid(grey, low, min(high, scale.black + _HEADROOM * scale.span), levels, cells)
+        origin = complex(*window.to_cells(field.pixels(np.zeros((), complex))))
         return cls(cells, levels[None], np.array([[origin, 1 / (field.turn * cell)]]))
 
     @classmethod
     def joined(cls, parts: list["ImagePyramids"]) -> "ImagePyramids":
         """Several pyramids as one set."""
+        if len(parts) == 1:
+            return parts[0]
         levels = np.concatenate([part.levels for part in parts])
         levels[:, :, 0] += np.cumsum([0] + [len(part.cells) for part in parts[:-1]])[:, None]
         cells = np.concatenate([part.cells for part in parts])
         return cls(cells, levels, np.concatenate([part.maps for part in parts]))
 
 
+def _layout(shape: Shape) -> tuple[Array, int]:
+    """Each level's start, rows and columns, and the number of cells in all."""
+    levels, start = [], 0
+    for level in range(LEVELS):
+        rows, cols = (max(-(-length // 2**level), 2) for length in shape)
+        levels.append((start, rows, cols))
+        start += rows * cols
+    return np.array(levels), start
+
+
 @kernel
-def _fill_pyramid(grey: Array, ceiling: float, levels: Array, cells: Array) -> None:
-    low, high = np.inf, -np.inf
-    for value in grey.flat:
-        if not np.isnan(value):
-            low, high = min(low, value), max(high, value)
-    high = min(high, ceiling)
+def _fill_pyramid(grey: Array, low: float, high: float, levels: Array, cells: Array) -> None:
+    """Map grey levels from `low` to `high` onto 1 to 255; then halve, leaving out zeros."""
     gain = 254 / (high - low) if high > low else 0.0
     for row in range(grey.shape[0]):
+        line = cells[row * levels[0, 2] :]
         for col in range(grey.shape[1]):
-            if not np.isnan(grey[row, col]):
-                cells[row * levels[0, 2] + col] = int(
-                    1.5 + (min(grey[row, col], high) - low) * gain
-                )
+            value = 1.5 + (min(grey[row, col], high) - low) * gain
+            line[col] = np.int32(0.0 if np.isnan(grey[row, col]) else value)
     for level in range(1, len(levels)):
         source, rows, cols = levels[level - 1, 0], levels[level - 1, 1], levels[level - 1, 2]
-        for row in range(levels[level, 1]):
-            for col in range(levels[level, 2]):
-                total, count = 0, 0
-                for r in range(2 * row, min(2 * row + 2, rows)):
-                    for c in range(2 * col, min(2 * col + 2, cols)):
-                        total += cells[source + r * cols + c]
-                        count += cells[source + r * cols + c] > 0
-                if count:
-                    cells[levels[level, 0] + row * levels[level, 2] + col] = int(
-                        total / count + 0.5
-                    )
+        for row in range((rows + 1) // 2):
+            # An odd last row or column counts twice, which leaves the mean as it is.
+            upper = cells[source + 2 * row * cols :]
+            lower = cells[source + min(2 * row + 1, rows - 1) * cols :]
+            line = cells[levels[level, 0] + row * levels[level, 2] :]
+            for col in range(cols // 2):
+                line[col] = _known_mean(
+                    upper[2 * col], upper[2 * col + 1], lower[2 * col], lower[2 * col + 1]
+                )
+            if cols % 2:
+                a, b = upper[cols - 1], lower[cols - 1]
+                line[cols // 2] = _known_mean(a, a, b, b)
+
+
+@kernel
+def _known_mean(a: int, b: int, c: int, d: int) -> np.int32:
+    """The rounded mean of those that are not 0."""
+    count = np.float32(max((a > 0) + (b > 0) + (c > 0) + (d > 0), 1))
+    return np.int32(np.float32(np.int32(a + b + c + d)) / count + np.float32(0.51))

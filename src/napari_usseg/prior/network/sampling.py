@@ -18,9 +18,12 @@ _SAMPLES = len(OFFSETS)
 _GAPS = np.gradient(OFFSETS)
 _HALF_WIDTH = 0.033  # the two columns of samples lie this far to each side of the normal
 _EVIDENCE_EVERY = 4
+_POINTS, _RAYS = ol.POINTS, 2 * ol.POINTS  # of one outline; each column of samples is a ray
+_FINE_LEVELS = 2  # their cells are narrower than a column, so a sample is the mean of two reads
 _SLOPES, _MISSING = 2 * _SAMPLES, 3 * _SAMPLES - 1
 CHANNELS = _MISSING + len(OFFSETS[::_EVIDENCE_EVERY])
 """Two columns of grey levels, their slopes, and where there is no evidence."""
+_PLAIN_WARPS = np.eye(2, dtype=complex)
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,9 @@ class Views:
     @classmethod
     def plain(cls, mirror: Array, borders: int = 1, images: Array | int = 0) -> "Views":
         """Undistorted views, mirrored where `mirror` is set."""
-        ones = np.ones(len(mirror))
-        warps = np.stack([~mirror, mirror], axis=1).astype(complex)
+        ones, warps = np.ones(len(mirror)), _PLAIN_WARPS[mirror.astype(int)]
         gains = np.ones((len(mirror), borders, ol.POINTS))
-        return cls(np.broadcast_to(images, len(mirror)), warps, ones, gains, ones)
+        return cls(np.full(len(mirror), images), warps, ones, gains, ones)
 
     def __getitem__(self, items: Array) -> "Views":
         return Views(*(values[items] for values in vars(self).values()))
@@ -60,28 +62,60 @@ class Views:
 
 def sample(pyramids: ImagePyramids, views: Views, sets: Array, features: Array) -> None:
     """Fill the first `CHANNELS` of the zeroed (borders, POINTS, batch, any) `features`."""
-    origins, scales = pyramids.maps[views.images].T[..., None]
-    a, b = scales * views.warps.T[..., None]
-    outlines = sets.swapaxes(0, 1)
-    sizes = ol.size_of(outlines)[..., None]
-    normals = ol.normals_of(outlines) * sizes
-    direct, mirrored = a * normals, b * normals.conj()
-    rays = np.empty((*outlines.shape, 3), np.complex64)
-    rays[..., 0] = origins + a * outlines + b * outlines.conj() + (0.5 + 0.5j)
-    rays[..., 1], rays[..., 2] = direct + mirrored, _HALF_WIDTH * 1j * (direct - mirrored)
-    cells_per_size = sizes * np.sqrt(np.abs(np.abs(a) ** 2 - np.abs(b) ** 2))
-    levels = np.log2(_GAPS * cells_per_size * views.blurs[:, None] + 1e-9) + 0.5
-    levels = np.clip(levels, 0, LEVELS - 1).astype(np.int64, order="C")
-    layouts = pyramids.levels[views.images]
-    for border, part in enumerate(features):
-        gains = np.ascontiguousarray(views.gains[:, border])
-        ray = rays[border].view(np.float32)
-        _sample(pyramids.cells, layouts, levels[border], ray, views.tones, gains, part)
+    batch, borders, _ = sets.shape
+    sizes = ol.size_of(sets)
+    rays = np.empty((batch, borders, 7, _RAYS), np.float32)
+    levels = np.empty((batch, borders, _SAMPLES), np.int64)
+    arrays = sets, ol.normals_of(sets), sizes, views.warps, views.gains, views.blurs
+    _aim(pyramids.maps[views.images], *map(np.ascontiguousarray, arrays), rays, levels)
+    layouts, tones = pyramids.levels[views.images], views.tones.astype(np.float32)
+    scratch = np.empty((_SAMPLES + 2, _RAYS), np.float32), np.empty(_RAYS, np.uint32)
+    _sample(pyramids.cells, layouts, levels, rays, tones, *scratch, features)
 
 
 def profiles(features: Array) -> Array:
     """The standardised grey level at each of `OFFSETS`."""
     return (features[..., :_SAMPLES] + features[..., _SAMPLES:_SLOPES]) / 2
+
+
+@kernel
+def _aim(
+    maps: Array,
+    sets: Array,
+    normals: Array,
+    sizes: Array,
+    warps: Array,
+    gains: Array,
+    blurs: Array,
+    rays: Array,
+    levels: Array,
+) -> None:
+    """Fill in the `rays` of each outline, and the pyramid level that each offset reads.
+
+    A ray's seven values are its point, its normal and the step sideways to its column, each as a
+    row and a column of cells, and then its gain.
+    """
+    for item in range(sets.shape[0]):
+        a, b = maps[item, 1] * warps[item, 0], maps[item, 1] * warps[item, 1]
+        scale = abs(a.real * a.real + a.imag * a.imag - b.real * b.real - b.imag * b.imag) ** 0.5
+        for border in range(sets.shape[1]):
+            size = sizes[item, border]
+            for k in range(_SAMPLES):
+                gap, level = _GAPS[k] * size * scale * blurs[item], 0
+                while level < LEVELS - 1 and gap * gap >= 2 << 2 * level:  # the nearest power of 2
+                    level += 1
+                levels[item, border, k] = level
+            for i in range(_RAYS):
+                point = i % _POINTS
+                z, normal = sets[item, border, point], size * normals[item, border, point]
+                at = maps[item, 0] + a * z + b * z.conjugate() + (0.5 + 0.5j)
+                direct, mirrored = a * normal, b * normal.conjugate()
+                side = (1j if i >= _POINTS else -1j) * _HALF_WIDTH * (direct - mirrored)
+                normal = direct + mirrored
+                rays[item, border, 0, i], rays[item, border, 1, i] = at.real, at.imag
+                rays[item, border, 2, i], rays[item, border, 3, i] = normal.real, normal.imag
+                rays[item, border, 4, i], rays[item, border, 5, i] = side.real, side.imag
+                rays[item, border, 6, i] = gains[item, border, point]
 
 
 @kernel
@@ -91,66 +125,101 @@ def _sample(
     levels: Array,
     rays: Array,
     tones: Array,
-    gains: Array,
+    work: Array,
+    packed: Array,
     features: Array,
 ) -> None:
-    """A ray is a point, its normal and the step to a column, as (row, column) pairs of cells."""
-    for item in range(len(rays)):
-        total, squares, count = 0.0, 0.0, 1e-9
+    """Every inner loop runs over all rays of an outline in float32, so that it is vectorised."""
+    zero, half, one, white = np.float32(0), np.float32(0.5), np.float32(1), np.float32(255)
+    for item in range(rays.shape[0]):
+        tone = tones[item]
+        for border in range(rays.shape[1]):
+            ray = rays[item, border]
+            total, count = zero, zero
+            for k in range(_SAMPLES):
+                level = levels[item, border, k]
+                reads = 2 if level < _FINE_LEVELS else 1
+                for i in range(_RAYS):
+                    work[k, i] = 0
+                for read in range(reads):
+                    _read(cells, layouts[item, level], level, ray, k, read, reads, work, packed)
+                if k % _EVIDENCE_EVERY == 0:
+                    for i in range(_RAYS):
+                        if not work[k, i] > half:
+                            column = _MISSING + k // _EVIDENCE_EVERY
+                            features[border, i % _POINTS, item, column] += half
+                for i in range(_RAYS):
+                    grey = work[k, i]
+                    value = ray[6, i] * grey / (grey + tone * (white - grey))
+                    work[k, i] = value = value if grey > half else zero
+                    total += value
+                    count += one if grey > half else zero
+            _standardise(work, total, max(count, one), features, border, item)
+
+
+@kernel
+def _read(
+    cells: Array,
+    layout: Array,
+    level: int,
+    ray: Array,
+    k: int,
+    read: int,
+    reads: int,
+    work: Array,
+    packed: Array,
+) -> None:
+    """Add one of the `reads` bilinear reads at offset `k` of every ray to `work[k]`."""
+    zero, half = np.float32(0), np.float32(0.5)
+    start, cols = np.int32(layout[0]), np.int32(layout[2])
+    last_row, last_col = np.float32(layout[1] - 1), np.float32(cols - 1)
+    shrink, weight = np.float32(1 / (1 << level)), np.float32(1 / reads)
+    offset, side = np.float32(OFFSETS[k]), np.float32((2 * read + 1) / reads)
+    for i in range(_RAYS):
+        row = (ray[0, i] + offset * ray[2, i] + side * ray[4, i]) * shrink - half
+        col = (ray[1, i] + offset * ray[3, i] + side * ray[5, i]) * shrink - half
+        inside = (row >= zero) & (row < last_row) & (col >= zero) & (col < last_col)
+        row, col = row if inside else zero, col if inside else zero
+        r, c = np.int32(row), np.int32(col)
+        packed[i] = r * cols + c
+        work[_SAMPLES, i] = row - np.float32(r) if inside else -half
+        work[_SAMPLES + 1, i] = col - np.float32(c)
+    # Only this loop is not vectorised: it packs the four cells round each read into one word.
+    step = np.uint64(1)
+    for i in range(_RAYS):
+        at = np.uint64(start) + packed[i]
+        below = at + np.uint64(cols)
+        upper, lower = cells[at] | cells[at + step] << 8, cells[below] | cells[below + step] << 8
+        packed[i] = upper | lower << 16
+    for i in range(_RAYS):
+        word, down, right = packed[i], work[_SAMPLES, i], work[_SAMPLES + 1, i]
+        a, b = np.float32(word & 255), np.float32(word >> 8 & 255)
+        d, e = np.float32(word >> 16 & 255), np.float32(word >> 24)
+        top, bottom = a + right * (b - a), d + right * (e - d)
+        work[k, i] += weight * (top + down * (bottom - top)) if down >= zero else zero
+
+
+@kernel
+def _standardise(
+    work: Array, total: float, count: float, features: Array, border: int, item: int
+) -> None:
+    """Write an outline's standardised samples, and their slopes relative to the local contrast."""
+    mean, squares = total / count, 0.0
+    for k in range(_SAMPLES):
+        for i in range(_RAYS):
+            squares += np.float64(work[k, i]) * work[k, i]
+    deviation = np.float32(max(squares / count - np.float64(mean) * mean, 0.0) ** 0.5 + 1e-3)
+    for point in range(_POINTS):
+        row, other = features[border, point, item], point + _POINTS
+        energy, before = np.float32(0), work[0, point] + work[0, other]
         for k in range(_SAMPLES):
-            level = levels[item, k]
-            start, rows, cols = (
-                layouts[item, level, 0],
-                layouts[item, level, 1],
-                layouts[item, level, 2],
-            )
-            shrink = 1.0 / (1 << level)
-            for point in range(rays.shape[1]):
-                row = (rays[item, point, 0] + OFFSETS[k] * rays[item, point, 2]) * shrink - 0.5
-                col = (rays[item, point, 1] + OFFSETS[k] * rays[item, point, 3]) * shrink - 0.5
-                down, right = rays[item, point, 4] * shrink, rays[item, point, 5] * shrink
-                for column in range(2):
-                    r, c = row + (2 * column - 1) * down, col + (2 * column - 1) * right
-                    if level < 2:  # fine cells are narrower than a column
-                        grey = _bilinear(cells, start, rows, cols, r - down / 2, c - right / 2)
-                        grey += _bilinear(cells, start, rows, cols, r + down / 2, c + right / 2)
-                        grey /= 2
-                    else:
-                        grey = _bilinear(cells, start, rows, cols, r, c)
-                    if grey > 0.5:
-                        value = gains[item, point] * grey / (grey + tones[item] * (255 - grey))
-                        features[point, item, column * _SAMPLES + k] = value
-                        total, squares, count = total + value, squares + value * value, count + 1
-                    elif k % _EVIDENCE_EVERY == 0:
-                        features[point, item, _MISSING + k // _EVIDENCE_EVERY] += 0.5
-        mean = total / count
-        deviation = np.sqrt(max(squares / count - mean * mean, 0.0)) + 1e-3
-        for point in range(rays.shape[1]):
-            _normalise(features[point, item], np.float32(mean), np.float32(deviation))
-
-
-@kernel
-def _bilinear(cells: Array, start: int, rows: int, cols: int, row: float, col: float) -> float:
-    if not (0 <= row < rows - 1 and 0 <= col < cols - 1):
-        return 0.0
-    r, c = int(row), int(col)
-    at = np.uint64(start + r * cols + c)
-    one, below = np.uint64(1), at + np.uint64(cols)
-    upper = cells[at] + (col - c) * (np.float64(cells[at + one]) - cells[at])
-    lower = cells[below] + (col - c) * (np.float64(cells[below + one]) - cells[below])
-    return upper + (row - r) * (lower - upper)
-
-
-@kernel
-def _normalise(row: Array, mean: np.float32, deviation: np.float32) -> None:
-    """Standardise one point's samples, and add their slopes relative to the local contrast."""
-    energy = np.float32(0)
-    for k in range(_SAMPLES - 1):
-        slope = row[k + 1] + row[_SAMPLES + k + 1] - row[k] - row[_SAMPLES + k]
-        row[_SLOPES + k] = slope
-        energy += abs(slope)
-    gain = np.float32(1 / (energy / _SAMPLES + 0.15 * deviation))
-    for k in range(_SAMPLES - 1):
-        row[_SLOPES + k] *= gain
-    for k in range(_SLOPES):
-        row[k] = (row[k] - mean) / deviation
+            row[k] = (work[k, point] - mean) / deviation
+            row[_SAMPLES + k] = (work[k, other] - mean) / deviation
+            if k:
+                here = work[k, point] + work[k, other]
+                row[_SLOPES + k - 1] = here - before
+                energy += abs(here - before)
+                before = here
+        gain = np.float32(1 / (energy / _SAMPLES + 0.15 * deviation))
+        for k in range(_SAMPLES - 1):
+            row[_SLOPES + k] *= gain
