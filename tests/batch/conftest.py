@@ -7,8 +7,8 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import napari_usseg as us
-from napari_usseg.batch import outlining
 from napari_usseg.batch.cli import app
+from napari_usseg.batch.segmentation import outlining
 from napari_usseg.io.masks import write_mask
 from napari_usseg.speckle.phantoms import beating_ventricle, ventricle
 

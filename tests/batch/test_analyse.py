@@ -11,9 +11,9 @@ from pydicom.data import get_testdata_file
 from typer.testing import CliRunner
 
 import napari_usseg as us
-from napari_usseg.batch import analysing
+from napari_usseg.batch.analysis import work
+from napari_usseg.batch.analysis.finding import find_patients
 from napari_usseg.batch.cli import app
-from napari_usseg.batch.patients import find_patients
 from napari_usseg.batch.review import ReviewQueue
 
 COMMAND = "analyse scans --phases 0 -1 --mm-per-pixel 1.02 --out out"
@@ -47,7 +47,7 @@ def finished(tmp_path_factory, systole):
 def moved(finished, tmp_path, monkeypatch):
     """Work in a copy of a finished run, in which nothing may be analysed again."""
     monkeypatch.chdir(shutil.copytree(finished, tmp_path / "copy"))
-    monkeypatch.setattr(analysing, "_analysed", None)
+    monkeypatch.setattr(work, "_analysed", None)
 
 
 def table(name="patients", folder="out"):
@@ -184,6 +184,23 @@ def test_scans_share_a_patient_only_where_their_paths_say_so(tmp_path, files, ex
     assert {each.name: None if each.problem else len(each.files) for each in patients} == expected
     (only,) = find_patients([tmp_path / "in"], tmp_path / "out", as_one=True)[0]
     assert only.name == "in" and not only.problem
+
+
+def test_two_names_in_one_folder_give_no_ef_unless_it_is_trusted(
+    tmp_path, monkeypatch, run, systole
+):
+    monkeypatch.chdir(tmp_path)
+    Path("scans/monday").mkdir(parents=True)
+    us.write_mask("scans/monday/smith.tif", systole)
+    us.write_mask("scans/monday/jones.tif", systole[::2])
+    run(COMMAND)
+    assert table().ef_pct.isna().all() and "--trust-folders" in table().problem["monday"]
+    assert table("scans").ef_pct.count() == 2 and not table("scans").used.any()
+    run(f"{COMMAND} --trust-folders --overwrite")
+    queue = ReviewQueue("out")
+    assert queue.open(queue.patients[0]).summary["ef_pct"] == pytest.approx(
+        table().ef_pct.item(), abs=1e-3
+    )
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from pydicom.data import get_testdata_file
 from scipy import ndimage
 
 import napari_usseg as us
-from napari_usseg.batch import outlining
+from napari_usseg.batch.segmentation import outlining
 from napari_usseg.io.contours import read_contours
 from napari_usseg.io.masks import write_mask
 

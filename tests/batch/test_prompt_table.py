@@ -4,9 +4,9 @@ import pytest
 from openpyxl import Workbook
 
 from napari_usseg import InputError
-from napari_usseg.batch.case_table import CaseTable
-from napari_usseg.batch.columns import unclear_frame_in
-from napari_usseg.batch.prompt_table import CasePrompt, prompts_for
+from napari_usseg.batch.tables.case_table import CaseTable
+from napari_usseg.batch.tables.columns import unclear_frame_in
+from napari_usseg.batch.tables.prompts import CasePrompt, prompts_for
 
 SCAN, TWIN = Path("/data/val/é 1.png"), Path("/data/train/é 1.png")
 

@@ -10,7 +10,8 @@ from PIL import Image
 from scipy import ndimage
 
 import napari_usseg as us
-from napari_usseg.batch import outlining, store
+from napari_usseg.batch.runs import checksums, store
+from napari_usseg.batch.segmentation import outlining
 from napari_usseg.io.contours import read_contours
 from napari_usseg.io.masks import write_mask
 
@@ -41,7 +42,7 @@ def test_damaged_files_are_made_again(cohort, run, snapshot, damage, mask_format
     line = f"{SEGMENT} --mask-format {mask_format}"
     run(line)
     before = snapshot()
-    note = Path("out/.napari-usseg", f"{store.hash_of('echo2')}.json")  # it holds the picture
+    note = Path("out/.napari-usseg", f"{checksums.hash_of('echo2')}.json")  # it holds the picture
     mask = next(Path("out/masks").glob("echo0.*"))
     for path in (mask, Path("out/outlines/echo1.csv"), note, Path("out/review.html")):
         stat = path.stat()

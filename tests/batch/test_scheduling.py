@@ -10,8 +10,8 @@ import pytest
 from distributed import LocalCluster
 
 from napari_usseg import InputError
-from napari_usseg.batch import scheduling
-from napari_usseg.batch.scheduling import Workers
+from napari_usseg.batch.runs import cluster
+from napari_usseg.batch.runs.scheduling import Workers
 
 SEGMENT = "segment images --prompts cases.csv"
 
@@ -40,15 +40,16 @@ def test_a_cluster_gives_the_same_table(cohort, run):
     Path("images/echo1.png").write_text("not a picture")
     run(f"{SEGMENT} -o local", status=1)
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 2}
-    with LocalCluster(n_workers=1, **options) as cluster:
-        run(f"{SEGMENT} -o out --scheduler {cluster.scheduler_address}", status=1)
-        assert cluster.scheduler.n_tasks >= 6
+    with LocalCluster(n_workers=1, **options) as local:
+        run(f"{SEGMENT} -o out --scheduler {local.scheduler_address}", status=1)
+        assert local.scheduler.n_tasks >= 6
     assert Path("out/results.csv").read_bytes() == Path("local/results.csv").read_bytes()
 
 
-def test_an_item_that_kills_its_process_is_the_only_one_lost():
+@pytest.mark.parametrize("count", [2, None])
+def test_an_item_that_kills_its_process_is_the_only_one_lost(count):
     items, reported = ["1", "__import__('os')._exit(1)", "'text'", "1 + 2"], {}
-    Workers(2).run(eval, items, reported.__setitem__)
+    Workers(count).run(eval, items, reported.__setitem__)
     assert reported == {"1": 1, items[1]: None, "'text'": "text", "1 + 2": 3}
 
 
@@ -114,10 +115,10 @@ def test_a_scheduler_that_dies_or_hangs_ends_the_run(bare_cluster, monkeypatch, 
 
     def report(item, answer):
         answers.append(answer)
-        monkeypatch.setattr(scheduling, "_SILENCE_SECONDS", 1)
+        monkeypatch.setattr(cluster, "_SILENCE_SECONDS", 1)
         process.send_signal(getattr(signal, how))
 
-    monkeypatch.setattr(scheduling, "_IN_FLIGHT", 1)
+    monkeypatch.setattr(cluster, "_IN_FLIGHT", 1)
     with pytest.raises(InputError, match="stopped answering"):
         Workers(scheduler=address).run(abs, range(-1, -1000, -1), report)
     assert answers[0] == 1

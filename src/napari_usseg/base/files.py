@@ -6,11 +6,12 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeAlias
 
 from napari_usseg.base.errors import InputError
+from napari_usseg.base.types import PathLike
 
-PathLike: TypeAlias = str | os.PathLike[str]
+UNFINISHED = "." + "[0-9a-f]" * 8 + "-*"
+"""The glob of the files that `atomic_path` leaves behind if its process is killed."""
 
 
 class WriteError(InputError, OSError):

@@ -56,7 +56,10 @@ Structure = Annotated[
 MaskFormat = Annotated[
     FormatChoice, Option(help="auto writes PNG for a picture, and NIfTI for everything else.")
 ]
-Workers = Annotated[int | None, Option(min=1, help="Local processes. [default: all cores]")]
+Workers = Annotated[
+    int | None,
+    Option(min=1, help="Local processes; 1 works in the command's own. [default: all cores]"),
+]
 Scheduler = Annotated[str | None, Option(help="The address of a dask cluster's scheduler.")]
 Wait = Annotated[float, Option(min=0, help="Seconds to wait while the cluster has no workers.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace results that differ.")]
@@ -71,6 +74,10 @@ def analyse(
     out: Out,
     one_patient: Annotated[
         bool, Option("--one-patient", help="Take all inputs as the scans of one patient.")
+    ] = False,
+    trust_folders: Annotated[
+        bool,
+        Option("--trust-folders", help="Each subfolder is one patient, whatever its files' names."),
     ] = False,
     phases: Phases = None,
     prior: Annotated[
@@ -107,10 +114,10 @@ def analyse(
     Run it again to resume, or to take in exams that were corrected.
     """
     options = dict(locals())
-    from napari_usseg.batch.analysis_request import AnalysisRequest
+    from napari_usseg.batch.analysis.request import AnalysisRequest
 
     with _plain_errors():
-        summary = AnalysisRequest(**options).run(_note)
+        summary = AnalysisRequest(**options).run(_remark)
     _finish(
         [*summary.lines, f"See patients.csv and reports/ in {out}."],
         [f"{patient}: {problem}" for patient, problem in summary.failures],
@@ -247,18 +254,18 @@ def train(
 
 
 def _run(command: str, options: dict[str, Any]) -> None:
-    from napari_usseg.batch.request import CohortRequest
+    from napari_usseg.batch.segmentation.request import SegmentationRequest
 
     with _plain_errors():
-        summary = CohortRequest(command, **options).run(_note)
+        summary = SegmentationRequest(command, **options).run(_remark)
     _finish(
         [*summary.lines, f"See results.csv and review.html in {options['out']}."],
         [f"{file}: {problem}" for file, problem in summary.failures],
     )
 
 
-def _note(remark: str) -> None:
-    typer.echo(remark, err=True)
+def _remark(line: str) -> None:
+    typer.echo(line, err=True)
 
 
 def _finish(lines: list[str], problems: list[str]) -> None:

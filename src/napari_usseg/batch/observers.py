@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
-from napari_usseg.batch.patient_tables import FINAL, OBSERVERS, PATIENTS
+from napari_usseg.batch.analysis.summary import FINAL, OBSERVERS, PATIENTS
 from napari_usseg.io import pages
 from napari_usseg.io.charts import COLOURS, Series, chart
 from napari_usseg.io.headings import formatted, heading, quantity_and_unit

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import napari_usseg as us
 from napari_usseg.base.errors import InputError
-from napari_usseg.batch.cases import absolute
-from napari_usseg.batch.store import digest_of
+from napari_usseg.batch.arguments import absolute
+from napari_usseg.batch.runs.checksums import digest_of
 from napari_usseg.prior import archive
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def prior_source(option: str | None) -> str | None:
         return option
     if not (path := absolute(Path(option))).exists():
         raise InputError(f"{option} does not exist, and is none of {', '.join(BUNDLED)}.")
-    archive.read_arrays(path)  # refuses a damaged file without the second that loading takes
+    archive.read_arrays(path)  # refuses a damaged file before Numba is imported
     return str(path)
 
 
@@ -40,7 +40,7 @@ def open_prior(source: str) -> "Prior":
 
 
 @lru_cache(maxsize=1)
-def worker_prior(source: str | None, digest: str | None) -> "Prior | None":
+def cached_prior(source: str | None, digest: str | None) -> "Prior | None":
     """The run's prior, loaded once in each process."""
     if prior_digest(source) != digest:
         raise InputError("The prior has changed since the run began.")

@@ -8,10 +8,11 @@ from napari_usseg.annotation.opening import OpenedStudy, opening_steps
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, Steps, finish
 from napari_usseg.base.types import PathLike
-from napari_usseg.batch.analysing import patient_scan_steps, update_patient
-from napari_usseg.batch.cases import absolute
-from napari_usseg.batch.cohort import CaseReport
-from napari_usseg.batch.patient_tables import PatientResult, has_plan, publish_patients, read_plan
+from napari_usseg.batch.analysis.plan import has_plan, read_plan
+from napari_usseg.batch.analysis.summary import PatientResult, publish_patients
+from napari_usseg.batch.analysis.work import patient_scan_steps, update_patient
+from napari_usseg.batch.arguments import absolute
+from napari_usseg.batch.runs.cohort import CaseReport
 
 
 @dataclass(eq=False)
@@ -66,7 +67,7 @@ class ReviewQueue:
         return Exam.restored(finish(self.opening_steps(patient)))
 
     def opening_steps(self, patient: QueuedPatient) -> Steps[OpenedStudy]:
-        """The reading that `open` does, as steps that any thread may run."""
+        """The file reads of `open`, as steps that any thread may run."""
         found = yield from patient_scan_steps(self._planned[patient.name], self.folder)
         return (yield from opening_steps(patient.exam_path, found.sources))
 
@@ -78,8 +79,7 @@ class ReviewQueue:
         """`save` of the exam as it is now, as steps that any thread may run."""
         planned = self._planned[patient.name]
         paths = [each.source.path for each in exam.readings]
-        own = [planned.root / path for path in planned.paths]
-        if not paths or not all(p and any(map(absolute(p).is_relative_to, own)) for p in paths):
+        if not paths or not all(path and planned.holds(path) for path in paths):
             raise InputError(f"This exam holds other scans than those of {patient.name}.")
         exam.settings["reviewed"] = True
         saving = exam.save_steps(patient.exam_path)
@@ -88,7 +88,7 @@ class ReviewQueue:
             yield from saving
             yield Step("Updating the tables", 0.5)
             try:
-                self._follow(patient)
+                self._update_tables(patient)
             except (InputError, OSError) as error:
                 raise InputError(
                     f"The exam is saved, but the tables wait for the next run. {error}"
@@ -96,7 +96,7 @@ class ReviewQueue:
 
         return steps()
 
-    def _follow(self, patient: QueuedPatient) -> None:
+    def _update_tables(self, patient: QueuedPatient) -> None:
         with self._store.locked():
             settings, planned = read_plan(self.folder)  # a run may have added patients
             store, own = settings.folder(self.folder), self._planned[patient.name]
@@ -104,7 +104,7 @@ class ReviewQueue:
                 raise InputError("Its scans or the run's settings have changed.")
             update_patient(own, settings, store)
             reports = {each.name: CaseReport(each.problem) for each in planned}
-            publish_patients(planned, reports, store, note=lambda _: None)
+            publish_patients(planned, reports, store, remark=lambda _: None)
         self._refresh(patient)
 
     def _refresh(self, patient: QueuedPatient) -> None:

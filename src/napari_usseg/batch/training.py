@@ -9,9 +9,9 @@ from tqdm import tqdm
 from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Result, Step, Steps, finish
-from napari_usseg.batch.case_table import CaseTable
-from napari_usseg.batch.columns import spacing_in
 from napari_usseg.batch.priors import open_prior, prior_source
+from napari_usseg.batch.tables.case_table import CaseTable
+from napari_usseg.batch.tables.columns import spacing_in
 from napari_usseg.io import names
 from napari_usseg.io.labelled import TrainingSet, training_set_steps
 from napari_usseg.io.pairing import find_pairs

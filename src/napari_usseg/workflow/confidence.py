@@ -1,5 +1,6 @@
 """How far to trust an outline, and which stretches of it to check."""
 
+from napari_usseg.base.confidence import CHECK_BELOW as CHECK_BELOW
 from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
 from napari_usseg.prior.bundled import general_prior
@@ -7,9 +8,6 @@ from napari_usseg.prior.scale_search import CONTRAST_WEIGHT
 from napari_usseg.workflow.any_structure import is_compact
 from napari_usseg.workflow.contrast import Surroundings
 from napari_usseg.workflow.task import Task
-
-CHECK_BELOW = 0.5
-"""The confidence under which a result should be checked by eye."""
 
 # Tuned by hand on the training images.
 _DOUBTFUL_ERROR = 0.05  # object sizes

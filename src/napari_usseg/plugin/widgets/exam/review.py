@@ -7,7 +7,7 @@ from napari.utils.notifications import show_warning
 
 from napari_usseg.annotation.exam import Exam, OpenedStudy
 from napari_usseg.base.errors import InputError
-from napari_usseg.batch.patient_tables import has_plan
+from napari_usseg.batch.analysis.plan import has_plan
 from napari_usseg.batch.review import QueuedPatient, ReviewQueue
 from napari_usseg.plugin.display.studies import show_study
 from napari_usseg.plugin.widgets.controls import Chooser, row_of

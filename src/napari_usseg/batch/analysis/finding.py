@@ -1,148 +1,30 @@
-"""From the inputs of `analyse` to its patients. Two patients' scans never share one."""
+"""Group the inputs of `analyse` into patients, and give them the prompts table's options."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.ranges import check_number
-from napari_usseg.base.types import Spacing
-from napari_usseg.batch.case_table import CaseTable
-from napari_usseg.batch.cases import LABELS_REASON, absolute, by_option
-from napari_usseg.batch.columns import frame_in, spacing_in, unclear_frame_in
-from napari_usseg.batch.prompt_table import click_in
-from napari_usseg.batch.store import OutputFolder, is_output_folder
+from napari_usseg.batch.analysis.patients import Patient, ScanOptions
+from napari_usseg.batch.arguments import LABELS_REASON, absolute, no_scans_error
+from napari_usseg.batch.runs.store import is_output_folder
+from napari_usseg.batch.tables.case_table import CaseTable
+from napari_usseg.batch.tables.columns import frame_in, spacing_in, unclear_frame_in
+from napari_usseg.batch.tables.prompts import click_in
 from napari_usseg.io import names
 from napari_usseg.io.grouping import are_frames, patients_named, without_view
 from napari_usseg.io.tables import Row
 
-LABELS = "labels"
-"""The extra output of `--save-labels`."""
-
-
-@dataclass(frozen=True)
-class AnalysisSettings:
-    """What is the same for every patient of a run."""
-
-    prior: str | None
-    prior_digest: str | None
-    mm_per_pixel: float | None
-    frame_rate: float | None
-    phases: tuple[int, int] | None
-    click: tuple[float, float] | None
-    baseline: tuple[float, float] | None
-    release: float | None
-
-    def folder(self, path: Path, overwrite: bool = False, labels: bool = False) -> OutputFolder:
-        """The output folder of a run with these settings."""
-        settings, extras = by_option("analyse", asdict(self)), (LABELS,) if labels else ()
-        return OutputFolder(path, settings, overwrite, extras=extras, keeps_edits=True)
-
-
-@dataclass(frozen=True)
-class ScanOptions:
-    """What a row of the prompts table says of one scan. A `click` makes it a vessel."""
-
-    click: tuple[float, ...] | None = None
-    frame: int | None = None
-    spacing: float | Spacing | None = None
-    frame_rate: float | None = None
-    phases: tuple[int, int] | None = None
-    height_cm: float | None = None
-    weight_kg: float | None = None
-
-
-@dataclass(frozen=True)
-class Patient:
-    """One exam to analyse. One with a `problem` is only listed.
-
-    Attributes
-    ----------
-    name : str
-        Of its row and its outputs.
-    root : Path
-        The folder under which `paths`, `files` and `options` name things.
-    paths : tuple of str
-        What is opened: its folder, or its loose files.
-    files : tuple of str
-        Every scan file among them.
-    options : dict
-        The `ScanOptions` of the files that the prompts table names.
-    """
-
-    name: str
-    root: Path
-    paths: tuple[str, ...]
-    files: tuple[str, ...]
-    options: dict[str, ScanOptions] = field(default_factory=dict)
-    problem: str | None = None
-
-    @classmethod
-    def from_json(cls, content: dict[str, Any], root: Path) -> "Patient":
-        """The inverse of `to_json`."""
-        options = {file: ScanOptions(**each) for file, each in content["options"].items()}
-        paths, files = tuple(content["paths"]), tuple(content["files"])
-        return cls(content["name"], root, paths, files, options, content["problem"])
-
-    def to_json(self) -> dict[str, Any]:
-        """All but the root."""
-        return {name: value for name, value in asdict(self).items() if name != "root"}
-
-    @property
-    def exam_name(self) -> str:
-        """The path of its exam in the output folder."""
-        return f"exams/{self.name}.usstudy"
-
-    @property
-    def report_name(self) -> str:
-        """The path of its report in the output folder."""
-        return f"reports/{self.name}.html"
-
-    def shown(self, path: Path) -> str:
-        """A file's path as the tables give it."""
-        return absolute(path).relative_to(self.root).as_posix()
-
-    def labels_name(self, scan: str) -> str:
-        """The path in the output folder of the label image of a file, or of a folder of frames."""
-        stems = Counter(_stem(file).casefold() for file in self.files)
-        stem = _stem(scan) if stems[_stem(scan).casefold()] < 2 else scan
-        return f"labels/{self.name if scan == '.' else stem}.nii.gz"
-
-    def output_names(self) -> list[str]:
-        """Its exam and report, and the label image of all that may be a scan."""
-        pictures = (file for file in self.files if file.lower().endswith(names.PICTURE_SUFFIXES))
-        folders = {Path(file).parent.as_posix() for file in pictures} if self._is_folder else set()
-        scans = [file for file in self.files if not file.lower().endswith(names.PICTURE_SUFFIXES)]
-        return [
-            self.exam_name,
-            self.report_name,
-            *map(self.labels_name, [*scans, *sorted(folders)]),
-        ]
-
-    def input_files(self) -> list[Path]:
-        """The files of its scans."""
-        parts = (part for file in self.files for part in names.parts_of(self.root / file))
-        return [part for part in parts if part.exists()]
-
-    def parameters(self) -> dict[str, Any]:
-        """What its result depends on besides those files and the settings."""
-        return {"files": self.files, "options": self.to_json()["options"]}
-
-    @property
-    def _is_folder(self) -> bool:
-        return self.paths != self.files
-
 
 def find_patients(
-    inputs: list[Path], out: Path, as_one: bool = False
+    inputs: list[Path], out: Path, as_one: bool = False, trust_folders: bool = False
 ) -> tuple[list[Patient], dict[str, str]]:
     """The patients, and the reason for each loose file or subfolder that is not used.
 
     Each subfolder of an input is a patient, and so is each loose file. Loose files whose names
     differ only in the view belong together. With `as_one`, all inputs are of one patient.
+    With either option, the names of a patient's files do not count against that.
     """
     given = list(dict.fromkeys(map(absolute, inputs)))
     for path in given:
@@ -162,7 +44,9 @@ def find_patients(
             name += "_"
         taken.add(name.casefold())
         patient = _patient(name, root, groups[place], out)
-        if not as_one and len(named := patients_named(patient.files)) > 1:
+        if as_one or trust_folders:
+            patient = replace(patient, is_trusted=True)
+        elif len(named := patients_named(patient.files)) > 1:
             problem = (
                 f"Its paths name several patients, such as {named[0]} and {named[1]}. "
                 "Give each a subfolder of the input."
@@ -170,19 +54,12 @@ def find_patients(
             patient = replace(patient, problem=problem)
         patients.append(patient)
     if not any(patient.files for patient in patients):
-        reasons = "".join(f"\nSkipped: {file}: {why}" for file, why in skipped.items())
-        raise InputError(f"There are no scans in {', '.join(map(str, inputs))}.{reasons}")
+        raise no_scans_error(inputs, skipped)
     return patients, {file.relative_to(root).as_posix(): why for file, why in skipped.items()}
 
 
-def check_frame_rate(rate: float | None) -> None:
-    """Refuse frames per second that no scanner records."""
-    if rate is not None:
-        check_number(rate, 0.1, 10_000, "frame rate, in frames per second,")
-
-
 def with_table(patient: Patient, table: CaseTable) -> Patient:
-    """The patient with the options that the table gives its scans, or with the rows' problem."""
+    """The patient with its scans' options from the table, or with a problem if a row is bad."""
     try:
         options = {
             file: _options_in(rows)
@@ -195,7 +72,7 @@ def with_table(patient: Patient, table: CaseTable) -> Patient:
 
 
 def scan_names(patient: Patient) -> list[str]:
-    """Its files, with a folder of frames in place of those."""
+    """Its files, where each folder of frames stands for the pictures in it."""
     by_folder: dict[Path, list[str]] = {}
     for file in patient.files:
         by_folder.setdefault(Path(file).parent, []).append(file)
@@ -283,7 +160,3 @@ def _options_in(rows: list[Row]) -> ScanOptions:
         row.number("height_cm"),
         row.number("weight_kg"),
     )
-
-
-def _stem(file: str) -> str:
-    return file[: len(file) - len(names.suffix_of(Path(file)))]

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Spacing
-from napari_usseg.batch.case_table import CaseTable
-from napari_usseg.batch.columns import frame_in, spacing_in, unclear_frame_in
+from napari_usseg.batch.tables.case_table import CaseTable
+from napari_usseg.batch.tables.columns import frame_in, spacing_in, unclear_frame_in
 from napari_usseg.io.tables import Row
 
 # The columns of each of `segment`'s prompts, most informative first.

@@ -3,15 +3,14 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
-from napari_usseg.batch.cases import CORRECTED, Case, CaseResult
-from napari_usseg.batch.cohort import CaseReport
-from napari_usseg.batch.sheet import write_sheet
-from napari_usseg.batch.store import OutputFolder
+from napari_usseg.base.confidence import CHECK_BELOW
+from napari_usseg.batch.runs.cohort import CaseReport, RunSummary
+from napari_usseg.batch.runs.store import OutputFolder
+from napari_usseg.batch.segmentation.cases import CORRECTED, Case, CaseResult
+from napari_usseg.batch.segmentation.sheet import write_sheet
 from napari_usseg.io.tables import write_table
-from napari_usseg.workflow.confidence import CHECK_BELOW
 
 TABLE, SHEET = "results.csv", "review.html"
 SUMMARIES = {TABLE: True, SHEET: False}
@@ -23,14 +22,6 @@ _SCORES = {
     "mean_distance_mm": "Mean distance in mm",
     "hausdorff_mm": "Hausdorff distance in mm",
 }
-
-
-@dataclass(frozen=True)
-class RunSummary:
-    """Lines that sum a run up, and the cause of each failure by file."""
-
-    lines: list[str]
-    failures: list[tuple[str, str]]
 
 
 def publish(

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from html import escape
 from pathlib import Path
 
-from napari_usseg.batch.cases import CaseResult
-from napari_usseg.workflow.confidence import CHECK_BELOW
+from napari_usseg.base.confidence import CHECK_BELOW
+from napari_usseg.batch.segmentation.cases import CaseResult
 
 _HEAD = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">

@@ -7,29 +7,28 @@ from pathlib import Path
 
 from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.errors import InputError
-from napari_usseg.batch.case_table import CaseTable
-from napari_usseg.batch.cases import (
-    Case,
-    RunSettings,
-    absolute,
+from napari_usseg.batch.arguments import absolute
+from napari_usseg.batch.priors import cached_prior, prior_digest, prior_source
+from napari_usseg.batch.runs.cohort import CaseReport, RunSummary, run_cases
+from napari_usseg.batch.runs.scheduling import Workers
+from napari_usseg.batch.runs.store import OutputFolder
+from napari_usseg.batch.segmentation.cases import Case, RunSettings
+from napari_usseg.batch.segmentation.finding import (
     find_scans,
     name_cases,
     shown_paths,
     with_prompts,
 )
-from napari_usseg.batch.cohort import CaseReport, run_cases
-from napari_usseg.batch.format_1 import format_1_recipe
-from napari_usseg.batch.priors import open_prior, prior_digest, prior_source
-from napari_usseg.batch.prompt_table import has_prompts
-from napari_usseg.batch.scheduling import Workers
-from napari_usseg.batch.store import OutputFolder
-from napari_usseg.batch.summary import SUMMARIES, RunSummary, publish
+from napari_usseg.batch.segmentation.format_1 import format_1_recipe
+from napari_usseg.batch.segmentation.summary import SUMMARIES, publish
+from napari_usseg.batch.tables.case_table import CaseTable
+from napari_usseg.batch.tables.prompts import has_prompts
 from napari_usseg.io.pairing import Partners, in_other_folders, label_files_near, labels_in
 
 
 @dataclass(frozen=True)
-class CohortRequest:
-    """One call of a cohort command. `cli` describes the fields."""
+class SegmentationRequest:
+    """One call of one of these commands. `cli` describes the fields."""
 
     command: str
     inputs: list[Path]
@@ -50,20 +49,23 @@ class CohortRequest:
     wait: float = Workers.wait
     overwrite: bool = False
 
-    def run(self, note: Callable[[str], object]) -> RunSummary:
-        """Do the work, passing remarks on the inputs to `note`."""
-        cases, skipped = self._cases(note)
+    def run(self, remark: Callable[[str], object]) -> RunSummary:
+        """Do the work, passing remarks on the inputs to `remark`."""
+        cases, skipped = self._cases(remark)
         settings = self._settings()
         self._check_masks_are_not_inputs(cases)
         for file, reason in skipped.items():
-            note(f"Skipped: {file}: {reason}")
+            remark(f"Skipped: {file}: {reason}")
         recipe = partial(format_1_recipe, settings)
         folder = OutputFolder(absolute(self.out), settings.by_option(), self.overwrite, recipe)
         workers = Workers(self.workers, self.scheduler, self.wait)
+        work, prior = (
+            partial(_update_case, settings),
+            cached_prior(settings.prior, settings.prior_digest),
+        )
         with folder.locked():
-            reports = run_cases(partial(_do_case, settings), cases, folder, SUMMARIES, workers)
-            terms = open_prior(settings.prior).terms if settings.prior else ""
-            return publish(cases, reports, skipped, folder, terms)
+            reports = run_cases(work, cases, folder, SUMMARIES, workers, "file")
+            return publish(cases, reports, skipped, folder, prior.terms if prior else "")
 
     def _check_masks_are_not_inputs(self, cases: list[Case]) -> None:
         masks = (self.out / "masks").resolve()
@@ -74,11 +76,12 @@ class CohortRequest:
     def _settings(self) -> RunSettings:
         check_spacing(self.mm_per_pixel)
         source = prior_source(self.prior)
+        prior = cached_prior(source, digest := prior_digest(source))
         if self.prompts is None and self.prompt not in ("auto", "none"):
             raise InputError(f"--prompt {self.prompt} needs --prompts, the table that holds them.")
         prompted = self.prompts is not None and self.prompt != "none"
         from_labels = self.command == "evaluate" or self.labels is not None
-        if not (prompted or from_labels or (source and not open_prior(source).needs_prompt)):
+        if not (prompted or from_labels or (prior and not prior.needs_prompt)):
             ways = "--prompts, --labels" if self.command == "track" else "--prompts"
             raise InputError(
                 f"Give {ways} or a --prior of your structure that was trained with images."
@@ -86,7 +89,7 @@ class CohortRequest:
         return RunSettings(
             self.command,
             source,
-            prior_digest(source),
+            digest,
             str(self.method),
             self.mm_per_pixel,
             self.label,
@@ -97,7 +100,7 @@ class CohortRequest:
             self.phases,
         )
 
-    def _cases(self, note: Callable[[str], object]) -> tuple[list[Case], dict[str, str]]:
+    def _cases(self, remark: Callable[[str], object]) -> tuple[list[Case], dict[str, str]]:
         """The cases, and the reason for each file among the inputs that is not used."""
         elsewhere = [absolute(folder) for folder in (self.out, self.labels) if folder]
         scans, skipped = find_scans(self.inputs, elsewhere, cines=self.command == "track")
@@ -107,8 +110,8 @@ class CohortRequest:
                 f"{table.name} has no prompts in columns such as click_row, box_top or apex_row. "
                 "Rename them, or pass --prompt none to take only its scales and frames."
             )
-        for remark in table.unmatched_notes() if table else ():
-            note(remark)
+        for line in table.unmatched_notes() if table else ():
+            remark(line)
         shown = shown_paths([*scans, *skipped], self.inputs)
         cases = name_cases(scans, shown[: len(scans)])
         if self.command == "evaluate" or self.labels is not None:
@@ -147,8 +150,8 @@ class CohortRequest:
         return list(map(labelled, cases))
 
 
-def _do_case(settings: RunSettings, case: Case, folder: OutputFolder) -> CaseReport:
-    # Imported in the worker, so that the command's own process starts quickly.
-    from napari_usseg.batch.work import do_case
+def _update_case(settings: RunSettings, case: Case, folder: OutputFolder) -> CaseReport:
+    # Imported in the worker, since the command's own process needs none of it.
+    from napari_usseg.batch.segmentation.work import update_case
 
-    return do_case(case, settings, folder)
+    return update_case(case, settings, folder)

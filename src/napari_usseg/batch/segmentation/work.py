@@ -5,19 +5,14 @@ from functools import partial
 
 from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.types import Array
-from napari_usseg.batch.cards import card_pictures
-from napari_usseg.batch.cases import (
-    CORRECTED,
-    Case,
-    CaseResult,
-    RunSettings,
-)
-from napari_usseg.batch.cohort import CaseReport
-from napari_usseg.batch.corrections import follow_mask, read_saved_mask, restore
-from napari_usseg.batch.outlining import FrameOutline, ScanSegmenter, by_frame
-from napari_usseg.batch.priors import worker_prior
-from napari_usseg.batch.rows import ResultRow, case_rows
-from napari_usseg.batch.store import OutputFolder, SavedCase, Writer
+from napari_usseg.batch.priors import cached_prior
+from napari_usseg.batch.runs.cohort import CaseReport
+from napari_usseg.batch.runs.store import OutputFolder, SavedCase, Writer
+from napari_usseg.batch.segmentation.cards import card_pictures
+from napari_usseg.batch.segmentation.cases import CORRECTED, Case, CaseResult, RunSettings
+from napari_usseg.batch.segmentation.corrections import follow_mask, read_saved_mask, restore
+from napari_usseg.batch.segmentation.outlining import FrameOutline, ScanSegmenter, by_frame
+from napari_usseg.batch.segmentation.rows import ResultRow, case_rows
 from napari_usseg.io.contours import write_contours
 from napari_usseg.io.labelled import read_pair
 from napari_usseg.io.masks import paint, write_mask
@@ -26,17 +21,17 @@ from napari_usseg.io.reading import read
 
 @dataclass(frozen=True)
 class _Reusable:
-    """What holds of an earlier run: its outlines, and the mask if a user may have changed it."""
+    """An earlier run's outlines, and its mask if a user may have changed that."""
 
     outlined: list[FrameOutline] | None = None
     edited_mask: Array | None = None
 
 
-def do_case(case: Case, settings: RunSettings, folder: OutputFolder) -> CaseReport:
+def update_case(case: Case, settings: RunSettings, folder: OutputFolder) -> CaseReport:
     """Bring the case's mask, outlines, rows and pictures up to date."""
     origin, saved = folder.origin(case), folder.saved(case)
     scan, labels = read_pair(case.path, case.labels) if case.labels else (read(case.path), None)
-    segmenter = ScanSegmenter(scan, settings, worker_prior(settings.prior, settings.prior_digest))
+    segmenter = ScanSegmenter(scan, settings, cached_prior(settings.prior, settings.prior_digest))
     mask_name = case.mask_name(settings.mask_format, scan.is_cine)
     reusable = _reusable(case, mask_name, saved, segmenter, folder) if saved else _Reusable()
     outlined = reusable.outlined or segmenter.outline(case.prompts, labels)
@@ -57,7 +52,7 @@ def do_case(case: Case, settings: RunSettings, folder: OutputFolder) -> CaseRepo
         by_hand = _has_corrections(rows)
         (corrected if by_hand else kept)[mask_name] = saved.digests[mask_name]
         if reusable.outlined:
-            origin["release"] = saved.release
+            origin.release = saved.origin.release
             _carry_over_baseline(saved.result["rows"], rows)
             if not by_hand and _scales(rows) == _scales(saved.result["rows"]):
                 kept[case.outlines_name] = saved.digests[case.outlines_name]
@@ -84,7 +79,7 @@ def _reusable(
 def _writers(
     case: Case, mask_name: str, outlined: list[FrameOutline], segmenter: ScanSegmenter
 ) -> dict[str, Writer]:
-    """What writes the case's mask and outlines, by their path in the output folder."""
+    """The writers of the case's mask and outlines, by their path in the output folder."""
     scan, outlines = segmenter.scan, by_frame(outlined)
     if not outlines:  # all were erased by hand
         return {}
@@ -110,7 +105,7 @@ def _scales(rows: list[ResultRow]) -> list[tuple[float | None, float | None]]:
 
 
 def _carry_over_baseline(old: list[ResultRow], new: list[ResultRow]) -> None:
-    """The blind outlines are not saved, and their scores do not depend on the result."""
+    """Copy the blind scores to the new rows, since the blind outlines are not saved."""
     blind = {(row["frame"], row["label"]): row.get("blind_dice") for row in old}
     for row in new:
         if (score := blind.get((row["frame"], row["label"]))) is not None:

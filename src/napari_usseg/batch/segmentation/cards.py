@@ -3,9 +3,14 @@
 import base64
 import io
 
-from napari_usseg.batch.cases import CORRECTED
-from napari_usseg.batch.outlining import NEIGHBOUR, FrameOutline, ScanSegmenter, by_frame
-from napari_usseg.batch.rows import ResultRow, reference_mask
+from napari_usseg.batch.segmentation.cases import CORRECTED
+from napari_usseg.batch.segmentation.outlining import (
+    NEIGHBOUR,
+    FrameOutline,
+    ScanSegmenter,
+    by_frame,
+)
+from napari_usseg.batch.segmentation.rows import ResultRow, reference_mask
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.io.overlays import REFERENCE_LABEL, OverlayRenderer
 from napari_usseg.io.scan import Scan

@@ -1,5 +1,6 @@
 """Do the cases that an output folder still lacks. Nothing here depends on the command."""
 
+import gc
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,8 +9,8 @@ from typing import Any, TypeAlias
 from tqdm import tqdm
 
 from napari_usseg.base.errors import InputError
-from napari_usseg.batch.scheduling import Workers
-from napari_usseg.batch.store import OutputFolder, StoredCase
+from napari_usseg.batch.runs.scheduling import Workers
+from napari_usseg.batch.runs.store import OutputFolder, StoredCase
 
 _CRASHED = "It crashed the process that read it, or took all the memory."
 
@@ -23,6 +24,14 @@ class CaseReport:
     remarks: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class RunSummary:
+    """Lines that sum a run up, and the cause of each failure by file."""
+
+    lines: list[str]
+    failures: list[tuple[str, str]]
+
+
 CaseWork: TypeAlias = Callable[[Any, OutputFolder], CaseReport]
 """Makes one case's result and saves it in the folder. It must be picklable."""
 
@@ -33,14 +42,17 @@ def run_cases(
     folder: OutputFolder,
     summaries: Mapping[str, bool],
     workers: Workers,
+    unit: str,
 ) -> dict[str, CaseReport]:
     """Bring every case up to date, and report on each by name. One that fails stops no other.
 
-    Call this, and publish the `summaries`, within `folder.locked()`.
+    Call this, and publish the `summaries`, within `folder.locked()`. `unit` names a case on the
+    progress bar.
     """
     to_do = folder.begin(cases, summaries)
     reports = {case.name: CaseReport(case.problem, reused=not case.problem) for case in cases}
-    with tqdm(total=len(cases), initial=len(cases) - len(to_do), unit="file") as progress:
+    tqdm.monitor_interval = 0  # with the monitor's thread, workers could not be forked
+    with tqdm(total=len(cases), initial=len(cases) - len(to_do), unit=unit) as progress:
 
         def record(case: StoredCase, report: CaseReport | None) -> None:
             reports[case.name] = report or CaseReport(_CRASHED)
@@ -51,6 +63,7 @@ def run_cases(
 
 
 def _attempt(work: CaseWork, folder: OutputFolder, case: StoredCase) -> CaseReport:
+    gc.collect(1)  # the last case's cycles hold its frames
     try:
         folder.check_worker()
         return work(case, folder)

@@ -8,8 +8,14 @@ import numpy as np
 from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
-from napari_usseg.batch.cases import CORRECTED, RunSettings, frames_from_end
-from napari_usseg.batch.outlining import KEYFRAME, NEIGHBOUR, FrameOutline, ScanSegmenter
+from napari_usseg.batch.arguments import frames_from_end
+from napari_usseg.batch.segmentation.cases import CORRECTED, RunSettings
+from napari_usseg.batch.segmentation.outlining import (
+    KEYFRAME,
+    NEIGHBOUR,
+    FrameOutline,
+    ScanSegmenter,
+)
 from napari_usseg.geometry.masks import dice
 from napari_usseg.io.labelled import select_label
 from napari_usseg.io.scan import Scan
@@ -38,12 +44,10 @@ def reference_mask(each: FrameOutline, reference: Scan, settings: RunSettings) -
 
 
 def _measured(outlined: list[FrameOutline], segmenter: ScanSegmenter) -> list[ResultRow]:
-    """The rows of one structure. A beat's figures stand in the row of its first frame."""
+    """The rows of one structure."""
     scan, prior, structure = segmenter.scan, segmenter.prior, segmenter.settings.structure
-    name, is_neighbour = (
-        segmenter.names.get(outlined[0].label),
-        segmenter.is_neighbour(outlined[0].label),
-    )
+    name = segmenter.names.get(outlined[0].label)
+    is_neighbour = segmenter.is_neighbour(outlined[0].label)
     if is_neighbour:
         structure = "other"
     elif structure == "auto":
@@ -60,32 +64,38 @@ def _measured(outlined: list[FrameOutline], segmenter: ScanSegmenter) -> list[Re
             if each.spacing == scale
         }
         sizes += frame_rows(shapes, scale, scan.frame_time, structure, lost=lost or None)
-    measured = {size["frame"]: size for size in sizes}
-    with_beats = dict(measured)
+    by_frame = {size["frame"]: size for size in sizes}
     if len(scales) == 1 and len(outlined) == scan.frame_count > 1 and not is_neighbour:
-        beats = beat_rows(sizes, _stated_beats(segmenter))
-        for beat in sorted(beats, key=lambda beat: not beat["problem"]):  # a usable one wins a row
-            frame = beat["ed_frame" if "ed_frame" in beat else "widest_frame"]
-            size = measured[frame]
-            clashes = size.keys() & beat.keys() - {"problem"}
-            own = {f"beat_{key}" if key in clashes else key: value for key, value in beat.items()}
-            with_beats[frame] = size | own | {"problem": beat["problem"] or size.get("problem")}
-    return [
-        {
-            "frame": each.frame,
-            "label": each.label,
-            **({"structure": name} if name else {}),
-            "prompt": each.prompt,
-            "method": each.method,
-            "confidence": each.confidence,
-            **({} if each.lost is None else {"lost": each.lost}),
-            **dict(
-                zip(("row_mm", "col_mm"), check_spacing(each.spacing) or (None, None), strict=True)
-            ),
-            **with_beats.get(each.frame, {}),
-        }
-        for each in outlined
-    ]
+        by_frame |= _with_beats(by_frame, beat_rows(sizes, _stated_beats(segmenter)))
+    return [_description(each, name) | by_frame.get(each.frame, {}) for each in outlined]
+
+
+def _description(each: FrameOutline, structure: str | None) -> ResultRow:
+    """The columns that say which outline a row is of, and how it was made."""
+    row_mm, col_mm = check_spacing(each.spacing) or (None, None)
+    return {
+        "frame": each.frame,
+        "label": each.label,
+        **({"structure": structure} if structure else {}),
+        "prompt": each.prompt,
+        "method": each.method,
+        "confidence": each.confidence,
+        **({} if each.lost is None else {"lost": each.lost}),
+        "row_mm": row_mm,
+        "col_mm": col_mm,
+    }
+
+
+def _with_beats(sizes: dict[int, ResultRow], beats: list[ResultRow]) -> dict[int, ResultRow]:
+    """The row of each beat's first frame, with the beat's figures added."""
+    rows = {}
+    for beat in sorted(beats, key=lambda beat: not beat["problem"]):  # usable beats overwrite
+        frame = beat["ed_frame" if "ed_frame" in beat else "widest_frame"]
+        size = sizes[frame]
+        clashes = size.keys() & beat.keys() - {"problem"}
+        own = {f"beat_{key}" if key in clashes else key: value for key, value in beat.items()}
+        rows[frame] = size | own | {"problem": beat["problem"] or size.get("problem")}
+    return rows
 
 
 def _stated_beats(segmenter: ScanSegmenter) -> list[list[int]] | None:

@@ -9,8 +9,8 @@ import numpy as np
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, Spacing
-from napari_usseg.batch.cases import RunSettings
-from napari_usseg.batch.prompt_table import CasePrompt
+from napari_usseg.batch.segmentation.cases import RunSettings
+from napari_usseg.batch.tables.prompts import CasePrompt
 from napari_usseg.geometry.contours import ellipse_in
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.geometry.prompt import Prompt, make_prompt
@@ -79,9 +79,9 @@ class ScanSegmenter:
         """Every structure on every frame that the command asks for."""
         tracking, first = self.settings.command == "track", prompts[0]
         if self.scores_a_mask(first):
-            return list(self._given(first))
+            return list(self._from_masks(first))
         if labels is not None and first.kind == "none" and (tracking or self.scan.is_cine):
-            starts = self._labelled(labels, first)
+            starts = self._from_labels(labels, first)
             return self._with_neighbours(self._tracked([*starts] if tracking else [next(starts)]))
         structures = defaultdict(list)
         for prompt in prompts:
@@ -113,7 +113,7 @@ class ScanSegmenter:
             return outlined
         found = {(each.label, each.frame): each for each in outlined}
         for each in outlined:
-            labels = self._labels_round(each) if each.labels is None else each.labels
+            labels = self._neighbour_labels(each) if each.labels is None else each.labels
             for label in self.names:
                 if (label, each.frame) not in found and (mask := labels == label).any():
                     found[label, each.frame] = FrameOutline(
@@ -128,8 +128,8 @@ class ScanSegmenter:
         order = list(self.names)
         return [found[key] for key in sorted(found, key=lambda key: (order.index(key[0]), key[1]))]
 
-    def _labels_round(self, each: FrameOutline) -> Array:
-        """The labels of all the prior's structures, fitted round a tracked outline."""
+    def _neighbour_labels(self, each: FrameOutline) -> Array:
+        """The labels of all the prior's structures, fitted around a tracked outline."""
         prior = self._prior_for(each.label)
         assert prior is not None and each.outline is not None
         contour = each.outline.contour
@@ -171,14 +171,14 @@ class ScanSegmenter:
             labels=result.labels if self.names else None,
         )
 
-    def _given(self, prompt: CasePrompt) -> Iterator[FrameOutline]:
+    def _from_masks(self, prompt: CasePrompt) -> Iterator[FrameOutline]:
         for frame in range(self.scan.frame_count):
             mask = select_label(self.scan.frame(frame), self.settings.label)
             outline = Outline.from_mask(mask) if mask.any() else None
             spacing = self.spacing(prompt, outline)
             yield FrameOutline(frame, prompt.label, outline, spacing, from_mask=True)
 
-    def _labelled(self, labels: Scan, prompt: CasePrompt) -> Iterator[FrameOutline]:
+    def _from_labels(self, labels: Scan, prompt: CasePrompt) -> Iterator[FrameOutline]:
         for frame, mask in labelled_frames(labels, self.settings.label):
             outline = Outline.from_mask(mask)
             spacing = self.spacing(prompt, outline)

@@ -9,9 +9,14 @@ from PIL import Image
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
-from napari_usseg.batch.cases import CORRECTED
-from napari_usseg.batch.outlining import KEYFRAME, FrameOutline, ScanSegmenter, by_frame
-from napari_usseg.batch.prompt_table import CasePrompt
+from napari_usseg.batch.segmentation.cases import CORRECTED
+from napari_usseg.batch.segmentation.outlining import (
+    KEYFRAME,
+    FrameOutline,
+    ScanSegmenter,
+    by_frame,
+)
+from napari_usseg.batch.tables.prompts import CasePrompt
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.io import limits
 from napari_usseg.io.contours import read_contours
@@ -130,5 +135,5 @@ def _as_labels(mask: Array, labels: list[int], name: str, scan: Scan) -> Array:
 
 
 def _prompt_for(prompts: tuple[CasePrompt, ...], frame: int, label: int) -> CasePrompt:
-    """The prompt that gives a structure its scale: its own, or else the nearest in kind."""
+    """The prompt that gives a structure its scale: that of its label and frame, if any."""
     return min(prompts, key=lambda prompt: (prompt.label != label, prompt.frame != frame))

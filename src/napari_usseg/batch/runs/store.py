@@ -1,10 +1,9 @@
-"""A run's output folder, with the notes that let it resume without overwriting anything.
+"""A run's output folder, which can be resumed and never loses a user's edit.
 
-Each case has a note in a hidden folder: what its result was made from, the checksums of its files,
-and the result itself. Nothing here depends on what a command computes.
+A hidden folder holds the settings, a `Manifest` for each case, and a receipt for each summary that
+a run wrote. Nothing here depends on what a command computes.
 """
 
-import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -15,15 +14,13 @@ from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias
 
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.files import atomic_path, write_bytes
+from napari_usseg.base.files import UNFINISHED, atomic_path
+from napari_usseg.batch.runs.checksums import digest_of, hash_of, stamps_of
+from napari_usseg.batch.runs.manifest import Json, Manifest, Origin, read_json, write_json
 
-Json: TypeAlias = dict[str, Any]
 Writer: TypeAlias = Callable[[Path], None]
 
-FORMAT_1_RELEASE = "0.1.0"
-NOTES = ".napari-usseg"
-_FORMAT = 2
-_PARTIAL = "." + "[0-9a-f]" * 8 + "-*"  # as `atomic_path` names an unfinished file
+HIDDEN = ".napari-usseg"
 _REMEDY = "Choose another --out, or replace them with --overwrite."
 
 
@@ -57,12 +54,11 @@ class SavedCase:
     """
 
     result: Json
-    release: str
+    origin: Origin
     digests: dict[str, str]
     intact: set[str]
     edited: set[str]
     up_to_date: bool
-    extras: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -88,9 +84,9 @@ class OutputFolder:
         """Keep other runs out. The system lifts the lock if this process is killed."""
         from filelock import FileLock, Timeout
 
-        self._notes.mkdir(parents=True, exist_ok=True)
+        self._hidden.mkdir(parents=True, exist_ok=True)
         try:
-            lock = FileLock(self._notes / "lock").acquire(blocking=False)
+            lock = FileLock(self._hidden / "lock").acquire(blocking=False)
         except Timeout:
             raise InputError(
                 f"Another run is writing to {self.path}. Wait for it, or choose another --out."
@@ -119,51 +115,49 @@ class OutputFolder:
                     f"{self.path} holds results that were edited, or made from other files, "
                     f"prompts or settings ({', '.join(conflicts[:3])}{more}). {_REMEDY}"
                 )
-        self._remove_partial_files(cases, summaries)
-        _write_json(self._settings_path, self.settings)
+        self._remove_unfinished_files(cases, summaries)
+        write_json(self._settings_path, self.settings)
         return [case for case, state in states if state != "done"]
 
     def check_worker(self) -> None:
         """Refuse to work on a machine that has another release, or cannot see the folder."""
         if (own := version("napari-usseg")) != self.release:
             raise InputError(f"Its worker has napari-usseg {own}; install {self.release} there.")
-        if _read_json(self._settings_path) != self.settings:
+        if read_json(self._settings_path) != self.settings:
             raise InputError(f"Its worker does not see this run's folder at {self.path}.")
 
-    def origin(self, case: StoredCase) -> Json:
-        """What a result made now is made from. Take it before reading the inputs."""
-        inputs = case.input_files()
-        return {
-            "recipe": self._recipe(case),
-            "stamps": _stamps(inputs),
-            "digest": digest_of(*inputs),
-            "release": self.release,
-        }
+    def origin(self, case: StoredCase) -> Origin:
+        """The origin of a result made now. Take it before reading the inputs."""
+        inputs, extras = case.input_files(), list(self.extras)
+        return Origin(
+            self._recipe(case), stamps_of(inputs), digest_of(*inputs), self.release, extras
+        )
 
     def saved(self, case: StoredCase) -> SavedCase | None:
         """What may be reused of a case, if anything."""
-        note = self._note(case)
-        return self._saved(note, case) if note and self._made_from(note, case) else None
+        manifest = self._manifest(case)
+        return self._saved(manifest, case) if manifest and self._applies(manifest, case) else None
 
     def save(
         self,
         case: StoredCase,
-        origin: Json,
+        origin: Origin,
         result: Json,
         writers: Mapping[str, Writer],
         kept: Mapping[str, str] | None = None,
         corrected: Mapping[str, str] | None = None,
     ) -> list[str]:
-        """Write a case's files and its note. Return a sentence for each file that was set aside.
+        """Write a case's files and manifest. Return a sentence for each file that was set aside.
 
         `writers` go by the file's path in the folder. The files in `kept` and in `corrected`, the
         user's own, stay in place; both give the digests of `SavedCase`. A run that is killed at
         any point leaves files missing at worst, and those are made again.
         """
-        old, files, corrected = self._note(case), dict(kept or {}), dict(corrected or {})
+        old, files, corrected = self._manifest(case), dict(kept or {}), dict(corrected or {})
+        written = old.files if old else {}
         staying, remarks = {*files, *corrected}, []
-        # The files that followed a correction are all that is left of it, if it was damaged.
-        lost_correction = old and old.get("corrected") and not corrected and not self.overwrite
+        # If a corrected file was damaged, the files made from it are all that is left of the edit.
+        lost_correction = old and old.corrected and not corrected and not self.overwrite
         with ExitStack() as renames:
             for name, write in writers.items():
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -172,22 +166,21 @@ class OutputFolder:
             for name, digest in self._digests(case).items():
                 if name in staying or digest == files.get(name):
                     continue
-                if old and self._wrote(old, name, digest) and not lost_correction:
+                if digest == written.get(name) and not lost_correction:
                     (self.path / name).unlink()
                 else:
                     remarks.append(self._set_aside(name))
-            if old and old["version"] == _FORMAT:  # so that an undone correction is recognised
-                files |= {name: old["files"][name] for name in corrected if name in old["files"]}
-            note = {"version": _FORMAT, "saved_by": self.release, **origin}
-            note |= {"files": files, "corrected": corrected, "result": result}
-            _write_json(self._note_path(case), {**note, "checksum": hash_of(json.dumps(note))})
+            # The original digests stay, so that an undone correction is recognised.
+            files |= {name: written[name] for name in corrected if name in written}
+            manifest = Manifest(origin, self.release, files, corrected, result)
+            manifest.write(self._manifest_path(case))
         return remarks
 
     def result(self, case: StoredCase) -> Json:
         """The result of a case that is done."""
-        if (note := self._note(case)) is None:
+        if (manifest := self._manifest(case)) is None or manifest.result is None:
             raise InputError(f"The result of {case.name} is missing; run the command again.")
-        return note["result"]
+        return manifest.result
 
     def publish(self, name: str, write: Writer, done: Sequence[StoredCase]) -> list[str]:
         """Write a summary, with a receipt by which a later run knows it. Returns as `save` does."""
@@ -195,49 +188,42 @@ class OutputFolder:
         with atomic_path(path) as partial:
             write(partial)
             receipt = {"recipe": self._recipe(None), "cases": [case.name for case in done]}
-            _write_json(self._receipt_path(partial), receipt)
+            write_json(self._receipt_path(partial), receipt)
             if path.exists() and not self._receipt_path(path).exists():
                 remarks.append(self._set_aside(name))
         return remarks
 
     def _state(self, case: StoredCase) -> Literal["to do", "done", "conflict"]:
-        note = self._note(case)
-        if note and self._made_from(note, case):
-            saved = self._saved(note, case)
+        manifest = self._manifest(case)
+        if manifest and self._applies(manifest, case):
+            saved = self._saved(manifest, case)
             return "done" if saved and saved.up_to_date else "to do"
-        damaged = note is None and self._note_path(case).exists()
+        damaged = manifest is None and self._manifest_path(case).exists()
         return "conflict" if self._existing(case) and not damaged else "to do"
 
-    def _saved(self, note: Json, case: StoredCase) -> SavedCase | None:
-        if note["result"] is None:  # format 1 wrote such a note before the files
+    def _saved(self, manifest: Manifest, case: StoredCase) -> SavedCase | None:
+        if manifest.result is None:
             return None
-        digests = self._digests(case)
-        edited = {name for name, digest in digests.items() if not self._wrote(note, name, digest)}
-        if note["version"] == 1:  # it has sizes and dates, and a copy of the folder keeps the sizes
-            release, up_to_date = FORMAT_1_RELEASE, False
-            sizes = {name: _stamp(self.path / name)[0] for name in digests}
-            intact = {name for name, stamp in note["files"].items() if sizes.get(name) == stamp[0]}
-        else:
-            release, expected = note["release"], note["files"] | note["corrected"]
-            intact = {name for name, digest in expected.items() if digests.get(name) == digest}
-            up_to_date = intact == expected.keys() and note["saved_by"] == self.release
-        is_stale = edited or release != self.release or note["version"] == 1
-        if self.overwrite and is_stale and not (edited and self.keeps_edits):
+        digests, expected = self._digests(case), manifest.files | manifest.corrected
+        edited = {name for name, digest in digests.items() if manifest.files.get(name) != digest}
+        intact = {name for name, digest in expected.items() if digests.get(name) == digest}
+        is_older = manifest.origin.release != self.release or manifest.saved_by is None
+        if self.overwrite and (not self.keeps_edits if edited else is_older):
             return None
-        extras = tuple(note.get("extras", ()))
-        up_to_date &= set(extras).issuperset(self.extras)
-        return SavedCase(note["result"], release, digests, intact, edited, up_to_date, extras)
-
-    def _wrote(self, note: Json, name: str, digest: str) -> bool:
-        """Whether the file is as the command wrote it."""
-        known_by = _stamp(self.path / name) if note["version"] == 1 else digest
-        return note["files"].get(name) == known_by
+        up_to_date = (
+            intact == expected.keys()
+            and manifest.saved_by == self.release
+            and set(manifest.origin.extras).issuperset(self.extras)
+        )
+        return SavedCase(manifest.result, manifest.origin, digests, intact, edited, up_to_date)
 
     def _check_settings(self, cases: Sequence[StoredCase]) -> None:
-        if not any(self._notes.glob("[0-9a-f]" * 32 + ".json")):
+        """Refuse a folder whose results were made with other settings."""
+        if not any(self._hidden.glob("[0-9a-f]" * 32 + ".json")):
             return
-        if (before := _read_json(self._settings_path)) is None:  # format 1 has no such file
-            if not any(self._same_recipe(self._note(case), case) for case in cases):
+        if (before := read_json(self._settings_path)) is None:  # format 1 has no such file
+            manifests = ((self._manifest(case), case) for case in cases)
+            if not any(m and self._is_recipe_of(m.origin.recipe, case) for m, case in manifests):
                 raise InputError(f"{self.path} holds results of another run. {_REMEDY}")
         elif before != self.settings:
             changed = [
@@ -253,16 +239,20 @@ class OutputFolder:
         path = self.path / name
         if not path.exists():
             return True
-        if (receipt := _read_json(self._receipt_path(path))) is None:
+        if (receipt := read_json(self._receipt_path(path))) is None:
             is_damaged = not editable or _is_cut_short(path)
-            return is_damaged and any(self._notes.glob("*.written"))
+            return is_damaged and any(self._hidden.glob("*.written"))
         listed = {case.name for case in cases}.issuperset(receipt["cases"])
-        return not receipt["cases"] or (listed and self._same_recipe(receipt, None))
+        return not receipt["cases"] or (listed and self._is_recipe_of(receipt["recipe"], None))
 
-    def _remove_partial_files(self, cases: Sequence[StoredCase], summaries: Iterable[str]) -> None:
+    def _remove_unfinished_files(
+        self, cases: Sequence[StoredCase], summaries: Iterable[str]
+    ) -> None:
         folders = {(self.path / name).parent for case in cases for name in case.output_names()}
-        leftovers = [file for folder in {self._notes, *folders} for file in folder.glob(_PARTIAL)]
-        leftovers += [file for name in summaries for file in self.path.glob(_PARTIAL + name)]
+        leftovers = [
+            file for folder in {self._hidden, *folders} for file in folder.glob(UNFINISHED)
+        ]
+        leftovers += [file for name in summaries for file in self.path.glob(UNFINISHED + name)]
         for file in leftovers:
             file.unlink(missing_ok=True)
 
@@ -273,7 +263,7 @@ class OutputFolder:
         return {name: digest_of(self.path / name) for name in self._existing(case)}
 
     def _set_aside(self, name: str) -> str:
-        """Keep a file that the command did not write as it is: no run could make it again."""
+        """Move a file that may be the user's to `replaced/`, and return a sentence on that."""
         folders = ("replaced" if number == 1 else f"replaced-{number}" for number in count(1))
         folder = next(folder for folder in folders if not (self.path / folder / name).exists())
         place = self.path / folder / name
@@ -281,90 +271,46 @@ class OutputFolder:
         (self.path / name).rename(place)
         return f"{name} was moved to {folder}/, as it may hold work done by hand."
 
-    def _made_from(self, note: Json, case: StoredCase) -> bool:
-        if not self._same_recipe(note, case):
-            return False
-        inputs = case.input_files()
-        return note["stamps"] == _stamps(inputs) or note["digest"] == digest_of(*inputs)
+    def _applies(self, manifest: Manifest, case: StoredCase) -> bool:
+        """Whether the saved result was made from the case's present inputs and settings."""
+        origin, inputs = manifest.origin, case.input_files()
+        return self._is_recipe_of(origin.recipe, case) and (
+            origin.stamps == stamps_of(inputs) or origin.digest == digest_of(*inputs)
+        )
 
-    def _same_recipe(self, record: Json | None, case: StoredCase | None) -> bool:
-        """Whether a note, or for no case a receipt, has this run's settings and parameters."""
-        return record is not None and (
-            record["recipe"] == self._recipe(case)
-            or (self.format_1_recipe is not None and record["recipe"] == self.format_1_recipe(case))
+    def _is_recipe_of(self, recipe: str, case: StoredCase | None) -> bool:
+        """Whether this is the hash of the run's settings, with the parameters of `case` if any."""
+        return recipe == self._recipe(case) or (
+            self.format_1_recipe is not None and recipe == self.format_1_recipe(case)
         )
 
     def _recipe(self, case: StoredCase | None) -> str:
         return hash_of(json.dumps([self.settings, case and case.parameters()], sort_keys=True))
 
     @property
-    def _notes(self) -> Path:
-        return self.path / NOTES
+    def _hidden(self) -> Path:
+        return self.path / HIDDEN
 
     @property
     def _settings_path(self) -> Path:
-        return self._notes / "settings.json"
+        return self._hidden / "settings.json"
 
     def _receipt_path(self, summary: Path) -> Path:
-        return self._notes / f"{digest_of(summary)}.written"
+        return self._hidden / f"{digest_of(summary)}.written"
 
-    def _note_path(self, case: StoredCase) -> Path:
-        return self._notes / f"{hash_of(case.name)}.json"
+    def _manifest_path(self, case: StoredCase) -> Path:
+        return self._hidden / f"{hash_of(case.name)}.json"
 
-    def _note(self, case: StoredCase) -> Json | None:
-        """The case's note, or None if it is missing or damaged."""
-        note = _read_json(self._note_path(case))
-        if note is None or note.get("version") == 1:
-            return note
-        if note.pop("checksum", None) != hash_of(json.dumps(note)):
-            return None
-        if note["version"] != _FORMAT:
-            raise InputError(f"{self.path} was written by a newer napari-usseg; update this one.")
-        return note
+    def _manifest(self, case: StoredCase) -> Manifest | None:
+        return Manifest.read(self._manifest_path(case), self.path)
 
 
 def is_output_folder(path: Path) -> bool:
     """Whether a run has written to this folder."""
-    return (path / NOTES).is_dir()
-
-
-def digest_of(*paths: Path) -> str:
-    """A hash of the files' contents."""
-    digest = hashlib.sha256()
-    for path in paths:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
-
-
-def hash_of(text: str) -> str:
-    """A hash that is short enough for a file's name."""
-    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:32]
+    return (path / HIDDEN).is_dir()
 
 
 def _is_cut_short(table: Path) -> bool:
     """Whether a CSV file stops partway through a line, as no editor saves one."""
     lines = table.read_bytes().rstrip(b"\0").split(b"\n")
     return len(lines) == 1 or (bool(lines[-1]) and lines[-1].count(b",") < lines[0].count(b","))
-
-
-def _read_json(path: Path) -> Json | None:
-    try:
-        content = json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
-        return None
-    return content if isinstance(content, dict) else None
-
-
-def _write_json(path: Path, content: Json) -> None:
-    write_bytes(path, json.dumps(content).encode())
-
-
-def _stamp(path: Path) -> list[int]:
-    stat = path.stat()
-    return [stat.st_size, stat.st_mtime_ns]
-
-
-def _stamps(inputs: Iterable[Path]) -> list[list[int]]:
-    """An input may be replaced by a copy that keeps its own date, which the change time shows."""
-    return [[*_stamp(path), path.stat().st_ctime_ns] for path in inputs]

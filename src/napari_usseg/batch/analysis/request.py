@@ -7,22 +7,16 @@ from pathlib import Path
 
 from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.errors import InputError
-from napari_usseg.batch.case_table import CaseTable
-from napari_usseg.batch.cases import absolute
-from napari_usseg.batch.cohort import CaseReport, run_cases
-from napari_usseg.batch.patient_tables import SUMMARIES, publish_patients, write_plan
-from napari_usseg.batch.patients import (
-    AnalysisSettings,
-    Patient,
-    check_frame_rate,
-    find_patients,
-    scan_names,
-    with_table,
-)
+from napari_usseg.batch.analysis.finding import find_patients, scan_names, with_table
+from napari_usseg.batch.analysis.patients import AnalysisSettings, Patient, check_frame_rate
+from napari_usseg.batch.analysis.plan import write_plan
+from napari_usseg.batch.analysis.summary import SUMMARIES, publish_patients
+from napari_usseg.batch.arguments import absolute
 from napari_usseg.batch.priors import open_prior, prior_digest, prior_source
-from napari_usseg.batch.scheduling import Workers
-from napari_usseg.batch.store import OutputFolder
-from napari_usseg.batch.summary import RunSummary
+from napari_usseg.batch.runs.cohort import CaseReport, RunSummary, run_cases
+from napari_usseg.batch.runs.scheduling import Workers
+from napari_usseg.batch.runs.store import OutputFolder
+from napari_usseg.batch.tables.case_table import CaseTable
 
 
 @dataclass(frozen=True)
@@ -32,6 +26,7 @@ class AnalysisRequest:
     inputs: list[Path]
     out: Path
     one_patient: bool = False
+    trust_folders: bool = False
     phases: tuple[int, int] | None = None
     prior: str = "heart"
     mm_per_pixel: float | None = None
@@ -46,29 +41,30 @@ class AnalysisRequest:
     wait: float = Workers.wait
     overwrite: bool = False
 
-    def run(self, note: Callable[[str], object]) -> RunSummary:
-        """Do the work, passing remarks on the inputs to `note`."""
+    def run(self, remark: Callable[[str], object]) -> RunSummary:
+        """Do the work, passing remarks on the inputs to `remark`."""
         out = absolute(self.out)
-        patients, skipped = find_patients(self.inputs, out, self.one_patient)
+        patients, skipped = find_patients(self.inputs, out, self.one_patient, self.trust_folders)
         if self.prompts is not None:
             scans = [each.root / name for each in patients for name in scan_names(each)]
             table = CaseTable(self.prompts, scans)
             patients = [with_table(patient, table) for patient in patients]
-            for remark in table.unmatched_notes():
-                note(remark)
+            for line in table.unmatched_notes():
+                remark(line)
         used = {absolute(Path(file)) for file in (self.prompts, self.prior) if file}
         for file, reason in skipped.items():
             if patients[0].root / file not in used:
-                note(f"Skipped: {file}: {reason}")
+                remark(f"Skipped: {file}: {reason}")
         if sum(each.paths == each.files for each in patients) > 1:
-            note("Loose files count as different patients. For one patient's, add --one-patient.")
+            remark("Loose files count as different patients. For one patient's, add --one-patient.")
         settings = self._settings(patients)
         folder = settings.folder(out, self.overwrite, self.save_labels)
         workers = Workers(self.workers, self.scheduler, self.wait)
+        work = partial(_update_patient, settings)
         with folder.locked():
-            reports = run_cases(partial(_analyse, settings), patients, folder, SUMMARIES, workers)
+            reports = run_cases(work, patients, folder, SUMMARIES, workers, "patient")
             write_plan(folder, settings, patients, reports)
-            return publish_patients(patients, reports, folder, note)
+            return publish_patients(patients, reports, folder, remark)
 
     def _settings(self, patients: list[Patient]) -> AnalysisSettings:
         check_spacing(self.mm_per_pixel)
@@ -101,8 +97,10 @@ class AnalysisRequest:
         )
 
 
-def _analyse(settings: AnalysisSettings, patient: Patient, folder: OutputFolder) -> CaseReport:
-    # Imported in the worker, so that the command's own process starts quickly.
-    from napari_usseg.batch.analysing import update_patient
+def _update_patient(
+    settings: AnalysisSettings, patient: Patient, folder: OutputFolder
+) -> CaseReport:
+    # Imported in the worker, since the command's own process needs none of it.
+    from napari_usseg.batch.analysis.work import update_patient
 
     return update_patient(patient, settings, folder)

@@ -1,0 +1,1 @@
+"""`analyse`, whose cases are patients."""

@@ -1,0 +1,1 @@
+"""What every cohort command shares: the output folder, resuming, and the workers."""

@@ -1,0 +1,1 @@
+"""`segment`, `track` and `evaluate`, whose cases are scans."""

@@ -1,0 +1,1 @@
+"""The tables in which users give prompts, frames and scales."""
