@@ -1,74 +1,139 @@
 """Time the widgets in a real napari window: from the user's action to the finished layers.
 
-Needs a display: `xvfb-run -a python benchmarks/widgets.py`. The window stays hidden unless
-`--draw` is given, since without a graphics card drawing the canvas costs more than all the rest.
-Opening a widget, and adding or removing a layer, are not timed.
+    xvfb-run -a -s "-screen 0 1600x1000x24" python benchmarks/widgets.py
+
+Each cell is "until shown / longest freeze" in milliseconds. A freeze is one turn of the event loop,
+during which the window takes no input. Every case runs with the window painted and without. The
+time that napari spends on painting its canvas is taken out of both figures and given in a column of
+its own, since without a graphics card it is most of the total.
+
+With `--cpu`, "until shown" is the process's CPU time and a freeze is the GUI thread's. Those hold
+on a busy machine, but miss the time that the GUI thread waits for a worker's hold on the GIL.
 """
 
 import argparse
 import os
 import tempfile
 import time
+from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 
 import napari
 import numpy as np
+import tifffile
+from PIL import Image
 from pydicom import examples
+from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 
 from napari_usseg.annotation.autosave import FOLDER_VARIABLE
 from napari_usseg.io.frames import Frames
+from napari_usseg.io.reading import read
 from napari_usseg.plugin.demo import sample_path
-from napari_usseg.plugin.display.viewer_state import ViewerState
-from napari_usseg.speckle.phantoms import beating_ventricle, ventricle
+from napari_usseg.plugin.napari_internals import canvas_of
+from napari_usseg.speckle.phantoms import beating_ventricle, pulsing_vessel, ventricle
 
-CASES = ((128, 1), (512, 1), (2048, 1), (512, 30), (512, 1000))
-REPEATS = 7
+# (pixels, frames)
+SEGMENT_CASES = ((128, 1), (512, 1), (2048, 1), (512, 1000))
+HEART_CASES = ((128, 30), (512, 120), (2048, 30), (128, 1000))
+VESSEL_CASES = ((512, 120), (2048, 30), (128, 10_000))
+REPEATS = 3
 
 
-class Clock:
-    """Runs the event loop until the work is done, and notes the GUI thread's longest task."""
+@dataclass(frozen=True)
+class Timing:
+    """In milliseconds. `first` is until the first outline, if the action drew one."""
 
-    def __init__(self, viewer):
-        self.state, self.panels, self.longest = ViewerState.of(viewer), [], 0.0
+    total: float
+    freeze: float
+    first: float = np.nan
 
-    def time(self, action):
-        start = time.perf_counter()
-        self._task(action)
-        self._task(QApplication.processEvents)
-        while self._busy():
-            time.sleep(0.0005)
-            self._task(QApplication.processEvents)
-        return 1000 * (time.perf_counter() - start)
+    def __str__(self):
+        return f"{self.total:.0f} / {self.freeze:.0f}"
 
-    def until_drawn(self, layer, action):
-        """Median times until `layer` is last redrawn, and until every layer is."""
-        drawn, times = [], []
-        layer.events.set_data.connect(lambda _: drawn.append(time.perf_counter()), position="last")
-        for repeat in range(REPEATS):
-            start = time.perf_counter()
-            finished = self.time(lambda repeat=repeat: action(repeat))
-            times.append((1000 * (drawn[-1] - start), finished))
-        return [f"{median:.0f}" for median in np.median(times, axis=0)]
 
-    def _task(self, function):
-        start = time.thread_time()
-        function()
-        self.longest = max(self.longest, 1000 * (time.thread_time() - start))
+class Session:
+    """A viewer whose event loop is run by hand, so that each turn can be timed."""
+
+    def __init__(self, by_cpu):
+        self.viewer, self.panels, self.paints = napari.Viewer(), [], []
+        self.viewer.window.resize(1400, 900)
+        self._elapsed = time.process_time if by_cpu else time.perf_counter
+        self._blocked = time.thread_time if by_cpu else time.perf_counter
+        self._painting = np.zeros(2)
+        canvas = canvas_of(self.viewer).native
+        paint = canvas.paintGL
+
+        def timed_paint():
+            start = self._clocks()
+            paint()
+            self._painting += (spent := self._clocks() - start)
+            self.paints.append(1000 * spent[0])
+
+        canvas.paintGL = timed_paint
+
+    @property
+    def state(self):
+        return self.panels[0].state
+
+    def set_painted(self, painted):
+        self.viewer.window._qt_window.setUpdatesEnabled(painted)
+        self.time(lambda: None)
+
+    def dock(self, name):
+        self.panels.append(self.viewer.window.add_plugin_dock_widget("napari-usseg", name)[1])
+
+    def close_panel(self):
+        self.viewer.window.remove_dock_widget(self.panels.pop())
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+    def time(self, action, busy=lambda: False):
+        """Run `action`, and then the event loop until the work that it started is on screen."""
+        start, shown = self._now(), self._outlines()
+        first, freeze, task, calm = np.nan, 0.0, action, 0
+        while calm < 2:
+            before = self._now()
+            task()
+            freeze = max(freeze, (self._now() - before)[1])
+            if np.isnan(first) and self._outlines() not in (shown, None):
+                first = (self._now() - start)[0]
+            task, calm = QApplication.processEvents, 0 if self._busy() or busy() else calm + 1
+            time.sleep(0.001)
+        return Timing(1000 * (self._now() - start)[0], 1000 * freeze, 1000 * first)
+
+    def repeat(self, action):
+        """The median times of `action(0)`, `action(1)` and so on, and the longest freeze."""
+        runs = [self.time(lambda i=i: action(i)) for i in range(REPEATS)]
+        total, first = np.median([(run.total, run.first) for run in runs], axis=0)
+        return Timing(total, max(run.freeze for run in runs), first)
+
+    def _clocks(self):
+        return np.array([self._elapsed(), self._blocked()])
+
+    def _now(self):
+        return self._clocks() - self._painting
+
+    def _outlines(self):
+        layer = self.panels and self.state.current and self.state.current.outlines.layer
+        return b"".join(path.tobytes() for path in layer.data) or None if layer else None
 
     def _busy(self):
-        workers = (self.state.warming, self.state.jobs.runner, *self.panels)
-        return any(w.busy for w in workers) or not all(w.settled for w in self.state.workspaces)
+        return any(panel.busy or panel.state.busy for panel in self.panels)
 
 
-def scan(size, frames):
-    """Pixels, and a point in the cavity. A long cine repeats one beat."""
-    if frames == 1:
-        phantom = ventricle(size)
-        return phantom.image, np.argwhere(phantom.mask).mean(axis=0)
-    phantom = beating_ventricle(30, size)
-    pixels = Frames(lambda index: phantom.image[index % 30], frames, phantom.image[0])
-    return pixels, np.argwhere(phantom.mask[0]).mean(axis=0)
+def resized(frames, size):
+    """Grey frames with `size` columns, and their shape kept."""
+    rows = round(size * frames.shape[1] / frames.shape[2])
+    return np.array([Image.fromarray(f).resize((size, rows), Image.BILINEAR) for f in frames])
+
+
+def write_cine(folder, loop, count):
+    """A TIFF of `count` frames that repeat `loop`."""
+    path = Path(tempfile.mkdtemp(dir=folder)) / "cine.tif"
+    frames = (loop[index % len(loop)] for index in range(count))
+    tifffile.imwrite(path, frames, shape=(count, *loop.shape[1:]), dtype=loop.dtype)
+    return path
 
 
 def drag_vertex(layer, vertex, distance):
@@ -77,80 +142,129 @@ def drag_vertex(layer, vertex, distance):
     layer.events.data(value=layer.data, action="changed", data_indices=(0,), vertex_indices=((),))
 
 
-def time_case(viewer, clock, size, frames):
-    def dock(name):
-        return viewer.window.add_plugin_dock_widget("napari-usseg", name)[1]
+def time_opening(session, folder):
+    """The first use of each panel in a process. Python imports its code then."""
+    row = {}
+    for name in ("Exam", "Segment", "Train prior", "Multiscale snake"):
+        row[name] = session.time(lambda name=name: session.dock(name))
+        session.close_panel()
+    session.time(lambda: session.dock("Exam"))
+    panel, cines = session.panels[0], (sample_path(), Path(examples.get_path("ybr_color")))
+    row["open two cines"] = session.time(lambda: panel.open(*cines))
+    row["analyse both"] = session.time(panel.analyse)
+    row["first outline"] = f"{row['analyse both'].first:.0f}"
+    return row
 
-    def median(action):
-        return f"{np.median([clock.time(lambda i=i: action(i)) for i in range(REPEATS)]):.0f}"
 
-    pixels, point = scan(size, frames)
+def time_exam(session, folder, kind, size, count):
+    """From a file to its report. A heart is the real sample, resized and repeated."""
+    if kind == "heart":
+        loop = resized(np.asarray(read(sample_path()).pixels[:count])[..., 0], size)
+    else:
+        vessel = pulsing_vessel(frames=30, size=min(size, 512))
+        loop = resized(np.clip(vessel.image, 0, 255).astype(np.uint8), size)
+        point = np.argwhere(vessel.mask[0]).mean(axis=0) * size / vessel.mask.shape[2]
+    paths = write_cine(folder, loop, count), write_cine(folder, loop[:, ::-1], 1 + len(loop) // 2)
+    panel, state = session.panels[0], session.state
+    os.environ[FOLDER_VARIABLE] = tempfile.mkdtemp(dir=folder)  # so that no work comes back
+    row = {"open": session.time(lambda: panel.open(paths[0]))}
+    reading = state.reading
+    row["analyse"] = session.time(
+        lambda: panel.analyser.run(reading, kind, **({} if kind == "heart" else {"point": point}))
+    )
+    row["first outline"] = f"{row['analyse'].first:.0f}"
+    assert reading.kind == kind, panel.status.text()
+
+    def correct(repeat):
+        start = state.workspace.record.contour[8 + 2 * repeat]
+        state.jobs.submit_all(reading.drag_jobs(reading.key(), start, start + size / 100))
+
+    session.time(lambda: None, lambda: state.is_saving)
+    row["correct"] = session.repeat(correct)
+    row["autosave"] = session.time(lambda: None, lambda: state.is_saving)
+    row["next frame"] = session.repeat(lambda i: state.workspace.go_to(i + 1))
+    row["report"] = session.time(lambda: panel.report(paths[0].with_name("report.html")))
+    contours = paths[0].with_name("contours.csv")
+    row["export"] = session.time(lambda: panel.saving.export("contours", contours))
+    scans = [state.exam.add(read(paths[1])), reading]
+    session.time(lambda: None)
+    row["switch scan"] = session.repeat(lambda i: state.show_reading(scans[i % 2]))
+    row["reopen"] = session.time(lambda: panel.open(paths[0]))
+    assert state.reading.corrections()
+    return row
+
+
+def time_segment(session, folder, size, count):
+    """One frame of a phantom. A long cine repeats one beat."""
+    viewer = session.viewer
+    os.environ[FOLDER_VARIABLE] = tempfile.mkdtemp(dir=folder)
+    if count == 1:
+        phantom = ventricle(size)
+        pixels, mask = phantom.image, phantom.mask
+    else:
+        phantom = beating_ventricle(4, size)
+        pixels = Frames(lambda index: phantom.image[index % 4], count, phantom.image[0])
+        mask = phantom.mask[0]
+    point = np.argwhere(mask).mean(axis=0)
     viewer.add_image(pixels, contrast_limits=(0, 255), multiscale=False)
     viewer.dims.set_current_step(0, 0)
-    clock.panels = [segment := dock("Segment")]
-    clock.time(lambda: None)
-    clock.longest, workspace = 0.0, clock.state.workspace
-    clicks, outlines = segment.prompting.points.layer, workspace.outlines.layer
-    cells = clock.until_drawn(outlines, lambda i: clicks.add(workspace.view.embed([point + i])))
-    cells += clock.until_drawn(outlines, lambda i: drag_vertex(outlines, 4 * i, size / 100))
+    row = {"open": session.time(lambda: session.dock("Segment"))}
+    workspace = session.state.workspace
+    clicks, outlines = session.panels[-1].prompting.points.layer, workspace.outlines.layer
+    row["click"] = session.repeat(lambda i: clicks.add(workspace.view.embed([point + i])))
+    row["click to outline"] = f"{row['click'].first:.0f}"
+    row["drag"] = session.repeat(lambda i: drag_vertex(outlines, 4 * i, size / 100))
     for name in ("Multiscale snake", "Variational"):
-        panel = dock(name)
-        panel.show_series.setChecked(False)
-        cells.append(median(lambda _, panel=panel: panel.run()))
-        viewer.window.remove_dock_widget(panel)
-    if frames > 1:
-        clock.panels = [segment, exam := dock("Exam")]
-        exam.kind.choose("structure")
-        cells.append(f"{clock.time(exam.analyse):.0f}")
-        cells.append(median(lambda i: viewer.dims.set_current_step(0, i + 1)))
-        viewer.window.remove_dock_widget(exam)
-    cells += ["", ""] * (frames == 1) + [f"{clock.longest:.0f}"]
+        session.time(lambda name=name: session.dock(name))
+        session.panels[-1].show_series.setChecked(False)
+        row[name] = session.repeat(lambda _: session.panels[-1].run())
+        session.close_panel()
     viewer.layers.clear()
-    viewer.window.remove_dock_widget(segment)
-    return cells
+    session.time(lambda: None)
+    session.close_panel()
+    return row
 
 
-def time_exam(viewer, clock):
-    """The Exam panel's main path on a real cine of 120 frames, with a second scan beside it."""
-    clock.panels = [exam := viewer.window.add_plugin_dock_widget("napari-usseg", "Exam")[1]]
-    state = clock.state
-
-    def correct():
-        start = state.workspace.record.contour[20]
-        reading = state.workspace.annotation
-        state.jobs.submit_all(reading.drag_jobs(reading.key(), start, start + 5))
-
-    actions = {
-        "open two cines": lambda: exam.open(sample_path(), Path(examples.get_path("ybr_color"))),
-        "analyse both": exam.analyse,
-        "correct an outline": correct,
-        "show the other scan": lambda: state.show_reading(state.exam.scans[1]),
-    }
-    clock.time(lambda: None)
-    print("\n| Exam | until shown (ms) | longest GUI task (ms) |\n|---|---|---|")
-    for name, action in actions.items():
-        clock.longest = 0.0
-        print(f"| {name} | {clock.time(action):.0f} | {clock.longest:.0f} |")
+def print_table(title, rows):
+    print(f"\n{title}\n\n| {' | '.join(rows[0])} |\n{'|---' * len(rows[0])}|")
+    for row in rows:
+        print(f"| {' | '.join(map(str, row.values()))} |", flush=True)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draw", action="store_true", help="show the window and draw the canvas")
-    parser.add_argument("--exam", action="store_true", help="time only the Exam panel")
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--only", nargs="+", choices=("heart", "vessel", "segment"))
+    parser.add_argument("--case", nargs=2, type=int, metavar=("PIXELS", "FRAMES"))
+    parser.add_argument("--painted", choices=("yes", "no"), help="both by default")
+    parser.add_argument("--cpu", action="store_true", help="count CPU time, for a busy machine")
     arguments = parser.parse_args()
-    viewer = napari.Viewer(show=arguments.draw)
-    clock = Clock(viewer)
-    names = ["click to outline", "to all layers", "drag to outline", "to all layers"]
-    names += ["snake", "variational", "track and measure", "next frame"]
-    print("| pixels | frames |", " | ".join(f"{n} (ms)" for n in [*names, "longest GUI task"]), "|")
-    print("|---" * (len(names) + 3) + "|")
-    for size, frames in () if arguments.exam else CASES:
-        print(f"| {size} | {frames} |", " | ".join(time_case(viewer, clock, size, frames)), "|")
-    time_exam(viewer, clock)
-    viewer.close()
+    tables, session = defaultdict(list), Session(arguments.cpu)
+
+    def run(title, case, painted, function, *given):
+        session.set_painted(painted)
+        session.paints.clear()
+        row = function(session, folder, *given)
+        paint = f"{np.median(session.paints):.0f}" if session.paints else ""
+        tables[title].append(case | {"painted": "yes" if painted else "no"} | row)
+        tables[title][-1]["one painting"] = paint
+
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ[FOLDER_VARIABLE] = folder
+        run("First use", {}, arguments.painted != "no", time_opening)
+        print_table("First use", tables["First use"])
+        cases = {"heart": HEART_CASES, "vessel": VESSEL_CASES, "segment": SEGMENT_CASES}
+        for kind in arguments.only or cases:
+            if kind == "segment":
+                session.viewer.layers.clear()
+                session.close_panel()
+            function, given = (time_segment, ()) if kind == "segment" else (time_exam, (kind,))
+            for size, count in [arguments.case] if arguments.case else cases[kind]:
+                for painted in (arguments.painted,) if arguments.painted else ("no", "yes"):
+                    case = {"pixels": size, "frames": count}
+                    run(kind, case, painted == "yes", function, *given, size, count)
+            print_table(kind.capitalize(), tables[kind])
+        session.viewer.close()
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ[FOLDER_VARIABLE] = folder  # so that no earlier work comes back
-        main()
+    main()

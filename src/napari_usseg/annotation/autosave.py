@@ -7,7 +7,7 @@ scans gets its work back, and an edit rewrites only its own scan's file.
 import hashlib
 import os
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
@@ -68,9 +68,15 @@ class Autosave:
         self._waiting: dict[Path, Steps[None]] = {}
         self._bodies: dict[Path, dict[str, Any]] = {}
         self._restored_body: dict[str, Any] = {}
+        self._last_write: Future[None] | None = None
         self._lock, self._is_restoring = threading.Lock(), False
         exam.changed.connect(self._on_change)
         self._on_change()
+
+    @property
+    def busy(self) -> bool:
+        """Whether a change has yet to reach the disk."""
+        return self._last_write is not None and not self._last_write.done()
 
     def take_notes(self) -> list[str]:
         """The `notes` since the last call, with one sentence for all that was brought back."""
@@ -106,7 +112,7 @@ class Autosave:
             if not (is_new and all(each.is_blank for each in readings)):
                 with self._lock:
                     self._waiting[path] = writing_steps(path, readings, settings, verify=False)
-                _WRITER.submit(self._write_waiting)
+                self._last_write = _WRITER.submit(self._write_waiting)
 
     def _body_of(self, path: Path) -> dict[str, Any]:
         """The height and weight to save. Those that came back with another scan are not its own."""

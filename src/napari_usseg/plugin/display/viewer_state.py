@@ -109,6 +109,17 @@ class ViewerState:
         return self.current.annotation if self.current else None
 
     @property
+    def busy(self) -> bool:
+        """Whether work is under way, or the layers have yet to show its result."""
+        is_working = self.warming.busy or self.jobs.runner.busy or self._choosing.pending
+        return is_working or not all(each.settled for each in self.workspaces)
+
+    @property
+    def is_saving(self) -> bool:
+        """Whether a change has yet to be autosaved."""
+        return any(each.busy for each in self._autosaves.values())
+
+    @property
     def has_exam_panel(self) -> bool:
         """Whether the Exam panel is open."""
         return len(self.opening) > 0

@@ -41,12 +41,12 @@ class Analyser:
             self._waiting += due[1:]
             self._run_heart(due[0] if due else reading)
         elif kind == "vessel" and reading.kind == "vessel" and reading.corrections():
-            self._run(reading, "vessel")
+            self.run(reading, "vessel")
         elif kind == "vessel":
             hint = "Click in the vessel's lumen."
-            self._pointer.ask(1, hint, lambda at: self._run(reading, "vessel", point=at[0]))
+            self._pointer.ask(1, hint, lambda at: self.run(reading, "vessel", point=at[0]))
         elif reading.keyframes(self._state.choices.label):
-            self._run(reading, "structure", method=method)
+            self.run(reading, "structure", method=method)
         else:
             hint = "Click inside the structure, or mark it with a tool of the Outline tab."
             self._pointer.ask(1, hint, partial(self._outline_and_track, reading, method))
@@ -60,7 +60,7 @@ class Analyser:
     def _outline_and_track(self, reading: Annotation, method: str, at: Array) -> None:
         def track(*_: object) -> None:
             with self._panel.reporting():
-                self._run(reading, "structure", method=method)
+                self.run(reading, "structure", method=method)
 
         self._state.workspace.segment(Prompt("point", at), track)
 
@@ -68,9 +68,10 @@ class Analyser:
         """The chosen prior takes the bundled model's place if it can find a ventricle."""
         prior = self._state.choices.prior
         is_fit = prior is not None and prior.has_appearance and prior.has_base_plane
-        self._run(reading, "heart", prior=prior if is_fit else None)
+        self.run(reading, "heart", prior=prior if is_fit else None)
 
-    def _run(self, reading: Annotation, kind: Kind, **options: Any) -> None:
+    def run(self, reading: Annotation, kind: Kind, **options: Any) -> None:
+        """Analyse one reading. `options` are those of `Annotation.analyse`."""
         job = reading.analysis_job(kind, **options)
         self._during.add(reading.interrupted, self._on_interrupted)
         on_steps = job.apply_steps or partial(self._preview, reading)
