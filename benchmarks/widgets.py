@@ -115,7 +115,7 @@ class Session:
         return self._clocks() - self._painting
 
     def _outlines(self):
-        layer = self.panels and self.state.current and self.state.current.outlines.layer
+        layer = self.panels and self.state.current and self.state.current.results.outlines.layer
         return b"".join(path.tobytes() for path in layer.data) or None if layer else None
 
     def _busy(self):
@@ -210,7 +210,7 @@ def time_segment(session, folder, size, count):
     viewer.dims.set_current_step(0, 0)
     row = {"open": session.time(lambda: session.dock("Segment"))}
     workspace = session.state.workspace
-    clicks, outlines = session.panels[-1].prompting.points.layer, workspace.outlines.layer
+    clicks, outlines = session.panels[-1].prompting.points.layer, workspace.results.outlines.layer
     row["click"] = session.repeat(lambda i: clicks.add(workspace.view.embed([point + i])))
     row["click to outline"] = f"{row['click'].first:.0f}"
     row["drag"] = session.repeat(lambda i: drag_vertex(outlines, 4 * i, size / 100))

@@ -5,43 +5,43 @@ contributions:
   commands:
     - id: napari-usseg.exam
       title: Analyse an ultrasound exam
-      python_name: napari_usseg.plugin.widgets.exam.widget:ExamWidget
+      python_name: napari_usseg.plugin.contributions:ExamWidget
     - id: napari-usseg.segment
       title: Segment ultrasound
-      python_name: napari_usseg.plugin.widgets.segment:SegmentWidget
+      python_name: napari_usseg.plugin.contributions:SegmentWidget
     - id: napari-usseg.train
       title: Train an ultrasound prior
-      python_name: napari_usseg.plugin.widgets.train:TrainWidget
+      python_name: napari_usseg.plugin.contributions:TrainWidget
     - id: napari-usseg.mixture
       title: Estimate the speckle mixture (ICE)
-      python_name: napari_usseg.plugin.widgets.mixture:MixtureWidget
+      python_name: napari_usseg.plugin.contributions:MixtureWidget
     - id: napari-usseg.start
       title: Place a start contour
-      python_name: napari_usseg.plugin.widgets.engines:StartWidget
+      python_name: napari_usseg.plugin.contributions:StartWidget
     - id: napari-usseg.snake
       title: Multiscale snake
-      python_name: napari_usseg.plugin.widgets.engines:SnakeWidget
+      python_name: napari_usseg.plugin.contributions:SnakeWidget
     - id: napari-usseg.variational
       title: Variational segmentation
-      python_name: napari_usseg.plugin.widgets.engines:VariationalWidget
+      python_name: napari_usseg.plugin.contributions:VariationalWidget
     - id: napari-usseg.echo_cine
       title: Echocardiogram (cine)
-      python_name: napari_usseg.plugin.samples:echo_cine
+      python_name: napari_usseg.plugin.contributions:echo_cine
     - id: napari-usseg.beating_ventricle
       title: Beating ventricle phantom
-      python_name: napari_usseg.plugin.samples:beating_ventricle
+      python_name: napari_usseg.plugin.contributions:beating_ventricle
     - id: napari-usseg.speckle_phantom
       title: Speckle phantom
-      python_name: napari_usseg.plugin.samples:speckle_phantom
+      python_name: napari_usseg.plugin.contributions:speckle_phantom
     - id: napari-usseg.read
       title: Open an ultrasound scan
-      python_name: napari_usseg.plugin.reader:get_reader
+      python_name: napari_usseg.plugin.contributions:get_reader
     - id: napari-usseg.open_folder
       title: Open a folder of ultrasound frames...
-      python_name: napari_usseg.plugin.reader:open_folder
+      python_name: napari_usseg.plugin.contributions:open_folder
     - id: napari-usseg.read_study
       title: Open an ultrasound study
-      python_name: napari_usseg.plugin.study_reader:get_reader
+      python_name: napari_usseg.plugin.contributions:get_study_reader
     - id: napari-usseg.write_labels
       title: Save a mask that overlays its scan
       python_name: napari_usseg.plugin.writers:write_labels

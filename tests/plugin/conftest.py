@@ -107,12 +107,12 @@ class User:
         self._send(QEvent.Type.MouseButtonRelease, point, LEFT, NO_BUTTON)
 
     def vertices(self, index=0):
-        layer = self.workspace.outlines.layer
+        layer = self.workspace.results.outlines.layer
         return layer.data[index][:, self.workspace.view.axes].astype(float)
 
     def labels(self):
         """The label image of the frame in view, as the layer holds it."""
-        return np.asarray(self.workspace.labels.layer.data[self._frame_index()])
+        return np.asarray(self.workspace.results.labels.layer.data[self._frame_index()])
 
     def centre(self):
         """Of the view. napari learns of a pan when it draws."""
@@ -130,7 +130,7 @@ class User:
 
     def _idle(self):
         runners = (self.state.warming, self.state.jobs.runner)
-        settled = all(workspace.settled for workspace in self.state.workspaces)
+        settled = all(workspace.results.settled for workspace in self.state.workspaces)
         return settled and not any(each.busy for each in (*runners, *self.panels))
 
     def _send(self, kind, point, button, buttons):

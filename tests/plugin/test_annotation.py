@@ -53,7 +53,7 @@ def test_a_ring_keeps_its_hole_from_import_to_a_reopened_study(user, still, tmp_
     assert panel.headline.summary == {}
     assert html.escape(panel.results.problem) in panel.headline.caption.text()
 
-    user.workspace.outlines.activate("direct")
+    user.workspace.results.outlines.activate("direct")
     start = user.vertices(1)[0]
     end = start + 0.15 * (80 - start)
     user.drag([start, (start + end) / 2, end])
@@ -67,7 +67,7 @@ def test_a_ring_keeps_its_hole_from_import_to_a_reopened_study(user, still, tmp_
     panel.open(tmp_path / "ring.usstudy")
     user.wait()
     assert user.record.outline == edited
-    copy = user.viewer.add_shapes(**_duplicate(user.workspace.outlines.layer))
+    copy = user.viewer.add_shapes(**_duplicate(user.workspace.results.outlines.layer))
     panel.readings.layer.choose(copy)
     user.press(panel.readings.whole)
     assert user.record.outline.area() == pytest.approx(edited.area(), rel=1e-5)
@@ -92,13 +92,18 @@ def test_the_draw_tools_make_holes_curves_and_pairs(user, still):
     region, curve, pair = (user.workspace.annotation[label, 0].outline for label in (1, 2, 3))
     assert (region.area(), region.is_hole) == (pytest.approx(1200, rel=0.02), (False, True))
     np.testing.assert_allclose(curve.contour, SQUARE[:3] + 80, atol=0.6)
-    assert user.workspace.outlines.layer.shape_type == ["polygon", "polygon", "path", "line"]
+    assert user.workspace.results.outlines.layer.shape_type == [
+        "polygon",
+        "polygon",
+        "path",
+        "line",
+    ]
 
     user.press(panel.tools["Drag"])
     for start in (pair.contour[1], curve.contour[1]):
         user.drag([start, start + 3, start + 6])
         assert np.hypot(*(user.record.contour - start - 6).T).min() < 0.6
-    layer = user.workspace.outlines.layer
+    layer = user.workspace.results.outlines.layer
     layer.selected_data = {1}
     layer.remove_selected()
     user.wait()

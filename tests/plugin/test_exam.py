@@ -217,7 +217,7 @@ def test_a_structure_takes_one_click_and_a_name(user, cine):
     user.go_to(0)
     user.press(panel.analyse_button)
     user.click(np.argwhere(cine.mask[0]).mean(axis=0))
-    assert min(map(us.dice, np.asarray(user.workspace.labels.layer.data), cine.mask)) > 0.8
+    assert min(map(us.dice, np.asarray(user.workspace.results.labels.layer.data), cine.mask)) > 0.8
     panel.outline.name.insert("cyst")
     panel.outline.name.editingFinished.emit()
     user.wait()

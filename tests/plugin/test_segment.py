@@ -96,12 +96,12 @@ def test_doubtful_stretches_and_pins_are_marked(user, outlined):
     upper = contour[:, 0] < contour[:, 0].mean()
     user.workspace.annotation.commit({user.workspace.key: replace(user.record, doubtful=upper)})
     user.wait()
-    dots = user.workspace.marks.layer.data
+    dots = user.workspace.results.marks.layer.data
     assert len(dots) > 20
     assert dots[:, 0].max() < contour[:, 0].mean() + 6
     assert nearest_on(contour, dots)[0].max() < 1e-6
     pin = drag_out(user, outlined)
-    assert has(user.workspace.marks.layer.data, pin)
+    assert has(user.workspace.results.marks.layer.data, pin)
     assert 0 < user.record.doubtful.mean() < upper.mean()
 
 
@@ -174,7 +174,7 @@ def test_strokes_bind_every_engine(user, outlined, still):
 
 
 def test_paint_on_the_result_survives_a_run_and_can_be_undone(user, outlined):
-    before, layer = user.labels(), user.workspace.labels.activate("erase")
+    before, layer = user.labels(), user.workspace.results.labels.activate("erase")
     user.drag(outward(user, 20, -6))
     erased = user.record.outside
     assert len(erased) > 10
@@ -188,7 +188,7 @@ def test_paint_on_the_result_survives_a_run_and_can_be_undone(user, outlined):
 
 def test_pixels_set_from_the_console_survive_a_run(user, outlined):
     row, col = np.rint(outward(user, 5, 5)[1]).astype(int)
-    user.workspace.labels.layer.data[row - 1 : row + 2, col - 1 : col + 2] = 1
+    user.workspace.results.labels.layer.data[row - 1 : row + 2, col - 1 : col + 2] = 1
     user.press(outlined.run_button)
     assert rasterise(user.record.contour, (160, 160))[row - 1 : row + 2, col - 1 : col + 2].all()
 
@@ -240,7 +240,7 @@ def test_each_structure_has_its_own_label_and_edits(user):
 @pytest.mark.parametrize("kind", ["polygon", "rectangle"])
 def test_a_shape_drawn_by_hand_is_a_structure_that_runs_keep(user, outlined, kind):
     corners = np.array([[100.0, 20], [100, 40], [120, 40], [120, 20]])
-    layer = user.workspace.outlines.layer
+    layer = user.workspace.results.outlines.layer
     layer.add(corners, shape_type=kind)
     user.wait()
     assert np.count_nonzero(user.labels() == 2) == 400

@@ -37,7 +37,7 @@ def test_deleting_the_image_stops_the_run(user, running):
 
 
 def test_deleted_results_come_back_with_their_edits(painted, user, running, gate):
-    outlines = user.workspace.outlines.layer
+    outlines = user.workspace.results.outlines.layer
     outlines.data = [np.vstack([outlines.data[0][:1] + 3, outlines.data[0][1:]])]
     pin = outlines.data[0][0]
     for layer in user.viewer.layers[1:]:
@@ -91,7 +91,7 @@ def test_outlines_stay_editable_after_the_dock_is_closed(user, running, gate):
     user.close(running)
     gate.set()
     user.wait()
-    user.workspace.outlines.activate("direct")
+    user.workspace.results.outlines.activate("direct")
     start = user.vertices()[5]
     user.drag([start, start + 3, start + 6])
     np.testing.assert_allclose(user.record.pins, [start + 6], atol=0.6)
@@ -169,7 +169,7 @@ def test_a_long_cine_is_read_and_drawn_a_frame_at_a_time(user, still):
     outlines.commit({key._replace(frame=frame): user.record for frame in range(1000)})
     user.go_to(701)
     assert len(read) <= 7  # three of them identify the scan
-    assert [shape[0, 0] for shape in user.workspace.outlines.layer.data] == [701]
+    assert [shape[0, 0] for shape in user.workspace.results.outlines.layer.data] == [701]
     assert user.labels().any()
 
 

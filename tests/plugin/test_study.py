@@ -21,7 +21,7 @@ from napari_usseg.speckle import phantoms
 
 def nudge(user, vertex=5, by=5):
     """Drag a vertex, and return the pin."""
-    user.workspace.outlines.activate("direct")
+    user.workspace.results.outlines.activate("direct")
     start = user.vertices()[vertex]
     user.drag([start, start + by / 2, start + by])
     return user.record.pins[-1]
@@ -58,7 +58,7 @@ def pause(monkeypatch):
 
 def test_tracking_fills_the_cine_keeps_keyframes_and_is_undone_at_once(user, track, cine):
     user.press(track.analyse_button)
-    masks = np.asarray(user.workspace.labels.layer.data)
+    masks = np.asarray(user.workspace.results.labels.layer.data)
     assert min(map(us.dice, masks, cine.mask)) > 0.88
     user.go_to(6)
     nudge(user)
@@ -208,7 +208,7 @@ def test_a_vessel_is_in_pixels_until_a_caliper_calibrates_it(user):
     panel.calipers.length.setValue(25)
     user.press(panel.calipers.set_length)
     assert panel.results.frames[0]["diameter_mm"] == pytest.approx(in_pixels / 4, rel=0.01)
-    for layer in (truth, user.workspace.labels.layer, panel.calipers.lines.layer):
+    for layer in (truth, user.workspace.results.labels.layer, panel.calipers.lines.layer):
         assert layer.scale[1:] == pytest.approx(0.25, rel=0.01)
     user.press(panel.calipers.reset)
     assert panel.results.frames[0]["diameter_px"] == in_pixels
@@ -408,7 +408,7 @@ def test_exports_hold_every_frame(user, traced, cine, tmp_path):
         save.export(kind, tmp_path / name)
     user.wait()
     masks = us.read(tmp_path / "m.nii.gz")
-    np.testing.assert_array_equal(masks.data, user.workspace.labels.layer.data)
+    np.testing.assert_array_equal(masks.data, user.workspace.results.labels.layer.data)
     assert masks.spacing == pytest.approx(cine.spacing)
     rows = csv.DictReader((tmp_path / "c.csv").read_text().splitlines())
     assert {int(row["frame"]) for row in rows} == set(range(16))

@@ -333,7 +333,7 @@ class Exam:
         """
         ordered = sorted(self.readings, key=lambda each: each is not first)
         for each in ordered:
-            each.reading.emit()
+            each.about_to_read.emit()
         return writing_steps(Path(path), ordered, self.settings, self.unopened)
 
     @classmethod

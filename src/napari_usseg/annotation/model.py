@@ -223,7 +223,7 @@ class Annotation(Reading):
         self, outline: OutlineLike, label: int | None = None, frame: int | None = None
     ) -> None:
         """Make an `Outline`, a contour or a mask the keyframe of one frame."""
-        self.reading.emit()
+        self.about_to_read.emit()
         key = self.key(label, frame)
         if self[key].is_edited:
             raise InputError(f"Frame {key.frame} has your hand edits. Clear it, then import.")
@@ -239,7 +239,7 @@ class Annotation(Reading):
         None of its earlier outlines stays, so that one curve never mixes two observers. Undo
         brings them back, and an `Exam` keeps them as a reading of their own.
         """
-        self.reading.emit()
+        self.about_to_read.emit()
         label = self.key(label).label
         numbered = outlines.items() if isinstance(outlines, Mapping) else enumerate(outlines)
         records = {
@@ -261,7 +261,7 @@ class Annotation(Reading):
     ) -> AnalysisJob:
         """The job of `analyse`. A structure must have been outlined on one frame."""
         check_choice(kind, KINDS, "kind of analysis")
-        self.reading.emit()
+        self.about_to_read.emit()
         if kind == "heart":
             return analysing.heart_job(self, **options)
         if kind == "vessel":
@@ -276,7 +276,7 @@ class Annotation(Reading):
         **options: Any,
     ) -> RecordJob[Segmentation]:
         """The job of `segment`."""
-        self.reading.emit()
+        self.about_to_read.emit()
         at, source, added = key or self.key(), self.source, check_points(pins, "pins")
         given = options.pop("prior", self.structure(at.label).prior or self.choices.prior)
         check_prior(given)
@@ -321,7 +321,7 @@ class Annotation(Reading):
 
     def tracking_job(self, key: Key | None = None, **options: Any) -> TrackingJob:
         """The job of `track`."""
-        self.reading.emit()
+        self.about_to_read.emit()
         return TrackingJob(self, key or self.key(), **options)
 
     def reshape(self, key: Key, handles: Outline, paths: dict[int, Array]) -> list[RecordJob]:

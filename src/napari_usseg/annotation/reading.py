@@ -60,7 +60,7 @@ class Reading(RecordStore):
 
     calibrated = Signal()
     """By `calibrate`, `reset_calibration` or `restore`."""
-    reading = Signal()
+    about_to_read = Signal()
     """Before an operation reads the records. A viewer then hands in paint that it still holds."""
     replacing = Signal(int, str)
     """With a label and the cause, before an "import" or "analysis" replaces all its outlines."""
@@ -295,7 +295,7 @@ class Reading(RecordStore):
     def snapshot(self, collect_paint: bool = True) -> Study:
         """The annotation as it is now. `Exam.save` adds the signature, which reads frames."""
         if collect_paint:
-            self.reading.emit()
+            self.about_to_read.emit()
         source, choices = self.source, self.choices
         own = {"spacing": source.has_own_spacing, "frame_time": source.has_own_frame_time}
         from_file = [name for name in own if own[name] and getattr(source, name)]

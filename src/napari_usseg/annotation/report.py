@@ -41,7 +41,7 @@ def report_steps(exam: Exam, path: PathLike, *, with_table: bool = True) -> Step
     if not (scans := exam.scans):
         raise InputError("There is nothing to report. Open a scan and analyse it.")
     for reading in scans:
-        reading.reading.emit()
+        reading.about_to_read.emit()
     patient, summary = exam.patient, exam.summary
     counted = counted_readings(scans, exam.paired)
     sections = [ScanSection.of(each, n, each in counted) for n, each in enumerate(scans, start=1)]

@@ -6,15 +6,19 @@ if napari changes what it relies on.
 
 import inspect
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Labels, Layer
+from napari.layers import Labels, Layer, Shapes
 from napari.layers.shapes import shapes
 from napari.plugins import _npe2
+
+VERTEX_MODES = ("direct", "vertex_insert", "vertex_remove")
+"""The modes of a Shapes layer that edit single vertices."""
 
 
 def unwrapped(viewer: ViewerModel) -> ViewerModel:
@@ -35,6 +39,38 @@ def kept_on(viewer: ViewerModel, name: str, make: Callable[[], Any]) -> Any:
 def canvas_of(viewer: ViewerModel) -> Any:
     """The vispy canvas of a viewer's window. Its Qt widget is `.native`."""
     return viewer.window._qt_viewer.canvas
+
+
+def main_window_of(viewer: ViewerModel) -> Any:
+    """The QMainWindow of a viewer; None if it has no window, or that is closed."""
+    return getattr(getattr(viewer, "window", None), "_qt_window", None)
+
+
+def add_unselected(viewer: ViewerModel, layer: Layer) -> None:
+    """Add a layer, and leave the active one its mouse tool. Selecting a layer also takes 20 ms."""
+    layers = viewer.layers
+    layers._activate_on_insert = layers.selection.active is None
+    try:
+        viewer.add_layer(layer)
+    finally:
+        layers._activate_on_insert = True
+
+
+def pick_nearest_vertex(layer: Shapes) -> None:
+    """Have the mouse take the nearest vertex. Of several within reach, napari takes the last."""
+    picked = layer._get_value
+
+    def nearest(position: Sequence[float]) -> tuple[int | None, int | None]:
+        shape, vertex = picked(position)
+        if vertex is None or layer._is_moving or layer.mode not in VERTEX_MODES:
+            return shape, vertex
+        axes = list(layer._slice_input.displayed)
+        paths = {index: layer.data[index] for index in layer.selected_data}
+        gaps = {i: np.hypot(*(path - position)[:, axes].T) for i, path in paths.items()}
+        shape = min(gaps, key=lambda index: gaps[index].min())
+        return shape, int(gaps[shape].argmin())
+
+    layer._get_value = nearest
 
 
 def enter_canvas_context(viewer: ViewerModel) -> None:
@@ -77,8 +113,8 @@ def redirect_saving(layer: Layer, layer_data: Callable[[], Any]) -> None:
 
 
 def end_redirections(layer: Layer) -> None:
-    """Take back `redirect_undo` and `redirect_saving`."""
-    for name in ("undo", "redo", "as_layer_data_tuple"):
+    """Take back `redirect_undo`, `redirect_saving` and `pick_nearest_vertex`."""
+    for name in ("undo", "redo", "as_layer_data_tuple", "_get_value"):
         vars(layer).pop(name, None)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from napari_usseg.io.pairing import image_for
 from napari_usseg.io.reading import read, read_frames
 from napari_usseg.io.scan import Scan
 from napari_usseg.plugin.layers.view import SCAN, placement
+from napari_usseg.plugin.responsiveness import in_background
 
 LayerData = tuple[Any, dict[str, Any], str]
 
@@ -33,12 +35,12 @@ def get_reader(path: PathLike | list[PathLike]) -> Callable[..., list[LayerData]
 def read_layers(path: PathLike | list[PathLike]) -> list[LayerData]:
     """An Image layer's data, or for a label file that of a Labels layer which fits its image."""
     paths = [Path(each) for each in (path if isinstance(path, list) else [path])]
-    scan = read(paths[0]) if len(paths) == 1 else read_frames(sorted(paths, key=names.natural_key))
+    scan, image = in_background(partial(_read_image, paths))
+    if image is not None:
+        return [image]
     name = names.stem_of(scan.path or paths[0])
-    if holds_labels(scan):
-        scan, options = _fitted(scan)
-        return [(as_labels(scan.pixels), {"name": name, **options}, "labels")]
-    return [image_layer_data(scan, name)]
+    scan, options = _fitted(scan)
+    return [(as_labels(scan.pixels), {"name": name, **options}, "labels")]
 
 
 def open_folder(folder: PathLike | None = None) -> None:
@@ -65,6 +67,13 @@ def open_images(shape: tuple[int, ...] | None = None) -> list[Image]:
     viewer = napari.current_viewer()
     images = [layer for layer in (viewer.layers if viewer else ()) if isinstance(layer, Image)]
     return [i for i in images[::-1] if shape in (None, tuple(i.data.shape[: i.ndim]))]
+
+
+def _read_image(paths: list[Path]) -> tuple[Scan, LayerData | None]:
+    """The scan, and its Image layer's data unless it holds labels."""
+    scan = read(paths[0]) if len(paths) == 1 else read_frames(sorted(paths, key=names.natural_key))
+    name = names.stem_of(scan.path or paths[0])
+    return scan, None if holds_labels(scan) else image_layer_data(scan, name)
 
 
 def _calibration(scan: Scan) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from napari_usseg.plugin.display.managed_layers import ManagedLayer, bind_undo
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.outlines import SHAPE_TYPES, outline_of
 from napari_usseg.plugin.layers.view import View
-from napari_usseg.plugin.napari_internals import redirect_saving
+from napari_usseg.plugin.napari_internals import VERTEX_MODES, pick_nearest_vertex, redirect_saving
 
 
 @dataclass(eq=False)
@@ -105,13 +105,14 @@ class OutlineLayer(ManagedLayer):
     def select_for_editing(self, *_: object) -> None:
         """Select every shape, since napari edits the vertices of selected shapes only."""
         layer = self.layer
-        if layer is not None and layer.mode in ("direct", "vertex_insert", "vertex_remove"):
+        if layer is not None and layer.mode in VERTEX_MODES:
             layer.selected_data = set(range(layer.nshapes))
 
     def _new_layer(self) -> Shapes:
         self._shown, self._shown_records, self._pressed, self._drawing = [], None, False, False
         layer = style.new_shapes(self._view, "outlines", palette.PROMPT)
         redirect_saving(layer, self._every_frame)
+        pick_nearest_vertex(layer)
         bind_undo(layer, self._annotation)
         layer.events.data.connect(self._on_data)
         layer.events.mode.connect(self.select_for_editing)

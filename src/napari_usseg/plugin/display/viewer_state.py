@@ -2,7 +2,6 @@
 
 from pathlib import Path
 from typing import Any
-from weakref import WeakSet
 
 from napari.components import ViewerModel
 from napari.layers import Image, Layer
@@ -17,24 +16,22 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.io.labelled import TrainingSet
 from napari_usseg.plugin import napari_internals
 from napari_usseg.plugin.display.job_queue import JobQueue
-from napari_usseg.plugin.display.managed_layers import Debouncer
 from napari_usseg.plugin.display.shared_image import (
-    AbsentScanLayers,
     can_show,
     new_image,
     show_instead,
 )
+from napari_usseg.plugin.display.signals import Debouncer
+from napari_usseg.plugin.display.visibility import ScanVisibility
 from napari_usseg.plugin.display.workspace import Workspace
 from napari_usseg.plugin.layers.calibration import calibrate
 from napari_usseg.plugin.layers.overlapping import (
-    fit_sliders,
-    overlapping_scans,
-    overlaps,
-    shares_file,
+    scans_in,
     zoom_to,
 )
-from napari_usseg.plugin.layers.style import LIVE, RESULT
+from napari_usseg.plugin.layers.style import LIVE
 from napari_usseg.plugin.layers.view import View, last_plane, view_of
+from napari_usseg.plugin.responsiveness import keep_responsive
 from napari_usseg.plugin.runner import Runner
 from napari_usseg.plugin.warm_up import warm_up
 from napari_usseg.prior.model import Prior
@@ -73,10 +70,9 @@ class ViewerState:
         self.current: Workspace | None = None
         self.exam = Exam()
         self.warming = Runner()
-        self.absent = AbsentScanLayers()
+        self.visibility = ScanVisibility(viewer)
         self._shared: Workspace | None = None
         self._autosaves: dict[Exam, Autosave] = {}
-        self._hidden: WeakSet[Layer] = WeakSet()
         self._newest: Layer | None = None
         self._announced: tuple[Workspace | None, Annotation | None] = None, None
         self._fitting = Debouncer(self._fit_sliders)
@@ -88,6 +84,7 @@ class ViewerState:
         viewer.dims.events.range.connect(self._fitting.ask)
         viewer.dims.events.point.connect(self._moved.ask)
         self.choices.events.label.connect(self._on_change)
+        keep_responsive(viewer, is_loading=lambda: self.warming.busy)
         self._choose_image()
         self.warming.start(warm_up(), lambda _: None)
 
@@ -100,8 +97,7 @@ class ViewerState:
     @property
     def scans(self) -> list[Image]:
         """The Image layers that are not the plugin's own output."""
-        images = (layer for layer in self.viewer.layers if isinstance(layer, Image))
-        return [image for image in images if RESULT not in image.metadata]
+        return scans_in(self.viewer)
 
     @property
     def reading(self) -> Annotation | None:
@@ -112,7 +108,7 @@ class ViewerState:
     def busy(self) -> bool:
         """Whether work is under way, or the layers have yet to show its result."""
         is_working = self.warming.busy or self.jobs.runner.busy or self._choosing.pending
-        return is_working or not all(each.settled for each in self.workspaces)
+        return is_working or not all(each.results.settled for each in self.workspaces)
 
     @property
     def is_saving(self) -> bool:
@@ -174,26 +170,12 @@ class ViewerState:
 
     def show_scan(self, image: Image) -> Workspace:
         """Work on this image, and hide the scans that overlap it along with their outlines."""
-        workspace, selection = self.open(image), self.viewer.layers.selection
-        if selection.active in self.scans:  # or the Exam panel would go back to the selected scan
-            selection.active = image
-        covered = self.scans[: self.scans.index(image)]
-        for each in self.workspaces:
-            scan = each.view.layer
-            if scan not in self.viewer.layers or (scan in covered and overlaps(scan, image)):
-                self._hidden.update(layer for layer in each.layers if layer.visible)
-        for layer in list(self._hidden):
-            layer.visible = layer in workspace.layers
-        self._hidden.difference_update(workspace.layers)
-        clashing = (*overlapping_scans(image, self.scans), image)
-        toggled = [scan for scan in clashing if scan.visible != (scan is image)]
-        for scan in toggled:
-            for layer in (scan, *self._layers_on(scan)):
-                layer.visible = scan is image
-            scan.events.visible.connect(self._fitting.ask)
+        workspace, selection = self.workspace_of(image), self.viewer.layers.selection
+        self.visibility.uncover(workspace, self.workspaces)
+        self.open(image)
+        if selection.active in self.scans and selection.active is not image:
+            selection.active = image  # or the Exam panel would go back to the selected scan
         self._fit_sliders()
-        if toggled:
-            zoom_to(self.viewer, image)
         return workspace
 
     def take_notes(self) -> list[str]:
@@ -215,11 +197,6 @@ class ViewerState:
             self.priors[name] = prior
         self.choices.prior, self.choices.prior_name = prior, name
         self.priors_changed.emit()
-
-    def _layers_on(self, scan: Image) -> list[Layer]:
-        own = (layer for w in self.workspaces if w.view.layer is scan for layer in w.layers)
-        others = (layer for layer in self.viewer.layers if not isinstance(layer, Image))
-        return [*own, *(layer for layer in others if shares_file(layer, scan))]
 
     def _new_workspace(self, view: View) -> Workspace:
         """A scan that was deleted and is opened again gets back its outlines and calibration."""
@@ -253,6 +230,7 @@ class ViewerState:
         image.events.scale.connect(self._on_change, position="last")
         image.events.units.connect(self._on_change, position="last")
         image.events.data.connect(self._close_stale)
+        image.events.visible.connect(self._fitting.ask)
         return workspace
 
     def _shown_workspaces(self) -> list[Workspace]:
@@ -268,29 +246,30 @@ class ViewerState:
     def _share_image(self, reading: Annotation, exam: Exam) -> Workspace:
         """Put the reading's scan in the shared layer, or in a new one where that cannot hold it."""
         old = self._shared if self._shared in self.workspaces else None
-        if old in self._shown_workspaces() and old:
-            self.absent.hide(
-                old.annotation.source, old.view.layer, [*self.viewer.layers], self.scans
-            )
-        if old in self._shown_workspaces() and old and can_show(old.view.layer, reading.source):
-            image = old.view.layer
-            with image.events.data.blocker(self._close_stale):
-                old.change_to(reading, exam, lambda: show_instead(image, reading.source))
-            zoom_to(self.viewer, image)
-            return old
-        if old is not None:
+        if old is not None and old.view.layer in self.viewer.layers:
+            self.visibility.hide_layers_of(old)
+            if can_show(image := old.view.layer, reading.source):
+                with image.events.data.blocker(self._close_stale):
+                    old.change_to(reading, exam, lambda: show_instead(image, reading.source))
+                zoom_to(self.viewer, image)
+                return old
+        if old is not None and old.view.layer.ndim != len(reading.source.shape):
             self._remove(old)
         frame, image = reading.frame, self.viewer.add_layer(new_image(reading.source))
         self.viewer.dims.order = tuple(range(self.viewer.dims.ndim))
         view = last_plane(image).at(frame)
         view.show_in(self.viewer)
-        self._shared = self._add_workspace(view, reading, exam)
-        self._shared.show_calibration()
+        workspace = self._add_workspace(view, reading, exam)
+        if old in self.workspaces and old is not None:
+            workspace.take_layers_from(old)
+            self._remove(old)
+        self._shared = workspace
+        workspace.show_calibration()
         zoom_to(self.viewer, image)
-        return self._shared
+        return workspace
 
     def _remove(self, workspace: Workspace) -> None:
-        workspace.collect_paint()
+        workspace.results.collect_paint()
         workspace.remove_layers()
         if workspace.view.layer in self.viewer.layers:
             self.viewer.layers.remove(workspace.view.layer)
@@ -321,7 +300,7 @@ class ViewerState:
             return
         self._announced = now
         if workspace is not None:
-            self.absent.show(workspace.annotation.source, workspace.view.layer)
+            self.visibility.restore_layers_of(workspace)
             self._use_exam(workspace.exam)
             if workspace.annotation not in self.exam.scans:
                 self.exam.choose_observer(workspace.annotation)
@@ -348,11 +327,8 @@ class ViewerState:
             self.show_scan(image)
 
     def _fit_sliders(self) -> None:
-        scans = self.scans
-        has_others = len(scans) > 1 or any(layer in self.absent for layer in self.viewer.layers)
-        if self.current is not None and has_others:
-            view = self.current.view
-            fit_sliders(self.viewer, view, [scan for scan in scans if scan.visible] == [view.layer])
+        if self.current is not None:
+            self.visibility.fit_sliders(self.current.view)
 
     def _on_inserted(self, event: Any) -> None:
         layer = event.value

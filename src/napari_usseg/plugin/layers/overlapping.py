@@ -4,7 +4,14 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Layer
 
+from napari_usseg.plugin.layers.style import RESULT
 from napari_usseg.plugin.layers.view import SCAN, View
+
+
+def scans_in(viewer: ViewerModel) -> list[Image]:
+    """The Image layers that are not the plugin's own output, from the bottom up."""
+    images = (layer for layer in viewer.layers if isinstance(layer, Image))
+    return [image for image in images if RESULT not in image.metadata]
 
 
 def overlapping_scans(image: Image, scans: list[Image]) -> list[Image]:

@@ -16,6 +16,11 @@ RESULT, LIVE = "napari-usseg result", "napari-usseg live"
 """Metadata keys: of the plugin's output, and of the part of it that the plugin keeps up to date."""
 
 
+def is_live(layer: Layer) -> bool:
+    """Whether the plugin keeps this very layer up to date. A duplicate has its metadata too."""
+    return layer.metadata.get(LIVE) == id(layer)
+
+
 def line_width(view: View) -> float:
     """A line that is about two screen pixels wide when the image fills the canvas."""
     return max(view.frames.frame_shape) / 350

@@ -16,10 +16,10 @@ from qtpy.QtWidgets import (
 )
 
 from napari_usseg.annotation.records import MAX_LABEL
-from napari_usseg.plugin.display.managed_layers import Connections
+from napari_usseg.plugin.display.signals import Connections
 from napari_usseg.plugin.display.viewer_state import ViewerState
 from napari_usseg.plugin.layers.overlapping import scan_under
-from napari_usseg.plugin.layers.style import LIVE, RESULT
+from napari_usseg.plugin.layers.style import RESULT, is_live
 
 _LEAST_FILLED = 90  # pixels
 
@@ -104,7 +104,7 @@ def layer_chooser(
 
 def user_layers(*types: type[Layer]) -> Callable[[Layer], bool]:
     """The test for layers of these types that the plugin does not keep up to date."""
-    return lambda layer: isinstance(layer, types) and layer.metadata.get(LIVE) != id(layer)
+    return lambda layer: isinstance(layer, types) and not is_live(layer)
 
 
 def labels_chooser(state: ViewerState, connections: Connections) -> Chooser:
@@ -117,7 +117,8 @@ def labels_chooser(state: ViewerState, connections: Connections) -> Chooser:
         image, layers = state.current and state.current.view.layer, state.viewer.layers
         candidates = (layer for layer in reversed(layers) if user_layers(Labels, Shapes)(layer))
         own = (each for each in candidates if scan_under(each, layers, state.scans) is image)
-        offered = (e for e in own if RESULT not in e.metadata and e not in state.absent)
+        is_absent = state.visibility.is_absent
+        offered = (each for each in own if RESULT not in each.metadata and not is_absent(each))
         chooser.show_value(next(offered, None))
 
     def on_inserted(event: Any) -> None:

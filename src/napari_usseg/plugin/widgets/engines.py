@@ -12,7 +12,7 @@ from napari_usseg.base import palette
 from napari_usseg.base.steps import Step
 from napari_usseg.base.types import Array
 from napari_usseg.io.record import Record
-from napari_usseg.plugin.display.managed_layers import Debouncer
+from napari_usseg.plugin.display.signals import Debouncer
 from napari_usseg.plugin.functions.outline import (
     ENGINE_OPTIONS,
     engine_arguments,

@@ -21,14 +21,11 @@ from qtpy.QtWidgets import (
 )
 
 from napari_usseg.base.steps import Step, Steps
-from napari_usseg.plugin.display.managed_layers import (
-    Connections,
-    Debouncer,
-    ManagedLayer,
-    keeping_selection,
-)
+from napari_usseg.plugin.display.managed_layers import ManagedLayer
+from napari_usseg.plugin.display.signals import Connections, Debouncer
 from napari_usseg.plugin.display.viewer_state import ViewerState
 from napari_usseg.plugin.layers.view import View
+from napari_usseg.plugin.napari_internals import add_unselected
 from napari_usseg.plugin.runner import Runner, sentence
 from napari_usseg.plugin.widgets.controls import (
     Chooser,
@@ -38,7 +35,7 @@ from napari_usseg.plugin.widgets.controls import (
     row_of,
 )
 
-_PROGRESS_DELAY_MS = 150  # work that is done sooner shows no progress bar
+_PROGRESS_DELAY_MS = 150  # until the progress bar appears, and between its updates
 _COMPILING = "Preparing the engines. After an install they are compiled once, in 15 to 30 seconds."
 
 
@@ -57,6 +54,7 @@ class Panel(QWidget):
         self.bar = QProgressBar()
         self.cancel_button = self.button("Cancel", "Stop at the next step.", self.cancel)
         self._working = row_of(self.bar, self.cancel_button)
+        self._step = Step("", 0.0)
         self._runners: list[Runner] = []
         self._helpers: list[ManagedLayer] = []
         self._outputs: dict[Layer, str] = {}
@@ -244,13 +242,12 @@ class Panel(QWidget):
             self.status.setStyleSheet(style)
 
     def _on_step(self, step: Step) -> None:
-        self.bar.setValue(round(100 * step.fraction))
-        if self._working.isHidden():
-            self._show_progress.ask()
-        else:
-            self.bar.setFormat(step.label)
+        self._step = step
+        self._show_progress.ask()
 
     def _sync(self) -> None:
+        self.bar.setFormat(self._step.label)
+        self.bar.setValue(round(100 * self._step.fraction))
         self._working.setVisible(any(runner.busy for runner in self._runners))
         self.notice.setVisible(self.state.warming.busy)
 
@@ -258,8 +255,7 @@ class Panel(QWidget):
         """napari takes long to add a layer, so the window responds between them."""
         if self._to_add:
             layer, outputs = self._to_add.pop(0), self._outputs
-            with keeping_selection(self.viewer):
-                self.viewer.add_layer(layer)
+            add_unselected(self.viewer, layer)
             outputs[layer] = layer.name
             for edit in {"data", "paint"} & set(layer.events):
                 layer.events[edit].connect(lambda _, edited=layer: outputs.pop(edited, None))

@@ -9,7 +9,8 @@ from psygnal import Signal
 from napari_usseg.annotation.records import Key
 from napari_usseg.base import palette
 from napari_usseg.geometry.prompt import Prompt
-from napari_usseg.plugin.display.managed_layers import Connections, Debouncer, bind_undo
+from napari_usseg.plugin.display.managed_layers import bind_undo
+from napari_usseg.plugin.display.signals import Connections, Debouncer
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.prompts import points_on, read_prompt
 from napari_usseg.plugin.layers.view import View

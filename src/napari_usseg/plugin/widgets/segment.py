@@ -6,7 +6,7 @@ from napari.layers import Labels, Points, Shapes
 from napari_usseg.annotation.model import Annotation
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.io.record import Record
-from napari_usseg.plugin.display.managed_layers import Debouncer
+from napari_usseg.plugin.display.signals import Debouncer
 from napari_usseg.plugin.functions.outline import required_prompt
 from napari_usseg.plugin.widgets.controls import layer_chooser, row_of, user_layers
 from napari_usseg.plugin.widgets.panel import Panel
@@ -80,9 +80,9 @@ class SegmentWidget(OutliningPanel):
         self.add("", row_of(self.run_button, self.undo, self.redo, self.clear))
 
         self._shown: Record | None = None
-        self._setting_up, self._adding = Debouncer(self._set_up, 1), Debouncer(self._add_results, 1)
+        self._setting_up = Debouncer(self._set_up, 1)
         self.prompt.activated.connect(self._on_prompt_layer)
-        self.connections.on_close(self._setting_up.drop, self._adding.drop)
+        self.connections.on_close(self._setting_up.drop)
         for signal, callback in (
             (self.state.switched, self._setting_up.ask),
             (self.state.changed, self._update),
@@ -94,9 +94,7 @@ class SegmentWidget(OutliningPanel):
     @property
     def busy(self) -> bool:
         """Whether the widget has work under way."""
-        return (
-            super().busy or self._setting_up.pending or self._adding.pending or self.prompting.busy
-        )
+        return super().busy or self._setting_up.pending or self.prompting.busy
 
     def run(self) -> None:
         """Outline the chosen structure on the frame in view."""
@@ -105,7 +103,7 @@ class SegmentWidget(OutliningPanel):
     def _on_tool(self, group: str) -> None:
         if group == "Mark":
             self.prompt.show_value(None)
-        self._adding.ask()
+        self.state.workspace.results.prepare()
 
     def _annotation(self) -> Annotation:
         return self.state.workspace.annotation
@@ -125,11 +123,6 @@ class SegmentWidget(OutliningPanel):
     def _is_measuring(self) -> bool:
         """Whether a click on the scan is likely to be a stray one."""
         return self.state.has_exam_panel or self._annotation().kind is not None
-
-    def _add_results(self) -> None:
-        """Have the layers ready before the first outline is, since napari is slow to add them."""
-        if self.state.current is not None and self.state.current.add_missing_layer():
-            self._adding.ask()
 
     def _on_prompt_layer(self) -> None:
         with self.reporting():

@@ -64,15 +64,17 @@ class Tools:
         self._check(None)
         group = next(group for group, tools in _TOOLS.items() if tool in tools)
         (mode, hint), workspace = _TOOLS[group][tool], self._panel.state.workspace
-        managed: ManagedLayer = workspace.strokes if group == "Paint" else workspace.outlines
+        managed: ManagedLayer = (
+            workspace.results.strokes if group == "Paint" else workspace.results.outlines
+        )
         if group == "Mark":
             managed = self._prompting.points if mode == "add" else self._prompting.shapes
             self._prompting.expect(3 if tool == "3 points" else 1)
             self._prompting.watch(None)
         layer = managed.activate(mode)
-        workspace.outlines.draws_parts = tool == "Part"
+        workspace.results.outlines.draws_parts = tool == "Part"
         if group == "Vertex":
-            workspace.outlines.select_for_editing()
+            workspace.results.outlines.select_for_editing()
         elif mode == "paint":
             layer.selected_label, layer.opacity = INSIDE if tool == "Inside" else OUTSIDE, 0.6
         self._tool = tool, mode, managed

@@ -13,7 +13,7 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Steps
 from napari_usseg.base.types import Array
 from napari_usseg.io.labelled import TrainingSet, training_set_steps
-from napari_usseg.plugin.display.managed_layers import Debouncer
+from napari_usseg.plugin.display.signals import Debouncer
 from napari_usseg.plugin.functions.shapes import sheet_layers, sheet_steps
 from napari_usseg.plugin.functions.training import (
     Wanted,

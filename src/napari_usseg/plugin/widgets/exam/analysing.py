@@ -11,7 +11,7 @@ from napari_usseg.base.steps import Step
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.geometry.prompt import Prompt
-from napari_usseg.plugin.display.managed_layers import Connections
+from napari_usseg.plugin.display.signals import Connections
 from napari_usseg.plugin.widgets.exam.pointer import Pointer
 from napari_usseg.plugin.widgets.panel import Panel
 
@@ -82,11 +82,10 @@ class Analyser:
         workspace = self._state.current
         if workspace is None or workspace.annotation is not reading:
             return
-        workspace.add_missing_layer()
         frame = workspace.view.frame
         found = [step.contour for step in steps if step.frame == frame and step.contour is not None]
         if found and not reading.on_frame(frame):
-            workspace.outlines.preview(frame, {1: Outline("region", (found[-1],))})
+            workspace.results.outlines.preview(frame, {1: Outline("region", (found[-1],))})
 
     def _finish(self, reading: Annotation, job: AnalysisJob, result: object) -> None:
         self._during.close()
@@ -105,7 +104,7 @@ class Analyser:
     def _on_ended(self) -> None:
         self._during.close()
         if self._state.current is not None:
-            self._state.current.redraw()
+            self._state.current.results.redraw()
         while self._waiting and not self.runner.busy:
             with self._panel.reporting():
                 self._run_heart(self._waiting.pop(0))

@@ -15,7 +15,7 @@ from napari_usseg.base.timing import UnevenFrameTime
 from napari_usseg.base.types import Array
 from napari_usseg.io.headings import quantity_and_unit
 from napari_usseg.io.scan import spacing_from_line
-from napari_usseg.plugin.display.managed_layers import Debouncer
+from napari_usseg.plugin.display.signals import Debouncer
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.view import View
 from napari_usseg.plugin.napari_internals import rewriting

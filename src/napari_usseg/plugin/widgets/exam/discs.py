@@ -8,7 +8,7 @@ from napari.layers import Vectors
 from napari_usseg.base import palette
 from napari_usseg.base.errors import InputError
 from napari_usseg.measure.volume import find_discs
-from napari_usseg.plugin.display.managed_layers import Debouncer
+from napari_usseg.plugin.display.signals import Debouncer
 from napari_usseg.plugin.layers import style
 from napari_usseg.plugin.layers.view import View
 from napari_usseg.plugin.napari_internals import rewriting

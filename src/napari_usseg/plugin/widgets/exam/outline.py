@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QCheckBox, QColorDialog, QLineEdit
 
 from napari_usseg.annotation.model import Annotation
 from napari_usseg.measure.tables import STRUCTURES
-from napari_usseg.plugin.display.managed_layers import Debouncer
+from napari_usseg.plugin.display.signals import Debouncer
 from napari_usseg.plugin.widgets.controls import Chooser, number_box, row_of
 from napari_usseg.plugin.widgets.exam.discs import DiscsOverlay
 from napari_usseg.plugin.widgets.panel import Panel, note

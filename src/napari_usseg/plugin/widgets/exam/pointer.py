@@ -116,7 +116,7 @@ class Pointer:
                 if event.type != "mouse_move":
                     with self._panel.reporting():
                         self._release(request, handle, start, end if moved else None)
-                    self._state.workspace.redraw()
+                    self._state.workspace.results.redraw()
                     return
                 if moved:
                     handle.preview(end)
@@ -158,7 +158,7 @@ class Pointer:
         for index, caliper in enumerate(annotation.calipers):
             if caliper.frame == frame and (end := nearest(caliper.points)) is not None:
                 return self._caliper_handle(index, caliper, end)
-        layer = workspace.outlines.layer
+        layer = workspace.results.outlines.layer
         if layer is None or not layer.visible:
             return None
         if (hinge := nearest(hinges := annotation.hinges(frame))) is not None:
@@ -196,7 +196,7 @@ class Pointer:
             shown = [n for n, record in annotation.on_frame(frame).items() if record.outline]
             outlines = {n: annotation.handles(n, frame) for n in shown}
             with suppress(InputError):  # the last preview stays
-                workspace.outlines.preview(
+                workspace.results.outlines.preview(
                     frame, outlines | {label: _bent(outlines[label], start, to)}
                 )
 

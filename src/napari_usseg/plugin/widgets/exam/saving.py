@@ -59,7 +59,7 @@ class SaveTab:
 
     def _outlined(self) -> Annotation:
         workspace = self._state.workspace
-        workspace.collect_paint()
+        workspace.results.collect_paint()
         if not workspace.annotation.records:
             raise InputError(f"{workspace.view.layer.name} has no outlines yet.")
         return workspace.annotation

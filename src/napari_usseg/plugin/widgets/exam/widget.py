@@ -15,7 +15,8 @@ from napari_usseg.annotation.records import MAX_LABEL
 from napari_usseg.annotation.report import report_steps
 from napari_usseg.annotation.results import Results
 from napari_usseg.base.errors import InputError
-from napari_usseg.plugin.display.managed_layers import REDO_KEY, UNDO_KEY, Debouncer
+from napari_usseg.plugin.display.managed_layers import REDO_KEY, UNDO_KEY
+from napari_usseg.plugin.display.signals import Debouncer
 from napari_usseg.plugin.widgets.controls import Chooser, Scrolling, row_of
 from napari_usseg.plugin.widgets.exam.analysing import Analyser
 from napari_usseg.plugin.widgets.exam.beats import BeatsTab
@@ -203,6 +204,7 @@ class ExamWidget(Panel):
         if self.state.current is not None:
             reading = self._reading()
             self.kind.show_value(reading.kind)
+            self.state.workspace.results.prepare()
             if reading.kind and self.state.choices.label not in reading.structures:
                 self.state.choices.label = reading.main_label
 
