@@ -89,7 +89,8 @@ def test_frames_appear_early_and_an_edit_during_tracking_is_kept(user, track, pa
 
 def test_cancelled_tracking_keeps_the_frames_so_far(user, track, pause):
     track.analyse_button.click()
-    user.wait(track.cancel_button.isVisible)
+    reading = user.workspace.annotation
+    user.wait(lambda: track.cancel_button.isVisible() and len(reading.records) > 1)
     user.press(track.cancel_button)
     assert 1 < len(user.workspace.annotation.outlines(1)) <= 5
 

@@ -54,7 +54,7 @@ class Panel(QWidget):
         self.bar = QProgressBar()
         self.cancel_button = self.button("Cancel", "Stop at the next step.", self.cancel)
         self._working = row_of(self.bar, self.cancel_button)
-        self._step = Step("", 0.0)
+        self._progress = Step("", 0.0)
         self._runners: list[Runner] = []
         self._helpers: list[ManagedLayer] = []
         self._outputs: dict[Layer, str] = {}
@@ -242,12 +242,12 @@ class Panel(QWidget):
             self.status.setStyleSheet(style)
 
     def _on_step(self, step: Step) -> None:
-        self._step = step
+        self._progress = step
         self._show_progress.ask()
 
     def _sync(self) -> None:
-        self.bar.setFormat(self._step.label)
-        self.bar.setValue(round(100 * self._step.fraction))
+        self.bar.setFormat(self._progress.label)
+        self.bar.setValue(round(100 * self._progress.fraction))
         self._working.setVisible(any(runner.busy for runner in self._runners))
         self.notice.setVisible(self.state.warming.busy)
 
