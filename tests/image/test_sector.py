@@ -8,7 +8,9 @@ from scipy.spatial import ConvexHull
 
 from napari_usseg.geometry.contours import signed_area
 from napari_usseg.geometry.masks import dice, rasterise
-from napari_usseg.image.sector import _convex_hull, find_sector, probe_side
+from napari_usseg.image.grid import hull_of
+from napari_usseg.image.probe import probe_side
+from napari_usseg.image.sector import find_sector
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -90,7 +92,7 @@ def test_the_hull_of_any_samples_is_the_one_that_scipy_finds():
     for _ in range(200):
         mask = random.random((30, 40)) < 0.02
         expected = ConvexHull(np.argwhere(mask)).volume
-        assert signed_area(_convex_hull(mask)) == pytest.approx(expected)
+        assert signed_area(hull_of(mask)) == pytest.approx(expected)
 
 
 def test_a_small_scan_on_a_large_screen_is_found_as_precisely():

@@ -209,7 +209,11 @@ def beyond(convex: Array, points: Array) -> Array:
 
 def nearest_on(contour: Array, points: Array, closed: bool = True) -> tuple[Array, Array]:
     """For each point: its distance to the contour or open path, and the position nearest to it."""
-    return _nearest_on(_plain(contour), _plain(points), len(contour) - (not closed))
+    squares, positions = np.full(len(points), np.inf), np.zeros(len(points))
+    _nearest_on(
+        _plain(contour), len(contour) - (not closed), _plain(points).T.copy(), squares, positions
+    )
+    return np.sqrt(squares), positions
 
 
 def _plain(points: Array) -> Array:
@@ -250,20 +254,18 @@ def _first_crossing(contour: Array) -> tuple[int, int]:
 
 
 @kernel
-def _nearest_on(contour: Array, points: Array, edges: int) -> tuple[Array, Array]:
-    distance = np.empty(len(points))
-    position = np.empty(len(points))
-    for p in range(len(points)):
-        best, where = np.inf, 0.0
-        for i in range(edges):
-            k = i + 1 if i + 1 < len(contour) else 0
-            edge_row, edge_col = contour[k, 0] - contour[i, 0], contour[k, 1] - contour[i, 1]
-            row, col = points[p, 0] - contour[i, 0], points[p, 1] - contour[i, 1]
-            t = (row * edge_row + col * edge_col) / (edge_row**2 + edge_col**2 + 1e-300)
-            t = min(max(t, 0.0), 1.0)
-            squared = (row - t * edge_row) ** 2 + (col - t * edge_col) ** 2
-            if squared < best:
-                best, where = squared, i + t
-        distance[p] = np.sqrt(best)
-        position[p] = where
-    return distance, position
+def _nearest_on(contour: Array, edges: int, points: Array, squares: Array, at: Array) -> None:
+    """Lower `squares` to each of the (2, n) `points`' squared distance, and say where in `at`."""
+    for i in range(edges):
+        k = i + 1 if i + 1 < len(contour) else 0
+        start_row, start_col = contour[i, 0], contour[i, 1]
+        edge_row, edge_col = contour[k, 0] - start_row, contour[k, 1] - start_col
+        length = edge_row * edge_row + edge_col * edge_col + 1e-300
+        for p in range(len(squares)):  # innermost, so that it is vectorised
+            row, col = points[0, p] - start_row, points[1, p] - start_col
+            t = (row * edge_row + col * edge_col) / length
+            t = 0.0 if t < 0 else 1.0 if t > 1 else t
+            row, col = row - t * edge_row, col - t * edge_col
+            square = row * row + col * col
+            at[p] = i + t if square < squares[p] else at[p]
+            squares[p] = square if square < squares[p] else squares[p]

@@ -7,8 +7,10 @@ from napari_usseg.base.types import Array
 
 def blur(images: Array, deviation: float) -> Array:
     """Small images (..., rows, cols) under a Gaussian window, with zeros beyond their border."""
-    rows, cols = (_gaussian_window(size, deviation) for size in images.shape[-2:])
-    return rows @ images @ cols
+    height, width = images.shape[-2:]
+    window = _gaussian_window(max(height, width), deviation)
+    rows, cols = window[:height, :height], window[:width, :width]
+    return rows @ (images.reshape(-1, len(cols)) @ cols).reshape(images.shape)
 
 
 def blur_known(images: Array, deviation: float) -> tuple[Array, Array]:
@@ -20,6 +22,9 @@ def blur_known(images: Array, deviation: float) -> tuple[Array, Array]:
 
 def _gaussian_window(size: int, deviation: float) -> Array:
     """The symmetric matrix that blurs along an axis of this size."""
-    at = np.arange(size, dtype=np.float32) / deviation
-    exponent = np.minimum((at[:, None] - at) ** 2 / 2, 20)  # denormal numbers are slow
-    return np.exp(-exponent) / np.float32(deviation * np.sqrt(2 * np.pi))
+    at = np.arange(1 - size, size, dtype=np.float32) / deviation
+    exponent = np.minimum(at * at / 2, 20)  # denormal numbers are slow
+    bell = np.exp(-exponent) / np.float32(deviation * np.sqrt(2 * np.pi))
+    # Row i starts i places before the bell's middle.
+    step = bell.itemsize
+    return np.ndarray((size, size), bell.dtype, bell, (size - 1) * step, (-step, step)).copy()

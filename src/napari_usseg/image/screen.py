@@ -5,12 +5,20 @@ Paint is what the scanner or an anonymiser filled with one value: banners, frame
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.masks import bounds, components
+from napari_usseg.image.grid import (
+    border_of,
+    count_around,
+    from_each_side,
+    peak_around,
+    share,
+    unevenness,
+)
 
 _SAMPLES = 96  # along each axis; even, so that the grid can be symmetric
 _FEWEST_SAMPLES = 16
@@ -21,8 +29,8 @@ FAINT = 0.025
 _NEAR_BLACK = 0.1
 _PAINT_NOISE = 0.012  # by which compression varies a painted area
 _LEAST_SURROUND = 0.004  # of the image
-_PLAIN_BORDER = 0.6  # of the border has the surround's level
-_NOISY_BORDER = 0.2  # of the dark border lies above the darkest flat level
+_PLAIN_BORDER = 0.6  # the share of a plain border that has the surround's level
+_NOISY_BORDER = 0.2  # the share of a noisy dark border above the darkest flat level
 _BAND_SPAN = 0.7  # of one side of the image
 _BOX_LENGTH, _BOX_FILL = 8, 0.85  # samples, and the share of its bounding box
 _RINGING = 0.12  # of the brightest neighbour
@@ -71,33 +79,38 @@ class Screen:
         known = np.isfinite(samples)
         if valid is not None:
             known &= valid[rows][:, cols]
-        ordered = np.sort(samples[known])
+        ordered = samples[known]
+        ordered.sort()
         if np.count_nonzero(ordered[1:] != ordered[:-1]) < _FEWEST_LEVELS:
             return None
         low, high = ordered[0] / 2, ordered[-1] / 2  # halves cannot overflow
-        stack = np.where(known, (samples / 2 - low) / (high - low), np.nan)
+        samples[~known] = np.nan
+        stack = (samples * 0.5 - low) / (high - low)
         if ground := _ground(stack):
             stack = np.abs(stack - ground) / max(ground, 1 - ground)
         levels, still = (stack[0], None) if len(stack) == 1 else _over_time(stack)
-        floor = _surround_level(levels)
+        steps = unevenness(levels)
+        floor = _surround_level(levels, steps == 0)
         bands = _bands(levels, floor)
-        blank = (levels <= floor) | bands | _boxes(levels, floor)
+        blank = (levels <= floor) | bands | _boxes(levels, steps <= _PAINT_NOISE, floor)
         if (unknown := np.isnan(levels)).any():
             blank |= unknown & (count_around(unknown, 2) >= 10)
         return cls(rows, cols, levels, floor, ground == 0, bands, blank, still)
 
-    def lit(self) -> tuple[Array, Array]:
-        """The samples that show something, and the brightest level next to each sample.
+    @cached_property
+    def peak(self) -> Array:
+        """The brightest level next to each sample."""
+        return peak_around(self.levels)
 
-        The halo that compression and blur leave around text does not count.
-        """
-        peak = _peak_around(self.levels)
-        return ~self.blank & (self.levels > _RINGING * peak), peak
+    @cached_property
+    def lit(self) -> Array:
+        """The samples that show something, apart from the halo that blur leaves around text."""
+        return ~self.blank & (self.levels > _RINGING * self.peak)
 
     def to_pixels(self, samples: Array) -> Array:
         """Grid positions as pixels. The outermost samples stand for the whole of their pixel."""
-        rows, cols = (np.r_[-0.5, at[1:-1], at[-1] + 0.5] for at in (self.rows, self.cols))
-        return np.stack([rows[samples[:, 0]], cols[samples[:, 1]]], axis=1)
+        pixels = np.stack([self.rows[samples[:, 0]], self.cols[samples[:, 1]]], axis=1)
+        return pixels + 0.5 * (pixels == (self.rows[-1], self.cols[-1])) - 0.5 * (pixels == 0)
 
     def to_grid(self, points: Array) -> Array:
         """Pixels as positions on the grid, clipped to it."""
@@ -113,25 +126,15 @@ def _sample_positions(size: int) -> Array:
     return np.concatenate((half, size - 1 - half[::-1]))
 
 
-def from_each_side(grid: Array) -> tuple[Array, Array, Array, Array]:
-    """Views whose first line is the top, bottom, left and right border."""
-    return grid, grid[::-1], grid.T, grid.T[::-1]
-
-
-def border_of(levels: Array) -> Array:
-    return np.concatenate([lines[0] for lines in from_each_side(levels)])
-
-
 def _ground(stack: Array) -> float:
     """The surround's level: a plain border's, or else the end of the scale that it is nearer to."""
-    unknown = np.isnan(stack)
-    levels = stack[unknown.sum(axis=(1, 2)).argmin()]
+    levels = min(stack, key=lambda frame: np.count_nonzero(np.isnan(frame)))
     border = np.sort(border_of(levels[bounds(~np.isnan(levels))]))
     border = border[~np.isnan(border)]
     middle = float(border[len(border) // 2])
-    is_plain = np.mean(np.abs(border - middle) < FAINT) > _PLAIN_BORDER
+    is_plain = share(np.abs(border - middle) < FAINT) > _PLAIN_BORDER
     # Noise and ringing reach a little beyond a surround that is black or white.
-    if is_plain and np.mean(levels < middle - 2 * FAINT) > 5 * _LEAST_SURROUND:
+    if is_plain and share(levels < middle - 2 * FAINT) > 5 * _LEAST_SURROUND:
         return middle
     border = border_of(levels)
     return float(np.count_nonzero(border > 0.5) > np.count_nonzero(border < 0.5))
@@ -147,10 +150,10 @@ def _over_time(stack: Array) -> tuple[Array, Array]:
     return np.where(high < 0, np.nan, high), high - low < _STILL * high
 
 
-def _surround_level(levels: Array) -> float:
+def _surround_level(levels: Array, is_flat: Array) -> float:
     """The level up to which a sample is surround; negative when there is none."""
     least = int(_LEAST_SURROUND * levels.size)
-    flat = np.sort(levels[_even(levels, 0.0)])
+    flat = np.sort(levels[is_flat])
     if len(flat) > least and flat[least] < _NEAR_BLACK:
         floor = flat[least]
     else:
@@ -162,8 +165,8 @@ def _surround_level(levels: Array) -> float:
     border = border_of(levels)
     border = border[~np.isnan(border)]
     dark = np.sort(border[border < 2 * FAINT])
-    if len(dark) > _PLAIN_BORDER * len(border) and np.mean(dark > floor) > _NOISY_BORDER:
-        is_paint = np.mean(dark == dark[len(dark) // 2]) > _PLAIN_BORDER
+    if len(dark) > _PLAIN_BORDER * len(border) and share(dark > floor) > _NOISY_BORDER:
+        is_paint = share(dark == dark[len(dark) // 2]) > _PLAIN_BORDER
         return floor if is_paint else 1.25 * dark[len(dark) * 19 // 20]
     return floor
 
@@ -176,7 +179,7 @@ def _bands(levels: Array, floor: float) -> Array:
         if not paint > floor:
             continue
         # Dim tissue, and one line of the near field, can be as even as noisy paint.
-        is_deep = np.mean(np.abs(lines[:3] - paint) <= _PAINT_NOISE) > _BAND_SPAN
+        is_deep = share(np.abs(lines[:3] - paint) <= _PAINT_NOISE) > _BAND_SPAN
         noise = _PAINT_NOISE if is_deep and paint > _NEAR_BLACK else 0
         painted = np.abs(lines[0] - paint) <= noise
         if np.count_nonzero(painted) < _BAND_SPAN * len(painted):
@@ -191,10 +194,12 @@ def _bands(levels: Array, floor: float) -> Array:
     return bands
 
 
-def _boxes(levels: Array, floor: float) -> Array:
+def _boxes(levels: Array, is_even: Array, floor: float) -> Array:
     """Filled rectangles, such as an anonymiser draws over a name."""
     boxes = np.zeros(levels.shape, dtype=bool)
-    even = _even(levels, _PAINT_NOISE) & (levels > max(floor, 0) + FAINT)
+    even = is_even & (levels > max(floor, 0) + FAINT)
+    if np.count_nonzero(even) < 2 * _BOX_LENGTH:
+        return boxes
     labels, sizes = components(even)
     for label in np.flatnonzero(sizes >= 2 * _BOX_LENGTH):
         rows, cols = box = bounds(labels == label)
@@ -209,57 +214,8 @@ def _boxes(levels: Array, floor: float) -> Array:
             near = levels[
                 max(rows.start - 3, 0) : rows.stop + 3, max(cols.start - 3, 0) : cols.stop + 3
             ]
-            walls = [np.mean(lines[0] > floor + FAINT) for lines in from_each_side(near)]
+            walls = [share(lines[0] > floor + FAINT) for lines in from_each_side(near)]
             is_level = labels[box].shape[0] < labels[box].shape[1]
             if min(walls[:2] if is_level else walls[2:]) < 0.5:
                 boxes[wider] |= np.abs(levels[wider] - paint) < 4 * _PAINT_NOISE
     return boxes
-
-
-@kernel
-def _peak_around(levels: Array) -> Array:
-    """The highest level among each sample and its eight neighbours."""
-    rows, cols = levels.shape
-    peak = np.zeros((rows, cols))
-    for row in range(rows):
-        for col in range(cols):
-            for r in range(max(row - 1, 0), min(row + 2, rows)):
-                for c in range(max(col - 1, 0), min(col + 2, cols)):
-                    peak[row, col] = max(peak[row, col], levels[r, c])
-    return peak
-
-
-@kernel
-def _even(levels: Array, noise: float) -> Array:
-    """The samples that all eight neighbours equal, to within `noise`."""
-    flat = np.zeros(levels.shape, dtype=np.bool_)
-    for row in range(1, levels.shape[0] - 1):
-        for col in range(1, levels.shape[1] - 1):
-            same = True
-            for r in range(row - 1, row + 2):
-                for c in range(col - 1, col + 2):
-                    same &= abs(levels[r, c] - levels[row, col]) <= noise
-            flat[row, col] = same
-    return flat
-
-
-@kernel
-def count_around(mask: Array, reach: int) -> Array:
-    """How many samples are set in the square around each, with the border repeated outward."""
-    rows, cols = mask.shape
-    counts = np.zeros((rows, cols), dtype=np.uint8)
-    line = np.zeros(cols + 2 * reach, dtype=np.uint8)
-    for row in range(rows):
-        for col in range(len(line)):
-            line[col] = 0
-        for r in range(row - reach, row + reach + 1):
-            source, middle = mask[min(max(r, 0), rows - 1)], line[reach:]
-            for col in range(cols):
-                middle[col] += source[col]
-        for col in range(reach):
-            line[col], line[cols + reach + col] = line[reach], line[cols + reach - 1]
-        for shift in range(2 * reach + 1):
-            shifted = line[shift:]
-            for col in range(cols):
-                counts[row, col] += shifted[col]
-    return counts

@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_usseg.base.types import Array
 from napari_usseg.image.frame import Frame
-from napari_usseg.image.sector import probe_side
+from napari_usseg.image.probe import probe_side
 from napari_usseg.prior.outlines import as_complex, as_points, corners_of
 
 

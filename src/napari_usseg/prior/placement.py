@@ -50,7 +50,8 @@ class Placement:
         """For each cell, the log odds that it lies inside: the prior's term in both engines."""
         # Distance varies slowly, so it is measured on a coarse grid and interpolated.
         axes = [np.linspace(0, n - 1, min(n, _COARSE_CELLS)) for n in window.shape]
-        nodes = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+        nodes = np.empty((len(axes[0]), len(axes[1]), 2))
+        nodes[..., 0], nodes[..., 1] = axes[0][:, None], axes[1]
         contour = window.to_cells(self.contour)
         distance, position = nearest_on(contour, nodes.reshape(-1, 2))
         spread = self.spread_at(position)

@@ -143,10 +143,10 @@ def fit_mixture(grey: Array, classes: int = 2, seed: int = 0, rounds: int = 200)
         counts[:, None] * np.eye(classes)[np.arange(len(counts)) * classes // len(counts)]
     )
     shift, history = 0.0, []
-    levels = np.zeros(classes)
+    levels, powers = np.zeros(classes), np.ones((len(counts), 3))
     for _ in range(rounds):
         shifted = means - shift
-        powers = np.stack([np.ones_like(shifted), shifted, shifted**2 + variances], axis=1)
+        powers[:, 1], powers[:, 2] = shifted, shifted**2 + variances
         sums = (drawn + 1e-9).T @ powers  # an emptied class keeps a law
         if 1 < saturated < sums[-1, 0] / 2:
             # Beyond a cut-off c, a Rayleigh law's mean square is c^2 + 2 alpha^2.

@@ -88,7 +88,7 @@ def fit_noise_models(
     """
     known = ~np.isnan(amplitudes)
     filled = np.where(known, amplitudes, np.float32(0))
-    powers = np.stack([known, filled, filled * filled])
+    powers = np.array([known, filled, filled * filled])
     weights = np.array(regions, dtype=powers.dtype)
     sums = weights.reshape(len(weights), -1) @ powers.reshape(3, -1).T
     if not sums[:, 0].all():
@@ -97,20 +97,20 @@ def fit_noise_models(
     models = noise_models_from_sums(model, sums, sigma)
     if reach is None:
         return models
-    for index, (fitted, local) in enumerate(
-        zip(models, blur(powers * weights[:, None], reach), strict=True)
-    ):
-        local += (_GLOBAL_SHARE * sums[index] / sums[index, 0])[:, None, None]
-        level = _optimal_level(model, local[1] / local[0], local[2] / local[0], fitted.variance)
-        models[index] = NoiseModel(model, level, fitted.variance)
-    return models
+    # Each model's optimal level depends on only one of the two moments.
+    used = np.s_[:2] if model == "gaussian" else np.s_[::2]
+    local = blur(powers[used] * weights[:, None], reach)
+    local += (_GLOBAL_SHARE * sums[:, used] / sums[:, :1])[..., None, None]
+    variance = models[0].variance
+    levels = _optimal_level(model, local[:, 1] / local[:, 0], variance)
+    return [NoiseModel(model, level, variance) for level in levels]
 
 
 def noise_models_from_sums(model: str, sums: Array, sigma: float | None = None) -> list[NoiseModel]:
     """`fit_noise_models` from each region's count, sum and sum of squares. Counts are above 0."""
     count, mean, square = sums.T.astype(np.float64)
     mean, square = mean / count, square / count
-    level, variance = mean, 1.0
+    level, variance, moment = mean, 1.0, mean if model == "gaussian" else square
     if model != "rayleigh" and sigma is not None:
         variance = sigma**2
     elif model != "rayleigh":
@@ -119,16 +119,16 @@ def noise_models_from_sums(model: str, sums: Array, sigma: float | None = None) 
             residual = square - 2 * level * mean + level**2
             scaled = residual / level if model == "loupas" else residual
             variance = max(float(count @ scaled / count.sum()), FAINTEST**2)
-            level = _optimal_level(model, mean, square, variance)
+            level = _optimal_level(model, moment, variance)
     return [
-        NoiseModel(model, float(c), variance) for c in _optimal_level(model, mean, square, variance)
+        NoiseModel(model, c, variance) for c in _optimal_level(model, moment, variance).tolist()
     ]
 
 
-def _optimal_level(model: str, mean: Array, square: Array, variance: float) -> Array:
-    """Eq. 13, 17 and 20, from the mean amplitude and the mean squared amplitude."""
+def _optimal_level(model: str, moment: Array, variance: float) -> Array:
+    """Eq. 13, 17 and 20. `moment` is the mean amplitude if Gaussian, or else the mean square."""
     if model == "gaussian":
-        return mean
+        return moment
     if model == "loupas":
-        return 2 * square / (np.sqrt(variance**2 + 4 * square) + variance)
-    return np.sqrt(square / 2)
+        return 2 * moment / (np.sqrt(variance**2 + 4 * moment) + variance)
+    return np.sqrt(moment / 2)

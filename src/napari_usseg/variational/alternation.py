@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_usseg.base.types import Array
-from napari_usseg.geometry.masks import main_component, trace
+from napari_usseg.geometry.masks import main_component, trace, trace_piece
 from napari_usseg.prior.shape.model import ShapeModel
 from napari_usseg.speckle.noise import cost_difference, fit_noise_models
 from napari_usseg.variational.options import VariationalOptions
@@ -88,7 +88,7 @@ def alternate(problem: VariationalProblem, options: VariationalOptions) -> Itera
         if not (found & region).any():
             return
         previous, region = region, main_component(found, region)
-        border = trace(region)
+        border = trace_piece(region)
         yield Iterate(region, border, cost, solver.energy + shape_energy)
         if np.count_nonzero(region != previous) <= _SETTLED * area:
             return

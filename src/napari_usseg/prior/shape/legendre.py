@@ -7,8 +7,8 @@ vectors is the L2 distance between their shapes.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.polynomial.legendre import legvander
 
+from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import centroid, following, resample, second_moments, size_of
 
@@ -68,12 +68,12 @@ def moments(contour: Array, order: int) -> Array:
     """
     points = np.clip(resample(contour, _POINTS_PER_ORDER * max(order, 20)), -1, 1)
     after = following(points)
-    values = legvander((points + after).T / 2, order + 1)
+    by_row, by_col = (_polynomials(x, order + 1) for x in (points + after).T / 2)
     n = np.arange(order + 1)
     # The integral of P_n is (P_n+1 - P_n-1) / (2n + 1); a constant vanishes on a closed path.
-    integrals = values[0, :, 1:].copy()
-    integrals[:, 1:] -= values[0, :, :-2]
-    table = (integrals.T * (after - points)[:, 1]) @ values[1, :, :-1]
+    integrals = by_row[1:].copy()
+    integrals[1:] -= by_row[:-2]
+    table = (integrals * (after - points)[:, 1]) @ by_col[:-1].T
     table *= np.outer(np.sqrt(n + 0.5) / (2 * n + 1), np.sqrt(n + 0.5))
     return table[degrees(order)] * np.sign(table[0, 0])
 
@@ -81,7 +81,7 @@ def moments(contour: Array, order: int) -> Array:
 def basis(order: int, size: int) -> Array:
     """The orthonormal polynomials at `size` cell centres across the box: (size, order + 1)."""
     centres = (np.arange(size) + 0.5) * (2 / size) - 1
-    return legvander(centres, order) * np.sqrt(np.arange(order + 1) + 0.5)
+    return _polynomials(centres, order).T * np.sqrt(np.arange(order + 1) + 0.5)
 
 
 def reconstruct(vectors: Array, polynomials: Array) -> Array:
@@ -93,3 +93,19 @@ def reconstruct(vectors: Array, polynomials: Array) -> Array:
     table = np.zeros((*vectors.shape[:-1], count, count))
     table[(..., *degrees(count - 1))] = vectors
     return np.clip(polynomials @ table @ polynomials.T, 0, 1).astype(np.float32)
+
+
+def _polynomials(x: Array, order: int) -> Array:
+    """P_0 to P_order at each of `x`: (order + 1, n). NumPy's `legvander` is ten times slower."""
+    values = np.ones((order + 1, len(x)))
+    _recur(np.ascontiguousarray(x), values)
+    return values
+
+
+@kernel
+def _recur(x: Array, values: Array) -> None:
+    """Bonnet's recurrence. For P_1, the term in the row before P_0 has a factor of 0."""
+    for n in range(1, len(values)):
+        last, before = values[n - 1], values[n - 2]
+        for i in range(len(x)):
+            values[n, i] = ((2 * n - 1) * x[i] * last[i] - (n - 1) * before[i]) / n

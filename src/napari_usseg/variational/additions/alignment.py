@@ -6,6 +6,7 @@ smooth warps, which unlike the best single warp does not jump to one bright echo
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -76,8 +77,7 @@ class Aligner:
         points = np.ascontiguousarray(points)
         warps = _warps(contour, spread)
         at_points = warps[:, ::2].reshape(len(warps), -1)
-        draws = np.random.default_rng(0).standard_normal((_DRAWS, len(warps)), dtype=np.float32)
-        draws = np.concatenate((draws, -draws))  # so that a blank image moves nothing
+        draws = _normal_draws(len(warps))
         dark, bright = self._penalties
         mean = np.zeros(len(warps), dtype=np.float32)
         for _ in range(_ROUNDS):  # importance sampling, each round around the last mean
@@ -86,9 +86,15 @@ class Aligner:
             log_weight -= (draws + mean / 2) @ mean
             weights = np.exp(log_weight - log_weight.max())
             mean += weights @ draws / weights.sum()
-        return contour + np.tensordot(mean, warps, 1), float(
-            log_weight.max() + np.log(weights.mean())
-        )
+        warped = contour + (mean @ warps.reshape(len(warps), -1)).reshape(contour.shape)
+        return warped, float(log_weight.max() + np.log(weights.mean()))
+
+
+@cache
+def _normal_draws(dimensions: int) -> Array:
+    """Fixed standard normal samples, in opposite pairs so that a blank image moves nothing."""
+    draws = np.random.default_rng(0).standard_normal((_DRAWS, dimensions), dtype=np.float32)
+    return np.concatenate((draws, -draws))
 
 
 def _edges(image: Array, deviation: float) -> Array:
@@ -103,10 +109,12 @@ def _warps(contour: Array, spread: Array | float) -> Array:
     """The twelve displacement fields (12, n, 2) that are polynomials of degree two at most."""
     offsets = contour - contours.centroid(contour)
     x, y = offsets.T / np.sqrt((offsets**2).sum(axis=1).mean())
-    bends = _BEND * np.stack([x * x, np.sqrt(2) * x * y, y * y])
+    bends = _BEND * np.array([x * x, np.sqrt(2) * x * y, y * y])
     bends -= bends.mean(axis=1, keepdims=True)
-    fields = np.vstack([np.full_like(x, _SHIFT), _STRETCH * x, _STRETCH * y, bends]) * spread
-    return np.kron(fields, np.eye(2)).reshape(-1, len(contour), 2).astype(np.float32)
+    fields = np.array([np.full_like(x, _SHIFT), _STRETCH * x, _STRETCH * y, *bends]) * spread
+    warps = np.zeros((2 * len(fields), len(contour), 2), np.float32)
+    warps[::2, :, 0] = warps[1::2, :, 1] = fields
+    return warps
 
 
 @kernel

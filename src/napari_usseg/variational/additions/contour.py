@@ -13,10 +13,12 @@ def subcell_contour(iterate: Iterate) -> Array:
     """The border as a smooth, simple polygon that passes between cells where g changes sign."""
     # Each traced point lies midway between a cell inside and a cell outside.
     first, second = np.floor(iterate.border).astype(int), np.ceil(iterate.border).astype(int)
-    firmness = np.pad(np.where(iterate.region, -iterate.cost, iterate.cost), 1, mode="edge").clip(
-        1e-3
+    firmness = np.maximum(np.where(iterate.region, -iterate.cost, iterate.cost), 1e-3)
+    first_cells, second_cells = (
+        np.maximum(first, 0),
+        np.minimum(second, np.array(firmness.shape) - 1),
     )
-    near, far = (firmness[cells[:, 0] + 1, cells[:, 1] + 1] for cells in (first, second))
+    near, far = firmness[*first_cells.T], firmness[*second_cells.T]
     points = first + np.clip(near / (near + far), 0.05, 0.95)[:, None] * (second - first)
     damping = 1 + (2 * np.pi * _ROUNDING * np.fft.rfftfreq(len(points))) ** 4
     damping[1] = 1  # a small region must not shrink

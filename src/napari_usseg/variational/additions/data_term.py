@@ -21,7 +21,7 @@ def calibrated_data_term(amplitudes: Array, options: VariationalOptions, region:
     size = np.count_nonzero(region) ** 0.5
     reach = _REACH * size if options.intensities == "smooth" else None
     # A rough start takes in some of the wall, which must not pass for the inside.
-    core = region * blur(region.astype(np.float32), _RIM * size) ** 4
+    core = region * np.square(np.square(blur(region.astype(np.float32), _RIM * size)))
     inside, outside = fit_noise_models(
         options.noise_model, amplitudes, [core, ~region], reach, options.sigma
     )
