@@ -1,7 +1,7 @@
 """The settings of `analyse`, and its patients."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +80,7 @@ class Patient:
         """The inverse of `to_json`."""
         options = {file: ScanOptions(**each) for file, each in content["options"].items()}
         paths, files = tuple(content["paths"]), tuple(content["files"])
-        return cls(root=root, **content | {"paths": paths, "files": files, "options": options})
+        return replace(cls(root=root, **content), paths=paths, files=files, options=options)
 
     def to_json(self) -> dict[str, Any]:
         """All but the root."""

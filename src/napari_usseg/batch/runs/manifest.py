@@ -103,7 +103,7 @@ def _from_format_1(stamps: dict[str, list[int]], folder: Path) -> Json:
     A file of the same size and another date may have been copied or edited. It counts as a
     correction, so it is both reused and protected.
     """
-    files, corrected = dict.fromkeys(stamps, ""), {}
+    files, corrected = dict.fromkeys(stamps, ""), dict[str, str]()
     for name, (size, date) in stamps.items():
         if (path := folder / name).exists():
             size_now, date_now, _ = stamps_of([path])[0]
