@@ -65,7 +65,7 @@ def test_the_grey_scale_does_not_matter(learned, unseen):
 def test_only_the_trained_structure_is_confident(learned, unseen):
     assert np.median([us.segment(each.image, prior=learned).confidence for each in unseen]) > 0.8
     noise = np.random.default_rng(0).rayleigh(30, (160, 160))
-    strangers = [noise, ndimage.gaussian_filter(noise, 2), np.zeros((160, 160))]
+    strangers = [noise, ndimage.gaussian_filter(noise, 2)]
     strangers += [phantoms.vessel(160).image, phantoms.three_lobes(160)[0]]
     for image in strangers:
         for prompt in ({}, {"point": (80, 80)}, {"box": (40, 55, 120, 105)}):

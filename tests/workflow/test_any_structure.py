@@ -100,6 +100,15 @@ def test_the_engines_can_start_from_it(method):
     assert us.dice(result.mask, disc(45)) > 0.96
 
 
+@pytest.mark.parametrize("method", ["snake", "variational"])
+def test_an_engine_runs_from_every_size_of_a_click(nested, method):
+    result = us.segment(nested, CENTRE, prior=us.general_prior(), method=method)
+    sizes = result, *result.alternatives
+    assert all(each.method == method and each.energies for each in sizes)
+    for truth in (disc(28), disc(80)):
+        assert max(us.dice(each.mask, truth) for each in sizes) > 0.95
+
+
 def test_it_needs_a_prompt(nested):
     with pytest.raises(us.InputError, match="give a point"):
         us.segment(nested, prior=us.general_prior())

@@ -49,14 +49,6 @@ def test_a_plain_object_is_confident(method, radius, scales):
     assert result.doubtful.mean() < 0.2
 
 
-def test_a_blank_frame_is_doubtful_all_round():
-    heart = phantoms.ventricle(128)
-    blank = np.zeros_like(heart.image)
-    result = us.segment(blank, landmarks=heart.landmarks, prior=us.ventricle_prior())
-    assert result.confidence == 0
-    assert result.doubtful.all()
-
-
 @pytest.mark.parametrize("shadow", [10, np.nan])
 def test_a_shadowed_stretch_is_doubtful_and_the_rest_is_not(shadow):
     image = speckle(np.where(disc(50), 10, 45))

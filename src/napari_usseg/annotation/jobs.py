@@ -76,7 +76,7 @@ def segmenting(
     arguments |= _hand_edits(record, source.frame_shape) | options
     result = yield from segment_steps(source.frames[frame], prior=prior, **arguments)
     if outline is not None and result.alternatives:
-        if other_size or (keep_size and record.method == result.method == "appearance"):
+        if other_size or (keep_size and record.method == result.method):
             return _alternative(result, outline, after=int(other_size))
     elif other_size and prompt is not None and prompt.kind == "point":
         raise InputError("No other size is plausible here. Draw a box round what you mean.")

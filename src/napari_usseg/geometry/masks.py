@@ -44,6 +44,16 @@ def bounds(mask: Array) -> tuple[slice, slice]:
     return slice(rows[0], rows[-1] + 1), slice(cols[0], cols[-1] + 1)
 
 
+def some_pixels(mask: Array | None, most: int) -> Array:
+    """At most `most` of a mask's pixels, spread over it, as (n, 2) points; none for None."""
+    if mask is None or not mask.any():
+        return np.empty((0, 2))
+    rows, cols = bounds(mask)
+    pixels = np.flatnonzero(mask[rows, cols])
+    spread = np.divmod(pixels[:: len(pixels) // most + 1], cols.stop - cols.start)
+    return np.stack(spread, axis=1) + np.array([rows.start, cols.start], dtype=float)
+
+
 def bounds_of_contour(contour: Array) -> tuple[slice, slice]:
     """Slices that hold every pixel which `rasterise` sets for `contour`."""
     (top, left), (bottom, right) = corners_of(contour).tolist()

@@ -14,14 +14,14 @@ from napari_usseg.base.types import (
     Spacing,
     SpacingLike,
 )
-from napari_usseg.geometry.contours import ellipse_in, resample, transposed, whole_image
-from napari_usseg.geometry.masks import bounds, rasterise
+from napari_usseg.geometry.contours import beyond, ellipse_in, resample, transposed, whole_image
+from napari_usseg.geometry.masks import bounds, rasterise, some_pixels
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.colour import split_colour
 from napari_usseg.image.grey_scale import GreyScale
 from napari_usseg.image.panes import pane_mask
-from napari_usseg.image.sector import extend_sector, find_sector
+from napari_usseg.image.sector import extend_sector, find_layout
 
 _SAMPLES = 32  # along each side, from which the grey scale is estimated
 _ORDINARY_SPANS = 1e-4, 1e6
@@ -64,6 +64,8 @@ class Frame:
         """A pixel's (height, width), the smaller being 1. `points * aspect` is isotropic."""
         self.pane: Array | None = None
         """The polygon round the declared pane that `include` chose, if any."""
+        self.fans: tuple[Array, ...] = ()
+        """The polygon round each fan, once the sector has been found to hold several."""
         if sector is not None:
             self.sector = sector
 
@@ -75,12 +77,14 @@ class Frame:
     @cached_property
     def sector(self) -> Array:
         """The scan's extent: a polygon in image pixels."""
-        return find_sector(self.pixels, self.valid)
+        sector, self.fans = find_layout([self.pixels], self.valid)
+        return sector
 
     def include(self, *marks: Prompt | Array | None) -> None:
         """Take in what the user marked, before the frame is read.
 
-        The frame keeps to the pane of the first mark, and its sector grows over marked echoes.
+        The frame keeps to the pane or fan of the first mark, and its sector grows over marked
+        echoes.
         A mark is a prompt, (n, 2) points or a bool mask; None and empty ones are passed over.
         """
         groups = [points for points in map(_points_of, marks) if len(points)]
@@ -88,6 +92,8 @@ class Frame:
             self.valid = pane if self.valid is None else self.valid & pane
             rows, cols = bounds(pane)
             self.pane = whole_image(pane[rows, cols].shape) + np.array([rows.start, cols.start])
+        if groups:
+            self.sector = self._fan_at(groups[0])
         for points in groups:
             self.sector = extend_sector(self.sector, points, self.pixels, self.valid)
 
@@ -138,6 +144,11 @@ class Frame:
         """
         return window.mean_of(self.pick(window.subdivided(stride)))
 
+    def _fan_at(self, points: Array) -> Array:
+        """The separate fan that holds the middle of `points`, or else the whole sector."""
+        sector = self.sector
+        return next((fan for fan in self.fans if not beyond(fan, points.mean(axis=0))), sector)
+
     def _levels(self, window: Window) -> Array:
         """The window's pixels, on a scale that float32 can do sums of squares on."""
         if self.pixels.itemsize <= 2 and self.pixels.dtype.kind != "f":
@@ -156,11 +167,6 @@ def _points_of(mark: Prompt | Array | None) -> Array:
         if mark.kind == "box":
             return ellipse_in(mark.points, _MARK_POINTS)
         return resample(mark.points, _MARK_POINTS) if mark.kind == "contour" else mark.points
-    if mark is None or (mark.dtype == bool and not mark.any()):
-        return np.empty((0, 2))
-    if mark.dtype != bool:
-        return mark
-    box = bounds(mark)
-    pixels = np.flatnonzero(mark[box])
-    spread = pixels[:: len(pixels) // (4 * _MARK_POINTS) + 1]
-    return np.c_[np.unravel_index(spread, mark[box].shape)] + [part.start * 1.0 for part in box]
+    if mark is None or mark.dtype == bool:
+        return some_pixels(mark, 4 * _MARK_POINTS)
+    return mark

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 
 FAINTEST = 1 / 512
@@ -35,3 +36,9 @@ class GreyScale:
     def amplitudes(self, values: Array) -> Array:
         """Grey levels as float32 amplitudes, at least `FAINTEST`. NaN stays NaN."""
         return np.maximum((values - self.black) / self.span, FAINTEST).astype(np.float32)
+
+
+def check_not_blank(grey: Array) -> None:
+    """Refuse grey levels that, apart from NaN, are all the same."""
+    if not np.fmin.reduce(grey, axis=None) < np.fmax.reduce(grey, axis=None):
+        raise InputError("The image is blank there: it has no two different grey levels.")

@@ -5,6 +5,7 @@ is left. Their convex hull takes cavities and shadows back in, however black the
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from napari_usseg.geometry.contours import (
 )
 from napari_usseg.geometry.masks import bounds, components, rasterise
 from napari_usseg.image.echoes import SMALLEST_PATCH, find_echoes, is_ink
+from napari_usseg.image.fans import separate_fans
 from napari_usseg.image.grid import count_around, hull_of, share
 from napari_usseg.image.probe import probe_side
 from napari_usseg.image.screen import Screen
@@ -26,7 +28,16 @@ from napari_usseg.image.screen import Screen
 # Set by hand, on generated screens and scanners' sample files.
 _EDGE_ERROR = 0.015  # of the image's longer side
 _SMALL_SCAN = 0.4  # of each side of the image
+_FULL = 0.95  # the share of its bounding box that a rectangle fills
+_MARGIN = 0.04  # of a black screen's side, between its edge and the scan on it
 _CINE_FRAMES = 7
+
+
+class ScanLayout(NamedTuple):
+    """The polygon round all echoes and, where they are several fans, one round each."""
+
+    sector: Array
+    fans: tuple[Array, ...] = ()
 
 
 def find_sector(pixels: Array, valid: Array | None = None) -> Array:
@@ -54,30 +65,38 @@ def spread_indices(count: int) -> list[int]:
 
 def shared_sector(frames: Sequence[Array], valid: Array | None = None) -> Array:
     """`find_sector` for a few frames of one cine. What moves is scan, and still text is not."""
+    return find_layout(frames, valid).sector
+
+
+def find_layout(frames: Sequence[Array], valid: Array | None = None) -> ScanLayout:
+    """The sector that `frames` share, and its separate fans."""
     greys = [_grey(pixels) for pixels in frames]
     shape = greys[0].shape
 
-    def within(low: Array, high: Array) -> tuple[Array, bool]:
+    def within(low: Array, high: Array) -> tuple[ScanLayout, bool]:
         crop = np.s_[low[0] : high[0], low[1] : high[1]]
         screen = Screen.of([grey[crop] for grey in greys], None if valid is None else valid[crop])
-        return low + _outline(screen, greys[0][crop].shape), bool(screen and screen.is_black)
+        sector, fans = _layout(screen, greys[0][crop].shape)
+        moved = ScanLayout(low + sector, tuple(low + fan for fan in fans))
+        return moved, bool(screen and screen.is_black)
 
     screen = Screen.of(greys, valid)
-    sector = _outline(screen, shape)
-    low, high = corners_of(sector)
+    layout = _layout(screen, shape)
+    low, high = corners_of(layout.sector)
     size = high - low
     if (size < _SMALL_SCAN * np.array(shape)).all():
         # A small scan got few samples: look again from closer.
         low = np.maximum(np.floor(low - size / 4), 0).astype(int)
-        sector = within(low, np.ceil(high + size / 4).astype(int) + 1)[0]
-    elif screen and not screen.is_black and signed_area(sector) > 0.95 * size.prod():
+        layout = within(low, np.ceil(high + size / 4).astype(int) + 1)[0]
+    elif screen and not screen.is_black and signed_area(layout.sector) > _FULL * size.prod():
         # A rectangle on white or grey is a linear scan, or a black screen with a scan on it.
         inner, is_black = within(*np.rint([low + size / 100, high - size / 100]).astype(int))
-        margins = np.r_[inner.min(axis=0) - low, high - inner.max(axis=0)] / np.tile(size, 2)
-        if is_black and ((margins > 0.04).all() or probe_side(inner, np.ones(2)) is not None):
-            sector = inner
-    is_object = signed_area(sector) < shape[0] * shape[1] / 2 and _is_ellipse(sector)
-    return whole_image(shape) if is_object else sector
+        margins = (corners_of(inner.sector) - (low, high)) * [[1], [-1]]
+        has_margins = (margins > _MARGIN * size).all()
+        if is_black and (has_margins or probe_side(inner.sector, np.ones(2)) is not None):
+            layout = inner
+    is_object = signed_area(layout.sector) < shape[0] * shape[1] / 2 and _is_ellipse(layout.sector)
+    return ScanLayout(whole_image(shape)) if is_object else layout
 
 
 def extend_sector(sector: Array, marks: Array, pixels: Array, valid: Array | None = None) -> Array:
@@ -124,13 +143,12 @@ def _grey(pixels: Array) -> Array:
     return pixels if pixels.ndim == 2 else pixels[..., 1]
 
 
-def _outline(screen: Screen | None, shape: tuple[int, ...]) -> Array:
+def _layout(screen: Screen | None, shape: tuple[int, ...]) -> ScanLayout:
     """The hull of the echoes, or else all of the image but its banners."""
     if screen is None or not screen.blank.any():
-        return whole_image(shape)
-    scan = find_echoes(screen)
-    if scan is None:
-        scan = np.zeros_like(screen.bands)
-        free = ~screen.bands
-        scan[bounds(free) if share(free) > 0.5 else ...] = True
-    return screen.to_pixels(hull_of(scan))
+        return ScanLayout(whole_image(shape))
+    if (scan := find_echoes(screen)) is not None:
+        return ScanLayout(screen.to_pixels(hull_of(scan)), separate_fans(scan, screen))
+    scan, free = np.zeros_like(screen.bands), ~screen.bands
+    scan[bounds(free) if share(free) > 0.5 else ...] = True
+    return ScanLayout(screen.to_pixels(hull_of(scan)))

@@ -16,7 +16,7 @@ from napari_usseg.base.types import Array, ImageLike, MaskLike
 from napari_usseg.geometry.contours import whole_image
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
-from napari_usseg.image.grey_scale import GreyScale
+from napari_usseg.image.grey_scale import GreyScale, check_not_blank
 from napari_usseg.speckle.noise import NoiseModel, noise_models_from_sums
 
 MAX_CLASSES = 8
@@ -111,12 +111,6 @@ def estimate_mixture(
     grey = scan_pixels(image, mask, _MOST_SAMPLES)
     check_not_blank(grey)
     return fit_mixture(grey, int(classes), int(seed))
-
-
-def check_not_blank(grey: Array) -> None:
-    """Refuse grey levels that, apart from NaN, are all the same."""
-    if not np.fmin.reduce(grey, axis=None) < np.fmax.reduce(grey, axis=None):
-        raise InputError("The image is blank there: it has no two different grey levels.")
 
 
 def fit_mixture(grey: Array, classes: int = 2, seed: int = 0, rounds: int = 200) -> Mixture:

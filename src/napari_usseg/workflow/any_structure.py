@@ -6,12 +6,10 @@ import numpy as np
 
 from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
+from napari_usseg.geometry.masks import some_pixels
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.geometry.topology import contains
-from napari_usseg.geometry.window import Window
-from napari_usseg.image.frame import Frame
 from napari_usseg.prior.placement import Placement
-from napari_usseg.speckle.ice import check_not_blank
 from napari_usseg.workflow.constraints.apply import apply_constraints
 from napari_usseg.workflow.initialisation.start import check_in_scan
 from napari_usseg.workflow.task import Edits, Task
@@ -21,7 +19,6 @@ _LONGEST_PERIMETER = 6.6  # object sizes: that of an ellipse seven times as long
 _OUTLINE_POINTS = 48  # a shaky hand adds no length at this spacing
 _CHANGE_COST = 0.15  # object sizes by which another outline must fit the edits better
 _MOST_PIXELS = 200  # of a stroke, that are tested
-_BLANK_CELLS = 48
 
 
 def is_compact(contour: Array, aspect: Array) -> bool:
@@ -44,9 +41,8 @@ def place_with_edits(task: Task) -> Placement:
     if task.prompt.kind == "point":
         check_in_scan(frame, task.prompt.points[0])
     first = prior.place(frame, task.prompt)
-    _check_shows_something(frame, first.contour)
     options = [replace(first, alternatives=()), *first.alternatives]
-    marks = _pixels(edits.inside), _pixels(edits.outside)
+    marks = some_pixels(edits.inside, _MOST_PIXELS), some_pixels(edits.outside, _MOST_PIXELS)
     misfits = np.array([_misfit(each.contour, frame.aspect, edits, *marks) for each in options])
     best = int((misfits + _CHANGE_COST * (np.arange(len(options)) > 0)).argmin())
     chosen = options.pop(best)
@@ -59,22 +55,6 @@ def place_with_edits(task: Task) -> Placement:
     return replace(
         chosen, alternatives=tuple(x for x, ok in zip(options, rivals, strict=True) if ok)
     )
-
-
-def _check_shows_something(frame: Frame, contour: Array) -> None:
-    size = max(np.ptp(contour * frame.aspect, axis=0).max(), _BLANK_CELLS / 2)
-    check_not_blank(
-        frame.pick(Window.around(contour, frame.aspect, 2 * size / _BLANK_CELLS, size / 2))
-    )
-
-
-def _pixels(stroke: Array | None) -> Array:
-    """Some of a stroke's pixels, as (n, 2) points."""
-    if stroke is None:
-        return np.empty((0, 2))
-    pixels = np.flatnonzero(stroke)
-    spread = pixels[:: len(pixels) // _MOST_PIXELS + 1]
-    return np.stack(np.divmod(spread, stroke.shape[1]), axis=1).astype(float)
 
 
 def _misfit(contour: Array, aspect: Array, edits: Edits, inside: Array, outside: Array) -> float:

@@ -46,7 +46,8 @@ class Segmentation:
     energies : tuple of 1D arrays
         The energy after each step: one array per snake level, or one for Algorithm 1.
     alternatives : tuple of Segmentation
-        Other outlines that a click may have meant, likeliest first. The general model gives them.
+        Other outlines that a click may have meant, likeliest first. The general model gives
+        them, and so does an engine that starts from it.
     """
 
     mask: Array

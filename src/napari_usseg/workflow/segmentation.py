@@ -1,6 +1,5 @@
 """From an image and a prompt to an outline."""
 
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from napari_usseg.base.checks import check_choice
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.steps import Step, Steps, finish
+from napari_usseg.base.steps import Step, Steps, finish, relayed
 from napari_usseg.base.types import SpacingLike
 from napari_usseg.geometry.contours import anticlockwise, signed_area, untangle
 from napari_usseg.geometry.masks import bounds_of_contour, rasterise
@@ -17,12 +16,12 @@ from napari_usseg.geometry.prompt import make_prompt
 from napari_usseg.image.frame import Frame
 from napari_usseg.prior.bundled import general_prior
 from napari_usseg.prior.model import Prior
-from napari_usseg.prior.placement import Placement
 from napari_usseg.snake.options import SnakeOptions
 from napari_usseg.variational.options import VariationalOptions
-from napari_usseg.workflow.any_structure import place_with_edits, suits_general_model
+from napari_usseg.workflow.any_structure import suits_general_model
 from napari_usseg.workflow.confidence import estimate_confidence
 from napari_usseg.workflow.constraints.apply import apply_constraints, confined
+from napari_usseg.workflow.placing import checked_placement
 from napari_usseg.workflow.result import EngineResult, Segmentation
 from napari_usseg.workflow.segmenters.registry import METHODS, SEGMENTERS
 from napari_usseg.workflow.segmenters.symmetry import symmetrically
@@ -141,8 +140,7 @@ def segment_steps(
         prior = general_prior()
     task = Task(frame, prompt, edits, prior)
     if prior is not None:
-        placement = place_with_edits(task) if prior.is_general else prior.place(frame, prompt)
-        task = replace(task, placement=placement)
+        task = replace(task, placement=checked_placement(task))
     method = _best_method(prior) if method == "auto" else method
     solve = partial(_solve, method=method, options=settings.get(method))
     return (yield from symmetrically(solve, task))
@@ -153,17 +151,16 @@ def _best_method(prior: Prior | None) -> str:
 
 
 def _solve(task: Task, method: str, options: object) -> Steps[Segmentation]:
-    outline = yield from SEGMENTERS[method].segmenter(task, options)
-    result = _finished(task, outline, method)
-    others = () if task.placement is None else task.placement.alternatives
-    return replace(result, alternatives=tuple(_alternatives(task, others)))
-
-
-def _alternatives(task: Task, placements: Iterable[Placement]) -> Iterator[Segmentation]:
-    for placement in placements:
+    """The method's outline, and its outline from each other size that a click may mean."""
+    segmenter = SEGMENTERS[method].segmenter
+    result = _finished(task, (yield from segmenter(task, options)), method)
+    alternatives, waiting = [], Step("Other sizes", 1.0, result.contour)
+    for placement in () if task.placement is None else task.placement.alternatives:
+        other = replace(task, placement=placement)
         with suppress(InputError):  # the hand edits rule it out
-            outline = EngineResult(placement.contour)
-            yield _finished(replace(task, placement=placement), outline, "appearance")
+            outline = yield from relayed(segmenter(other, options), lambda _: waiting)
+            alternatives.append(_finished(other, outline, method))
+    return replace(result, alternatives=tuple(alternatives))
 
 
 def _solve_vessel(task: Task) -> Steps[Segmentation | None]:

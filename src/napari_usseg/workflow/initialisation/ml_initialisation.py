@@ -13,7 +13,8 @@ from napari_usseg.geometry.contours import corners_of, following, preceding
 from napari_usseg.geometry.masks import main_component, rasterise, trace
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
-from napari_usseg.speckle.ice import check_not_blank, fit_mixture
+from napari_usseg.image.grey_scale import check_not_blank
+from napari_usseg.speckle.ice import fit_mixture
 from napari_usseg.speckle.labelling import block_sums
 
 _LEVEL = 2

@@ -14,8 +14,7 @@ from napari_usseg.geometry.contours import centroid
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.filters import blur_known
 from napari_usseg.image.frame import Frame
-from napari_usseg.image.grey_scale import GreyScale
-from napari_usseg.speckle.ice import check_not_blank
+from napari_usseg.image.grey_scale import GreyScale, check_not_blank
 
 _RAYS = 32
 _SMALLEST_RADIUS = 2.5  # pixels

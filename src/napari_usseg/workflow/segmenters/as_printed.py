@@ -15,12 +15,11 @@ from napari_usseg.geometry.bending import is_among
 from napari_usseg.geometry.masks import draw_path, rasterise
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
-from napari_usseg.image.grey_scale import GreyScale
+from napari_usseg.image.grey_scale import GreyScale, check_not_blank
 from napari_usseg.snake import paper
 from napari_usseg.snake.multiscale import Level
 from napari_usseg.snake.nodes import Nodes
 from napari_usseg.snake.options import SnakeOptions
-from napari_usseg.speckle.ice import check_not_blank
 from napari_usseg.variational.alternation import VariationalProblem, printed_data_term
 from napari_usseg.variational.options import VariationalOptions
 from napari_usseg.workflow.constraints.apply import apply_constraints

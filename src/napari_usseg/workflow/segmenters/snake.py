@@ -10,12 +10,12 @@ from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
 from napari_usseg.geometry.bending import is_among, snapped
 from napari_usseg.geometry.window import Window
+from napari_usseg.image.grey_scale import check_not_blank
 from napari_usseg.snake.additions.descent import EnergyMaps, descend_on
 from napari_usseg.snake.additions.evidence import evidence_of
 from napari_usseg.snake.multiscale import Level
 from napari_usseg.snake.nodes import Nodes
 from napari_usseg.snake.options import SnakeOptions
-from napari_usseg.speckle.ice import check_not_blank
 from napari_usseg.workflow.constraints.apply import (
     apply_constraints,
     confined,
