@@ -3,7 +3,6 @@
 python benchmarks/appearance.py DATA [--save FILE | --prior FILE] [--only SECTION ...]
 """
 
-import argparse
 import resource
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import datasets
 import numpy as np
 import peers
+from arguments import parser_for
 from report import table
 from scipy import ndimage
 from skimage.transform import resize
@@ -278,11 +278,10 @@ SECTIONS = (
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--prior", type=Path, help="use this prior in place of training one")
+    parser = parser_for(
+        __doc__, "data", "--prior", sections=[section.__name__ for section in SECTIONS]
+    )
     parser.add_argument("--save", type=Path, help="keep the prior, for the other benchmarks")
-    parser.add_argument("--only", nargs="+", choices=[section.__name__ for section in SECTIONS])
     arguments = parser.parse_args()
     val = datasets.load(arguments.data, "ventricle", "val")
     outline(val[0], us.train_prior([val[0].mask], [val[0].image], effort=0.01), "box")  # compile

@@ -4,12 +4,11 @@ A simulated user drags the outline's worst vertex onto the nearest point of the 
 three times over.
 """
 
-import argparse
 import time
-from pathlib import Path
 
 import datasets
 import numpy as np
+from arguments import parser_for
 from report import table
 
 import napari_usseg as us
@@ -62,10 +61,7 @@ def correct(case, contour, respond, prior):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--split", default="val")
-    parser.add_argument("--every", type=int, default=1, help="use every n-th case")
+    parser = parser_for(__doc__, "data", "--split", "--every")
     parser.add_argument("--prior", type=us.load_prior, help="a prior for the ventricle")
     arguments = parser.parse_args()
     rows = []

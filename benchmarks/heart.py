@@ -6,16 +6,15 @@ Blind is the same prompt and model with the image ignored. For a measurement it 
 the training patients, given to everyone.
 """
 
-import argparse
 import time
 from functools import cache
-from pathlib import Path
 
 import cv2
 import datasets
 import numpy as np
 import peers
 import tracking
+from arguments import parser_for
 from pydicom.data import get_testdata_file
 from report import table
 from scipy import ndimage
@@ -289,11 +288,9 @@ SECTIONS = (
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--prior", type=Path, help="use this prior in place of the bundled one")
-    parser.add_argument("--only", nargs="+", choices=[section.__name__ for section in SECTIONS])
-    arguments = parser.parse_args()
+    arguments = parser_for(
+        __doc__, "data", "--prior", sections=[section.__name__ for section in SECTIONS]
+    ).parse_args()
     prior = us.load_prior(arguments.prior) if arguments.prior else us.heart_prior()
     cv2.setNumThreads(1)
     threadpool_limits(1)

@@ -4,12 +4,11 @@ The outlines are the experts' cavities. The reference is the pair of hinge promp
 noise of 1.5 mm on each axis, so even exact hinges would be 1.88 mm from them on average.
 """
 
-import argparse
 from dataclasses import fields, replace
-from pathlib import Path
 
 import datasets
 import numpy as np
+from arguments import parser_for
 from report import table
 
 from napari_usseg.geometry.base_line import BaseWeights, base_corners
@@ -34,10 +33,7 @@ def errors(find, contour, hinges):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--split", default="val")
-    arguments = parser.parse_args()
+    arguments = parser_for(__doc__, "data", "--split").parse_args()
     cases = [
         (
             trace(case.mask) * case.spacing,

@@ -4,7 +4,6 @@ With `--calibrate`, it prints the grid on the training ventricles from which the
 `VariationalOptions.paper()` were chosen.
 """
 
-import argparse
 import time
 from collections import deque
 from contextlib import suppress
@@ -15,6 +14,7 @@ from pathlib import Path
 import datasets
 import numpy as np
 import tracking
+from arguments import parser_for
 from report import table
 from scipy.ndimage import gaussian_filter
 from variational import shape_prior
@@ -286,9 +286,7 @@ def calibrate(cases, prior) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--every", type=int, default=1, help="use every nth ventricle")
+    parser = parser_for(__doc__, "data", "--every")
     parser.add_argument("--calibrate", action="store_true")
     arguments = parser.parse_args()
     data, every = arguments.data, arguments.every

@@ -1,11 +1,10 @@
 """How much text is found over real echoes: `python benchmarks/privacy.py DATA`."""
 
-import argparse
 import io
-from pathlib import Path
 
 import datasets
 import numpy as np
+from arguments import parser_for
 from matplotlib import font_manager
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from report import table
@@ -49,11 +48,7 @@ def row(name, cases):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--split", default="val")
-    parser.add_argument("--every", type=int, default=1, help="use every n-th case")
-    arguments = parser.parse_args()
+    arguments = parser_for(__doc__, "data", "--split", "--every").parse_args()
     names = "ventricle", "carotid", "head", "breast"
     table(
         "Lines of text of which over 95% is blacked out",

@@ -1,10 +1,8 @@
 """The snake's accuracy and speed: `python benchmarks/snake.py DATA`."""
 
-import argparse
-from pathlib import Path
-
 import datasets
 import numpy as np
+from arguments import parser_for
 from peers import blind_ellipse, chan_vese, timed
 from report import table
 
@@ -84,11 +82,7 @@ def variants(sets):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--split", default="val")
-    parser.add_argument("--every", type=int, default=1, help="use every n-th case")
-    arguments = parser.parse_args()
+    arguments = parser_for(__doc__, "data", "--split", "--every").parse_args()
     sets = {"three lobes": lobed_cases()}
     for name in ("ventricle", "carotid", "head"):
         sets[name] = datasets.load(arguments.data, name, arguments.split, arguments.every)

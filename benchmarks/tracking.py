@@ -10,7 +10,6 @@ The given frame is left out of every mean. The labels' areas fall almost linearl
 frame to the last, so the frames between look interpolated: the last frame is the firmer figure.
 """
 
-import argparse
 import time
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -20,6 +19,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import SimpleITK as sitk
+from arguments import parser_for
 from report import table
 from scipy import ndimage
 from threadpoolctl import threadpool_limits
@@ -154,10 +154,7 @@ def ten_beats(trackers: dict) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--prior", type=Path, help="a prior trained on ventricle images")
-    arguments = parser.parse_args()
+    arguments = parser_for(__doc__, "data", "--prior").parse_args()
     trackers = {
         "standing still": standing_still,
         "DIS": dis_flow,

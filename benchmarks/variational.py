@@ -1,12 +1,12 @@
 """Accuracy and speed of the variational engine: `python benchmarks/variational.py DATA`."""
 
-import argparse
 from functools import partial
 from pathlib import Path
 
 import datasets
 import maxflow
 import numpy as np
+from arguments import parser_for
 from peers import chan_vese, timed
 from report import table
 
@@ -158,10 +158,7 @@ def whole_speed(cases, prior) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--every", type=int, default=1, help="use every nth case")
-    arguments = parser.parse_args()
+    arguments = parser_for(__doc__, "data", "--every").parse_args()
     sets = {
         name: (
             datasets.load(arguments.data, name, "val", arguments.every),

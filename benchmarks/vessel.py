@@ -3,13 +3,13 @@
 DATA holds `brachial.mov` and the labelled still sets. The phantom parts need no data.
 """
 
-import argparse
 import pickle
 import time
 from pathlib import Path
 
 import datasets
 import numpy as np
+from arguments import parser_for
 from report import table
 from scipy import ndimage
 
@@ -148,9 +148,8 @@ def recognition(data):
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (phantoms, dilation, brachial, carotid, recognition)}
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__, sections=parts)
     parser.add_argument("data", type=Path, nargs="?")
-    parser.add_argument("--only", nargs="+", choices=parts)
     arguments = parser.parse_args()
     for name in arguments.only or list(parts)[: None if arguments.data else 2]:
         parts[name](arguments.data)
