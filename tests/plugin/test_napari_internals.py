@@ -7,7 +7,9 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels, Points, Shapes
 from napari.layers.labels import _labels_key_bindings
+from napari.layers.shapes import _shapes_models as shape_models
 from napari.layers.shapes import shapes
+from napari.layers.shapes._accelerated_triangulate_dispatch import ALWAYS_NUMBA
 from napari.utils._proxies import PublicOnlyProxy
 from qtpy.QtGui import QOpenGLContext
 
@@ -76,6 +78,14 @@ def test_saving_is_redirected(tmp_path):
     internals.redirect_saving(layer, Shapes([[[0, 0], [7, 9]]]).as_layer_data_tuple)
     layer.save(str(tmp_path / "shapes.csv"), plugin="napari")
     assert "rectangle" in (tmp_path / "shapes.csv").read_text()
+
+
+def test_shapes_need_no_kernel_of_naparis():
+    internals.use_plain_shape_helpers()
+    for module in (shape_models._polygon_base, shape_models.shape):
+        assert not any(hasattr(getattr(module, name, None), "py_func") for name in ALWAYS_NUMBA)
+    layer = Shapes([[(0, 0), (0, 8), (0, 8), (6, 8), (6, 0)]], shape_type="polygon")
+    assert layer.get_value((3, 4))[0] == 0
 
 
 def test_the_shape_kernels_can_be_compiled_early(monkeypatch):

@@ -1,24 +1,36 @@
 import subprocess
 import sys
 
-UNUSED_KERNELS = """
-import importlib, pathlib, numba, napari_usseg
-from napari_usseg.base.steps import finish
-from napari_usseg.plugin.warm_up import warm_up
+# Prints the kernels that each feature loads on a real scan, although its task has run.
+LATE_KERNELS = """
+import sys, numba, pydicom.data
+import napari_usseg as us
+from napari.layers import Shapes
+from napari_usseg.plugin import napari_internals, warm_up
 
-finish(warm_up())
-root = pathlib.Path(napari_usseg.__file__).parent
-for file in root.rglob("*.py"):
-    if "@kernel" in file.read_text(encoding="utf-8"):
-        name = ".".join(file.relative_to(root.parent).with_suffix("").parts)
-        values = vars(importlib.import_module(name)).values()
-        kernels = [each for each in values if isinstance(each, numba.core.dispatcher.Dispatcher)]
-        inner = {called for each in kernels for called in each.py_func.__code__.co_names}
-        print(*(each for each in kernels if not each.signatures and each.__name__ not in inner))
+def loaded():
+    modules = [m for name, m in list(sys.modules.items()) if name.startswith("napari")]
+    values = [value for module in modules for value in vars(module).values()]
+    kernels = [each for each in values if type(each) is numba.core.registry.CPUDispatcher]
+    return {f"{each.__name__}{kinds}" for each in kernels for kinds in each.signatures}
+
+def report(task, feature):
+    task()
+    before = loaded()
+    result = feature()
+    print(*loaded() - before)
+    return result
+
+scan = us.read(pydicom.data.get_testdata_file("color3d_jpeg_baseline.dcm"))
+napari_internals.use_plain_shape_helpers()
+report(warm_up.drawing, lambda: Shapes().add_polygons([[(0, 0), (0, 9), (0, 9), (9, 4)]]))
+report(warm_up.heart_analysis, lambda: us.analyse_heart(scan.pixels[20:31], phases=(0, 10)))
+found = report(warm_up.clicking, lambda: us.segment(scan.frame(0), (190, 340))).contour
+report(warm_up.refitting, lambda: us.refit(scan.frame(0), found, found[:1] + 3))
 """
 
 
-def test_no_kernel_is_left_to_compile_at_its_first_use():
-    command = [sys.executable, "-c", UNUSED_KERNELS]
+def test_each_task_leaves_its_feature_nothing_to_compile():
+    command = [sys.executable, "-c", LATE_KERNELS]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert (done.returncode, done.stdout.strip()) == (0, ""), done.stderr

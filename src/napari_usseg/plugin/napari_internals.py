@@ -137,7 +137,23 @@ def offer_reader_for_folders(command: str, accepts: Callable[[Path], bool]) -> N
     vars(manager)["iter_compatible_readers"] = compatible
 
 
+def use_plain_shape_helpers() -> None:
+    """Have napari use its own NumPy versions of two small kernels that every shape calls.
+
+    Compiling them takes 3 s after an install, on the GUI thread, to save microseconds.
+    """
+    with suppress(ImportError, AttributeError):  # only time is lost without it
+        from napari.layers.shapes import _accelerated_triangulate_dispatch as dispatch
+        from napari.layers.shapes import _accelerated_triangulate_python as plain
+        from napari.layers.shapes._shapes_models import _polygon_base, shape
+
+        for module in (_polygon_base, shape):
+            module.remove_path_duplicates = plain.remove_path_duplicates_py
+        _polygon_base.create_box_from_bounding = plain.create_box_from_bounding_py
+        dispatch.UNIVERSAL_CACHE_WARMUP = True
+
+
 def compile_shape_kernels() -> None:
-    """Compile napari's own kernels, which its first Shapes layer would do on the GUI thread."""
+    """Compile the kernels of napari's Numba backend for shapes, if the user has chosen that."""
     with suppress(AttributeError):  # only time is lost without it
         shapes.warmup_numba_cache()

@@ -1,6 +1,5 @@
 """How far to trust an outline, and which stretches of it to check."""
 
-from napari_usseg.base.confidence import CHECK_BELOW as CHECK_BELOW
 from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
 from napari_usseg.prior.bundled import general_prior

@@ -1,5 +1,6 @@
 """What the widgets of one viewer share."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ from napari_usseg.plugin.layers.style import LIVE
 from napari_usseg.plugin.layers.view import View, last_plane, view_of
 from napari_usseg.plugin.responsiveness import keep_responsive
 from napari_usseg.plugin.runner import Runner
-from napari_usseg.plugin.warm_up import warm_up
+from napari_usseg.plugin.warm_up import WarmUpTask, drawing, warm_up
 from napari_usseg.prior.model import Prior
 
 
@@ -70,6 +71,7 @@ class ViewerState:
         self.current: Workspace | None = None
         self.exam = Exam()
         self.warming = Runner()
+        self._warm_up_tasks: list[WarmUpTask] = []
         self.visibility = ScanVisibility(viewer)
         self._shared: Workspace | None = None
         self._autosaves: dict[Exam, Autosave] = {}
@@ -84,15 +86,22 @@ class ViewerState:
         viewer.dims.events.range.connect(self._fitting.ask)
         viewer.dims.events.point.connect(self._moved.ask)
         self.choices.events.label.connect(self._on_change)
+        napari_internals.use_plain_shape_helpers()
         keep_responsive(viewer, is_loading=lambda: self.warming.busy)
         self._choose_image()
-        self.warming.start(warm_up(), lambda _: None)
+        self.prepare([drawing])
 
     @classmethod
     def of(cls, viewer: ViewerModel) -> "ViewerState":
         """The viewer's one state, which lives as long as the viewer."""
         viewer = napari_internals.unwrapped(viewer)
         return napari_internals.kept_on(viewer, "usseg_state", lambda: cls(viewer))
+
+    def prepare(self, tasks: Iterable[WarmUpTask]) -> None:
+        """Run these warm-up tasks in the background, after those that were asked for before."""
+        if new := [task for task in tasks if task not in self._warm_up_tasks]:
+            self._warm_up_tasks += new
+            self.warming.start(warm_up(tuple(self._warm_up_tasks)), lambda _: None)
 
     @property
     def scans(self) -> list[Image]:

@@ -27,6 +27,7 @@ from napari_usseg.plugin.display.viewer_state import ViewerState
 from napari_usseg.plugin.layers.view import View
 from napari_usseg.plugin.napari_internals import add_unselected
 from napari_usseg.plugin.runner import Runner, sentence
+from napari_usseg.plugin.warm_up import WarmUpTask
 from napari_usseg.plugin.widgets.controls import (
     Chooser,
     Scrolling,
@@ -36,7 +37,7 @@ from napari_usseg.plugin.widgets.controls import (
 )
 
 _PROGRESS_DELAY_MS = 150  # until the progress bar appears, and between its updates
-_COMPILING = "Preparing the engines. After an install they are compiled once, in 15 to 30 seconds."
+_COMPILING = "Getting ready. After an install this takes about ten seconds, once."
 
 
 class Panel(QWidget):
@@ -45,11 +46,14 @@ class Panel(QWidget):
     form: QFormLayout
     fills = False
     """Whether the form takes all the height of the dock."""
+    warm_up_tasks: tuple[WarmUpTask, ...] = ()
+    """What the widget is about to use, in that order."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
         self.state, self.connections = ViewerState.of(napari_viewer), Connections()
         self.viewer = self.state.viewer
+        self.state.prepare(self.warm_up_tasks)
         self.status, self.notice = note(), note(_COMPILING)
         self.bar = QProgressBar()
         self.cancel_button = self.button("Cancel", "Stop at the next step.", self.cancel)

@@ -4,8 +4,10 @@ from napari.components import ViewerModel
 from napari.layers import Labels, Points, Shapes
 
 from napari_usseg.annotation.model import Annotation
+from napari_usseg.base.confidence import CHECK_BELOW
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.io.record import Record
+from napari_usseg.plugin import warm_up
 from napari_usseg.plugin.display.signals import Debouncer
 from napari_usseg.plugin.functions.outline import required_prompt
 from napari_usseg.plugin.widgets.controls import layer_chooser, row_of, user_layers
@@ -13,11 +15,12 @@ from napari_usseg.plugin.widgets.panel import Panel
 from napari_usseg.plugin.widgets.priors import PriorChooser
 from napari_usseg.plugin.widgets.prompting import PromptLayers
 from napari_usseg.plugin.widgets.tools import Tools
-from napari_usseg.workflow.confidence import CHECK_BELOW
 
 
 class OutliningPanel(Panel):
     """A widget that outlines the chosen structure, keeping every hand edit."""
+
+    warm_up_tasks = (warm_up.clicking, warm_up.refitting)
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)

@@ -15,6 +15,7 @@ from napari_usseg.annotation.records import MAX_LABEL
 from napari_usseg.annotation.report import report_steps
 from napari_usseg.annotation.results import Results
 from napari_usseg.base.errors import InputError
+from napari_usseg.plugin import warm_up
 from napari_usseg.plugin.display.managed_layers import REDO_KEY, UNDO_KEY
 from napari_usseg.plugin.display.signals import Debouncer
 from napari_usseg.plugin.widgets.controls import Chooser, Scrolling, row_of
@@ -51,6 +52,7 @@ class ExamWidget(Panel):
     """Shows the current exam. Every number on it comes from the annotation layer."""
 
     fills = True
+    warm_up_tasks = (warm_up.heart_analysis,)
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
