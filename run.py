@@ -4,6 +4,8 @@ python run.py demo    open napari on the sample; with no display, write an overl
 python run.py test    run the tests; further arguments go to pytest
 python run.py lowest  run the tests on the lowest declared versions, in .venv-lowest
 python run.py setup   only set up
+
+`demo` installs only what it needs. The others add the development tools.
 """
 
 import ctypes
@@ -20,6 +22,7 @@ VENV, LOWEST_VENV = ROOT / ".venv", ROOT / ".venv-lowest"
 PYTHON_IN_VENV = "Scripts/python.exe" if os.name == "nt" else "bin/python"
 PYTHON, LOWEST_PYTHON = VENV / PYTHON_IN_VENV, LOWEST_VENV / PYTHON_IN_VENV
 LOCK = ROOT / "requirements.txt"
+PURPOSES = ("picture", "window", "development")  # each needs all that the one before does
 
 # What Qt and OpenGL load on Linux, and the Debian or Ubuntu package that brings it.
 LIBRARIES = {
@@ -48,32 +51,53 @@ def succeeds(*command, **options):
     return subprocess.run(command, check=False, **options).returncode == 0
 
 
-def prepare_environment():
-    """Install the locked dependencies and this checkout, unless that was done for these files."""
-    stamp = VENV / "installed.sha256"
+def prepare_environment(purpose="development"):
+    """Install this checkout with the locked dependencies that `purpose` needs, unless it is done.
+
+    A "picture" needs the run-time ones and the sample, a "window" also Qt, and "development" all.
+    """
     inputs = LOCK.read_bytes() + (ROOT / "pyproject.toml").read_bytes() + os.fsencode(ROOT)
     wanted = hashlib.sha256(inputs).hexdigest()
-    if PYTHON.exists() and stamp.exists() and stamp.read_text() == wanted:
+    stamps = [VENV / f"{each}.sha256" for each in PURPOSES[PURPOSES.index(purpose) :]]
+    if PYTHON.exists() and any(each.exists() and each.read_text() == wanted for each in stamps):
         return
     print(f"Installing into {VENV}. This takes a few minutes, once.", flush=True)
-    stamp.unlink(missing_ok=True)
+    for stamp in VENV.glob("*.sha256"):
+        stamp.unlink()
     has_pip = PYTHON.exists() and succeeds(PYTHON, "-m", "pip", "--version", capture_output=True)
     if not has_pip and not succeeds(sys.executable, "-m", "venv", VENV):
         sys.exit("Could not make .venv. On Debian or Ubuntu: sudo apt-get install python3-venv")
-    install = (PYTHON, "-m", "pip", "install", "--quiet", "--no-deps")
+    if purpose == "development":
+        dependencies = ["--no-deps", "--requirement", LOCK]
+    else:
+        dependencies = ["--constraint", LOCK, *demo_requirements(window=purpose == "window")]
+    install = (PYTHON, "-m", "pip", "install", "--quiet")
     if not (
-        succeeds(*install, "--requirement", LOCK)
-        and succeeds(*install, "--no-build-isolation", "--editable", ROOT)
+        succeeds(*install, *dependencies)
+        and succeeds(*install, "--no-deps", "--no-build-isolation", "--editable", ROOT)
     ):
         sys.exit("The installation failed; see above. Run the same command again to resume.")
-    stamp.write_text(wanted)
+    # pip leaves an editable install as source, which imports slowly if Python keeps no cache.
+    succeeds(PYTHON, "-m", "compileall", "-q", ROOT / "src")
+    stamps[0].write_text(wanted)
+
+
+def read_project():
+    import tomllib  # only after the check of Python's version
+
+    return tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+
+
+def demo_requirements(window):
+    """The run-time dependencies and the demo's own, with Qt for a `window`."""
+    project = read_project()
+    qt = project["project"]["optional-dependencies"]["pyqt6"] if window else []
+    return project["project"]["dependencies"] + project["dependency-groups"]["demo"] + qt
 
 
 def lowest_requirements():
     """Each run-time dependency at its lower bound, and the development tools at any version."""
-    import tomllib  # only after the check of Python's version
-
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    project = read_project()
     pins = [each.replace(">=", "==") for each in project["project"]["dependencies"]]
     return pins + project["dependency-groups"]["dev"]
 
@@ -132,19 +156,21 @@ def main(arguments):
     command, *rest = arguments or [""]
     if command not in ("demo", "test", "lowest", "setup"):
         sys.exit(__doc__)
-    has_display = bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
-    needs_window = sys.platform == "linux" and (has_display or command != "demo")
+    on_linux = sys.platform == "linux"
+    has_display = not on_linux or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    purpose = "development" if command != "demo" else "window" if has_display else "picture"
+    needs_window = on_linux and purpose != "picture"
     if needs_window and (missing := missing_packages(virtual_display=command != "demo")):
         install_packages(missing)
     if command == "lowest":
         prepare_lowest_environment()
     else:
-        prepare_environment()
+        prepare_environment(purpose)
     if command == "demo":
         return subprocess.call([PYTHON, "-m", "napari_usseg.plugin.demo", *rest])
     if command in ("test", "lowest"):
         # Only Linux gives each worker a display of its own; elsewhere windows fight for the focus.
-        workers = ["-n", "auto", "--maxprocesses=4"] if sys.platform == "linux" else []
+        workers = ["-n", "auto", "--maxprocesses=4"] if on_linux else []
         one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         python = LOWEST_PYTHON if command == "lowest" else PYTHON
         pytest = [python, "-m", "pytest", "--dist=loadfile", *workers, *rest]

@@ -41,6 +41,19 @@ def test_set_up_runs_once_and_again_when_the_lock_changes(run):
     assert any(run.LOCK in command for command in run.commands)
 
 
+def test_the_demo_installs_no_development_tools_and_repeats_no_install(run):
+    def installed(purpose):
+        run.commands.clear()
+        run.prepare_environment(purpose)
+        return {str(word) for command in run.commands for word in command}
+
+    picture, window = installed("picture"), installed("window")
+    assert {"--constraint", "pydicom-data"} <= picture and "--requirement" not in window
+    assert "napari[pyqt6]" in window - picture and not {"pytest", "simpleitk"} & window
+    assert not installed("picture") and "--requirement" in installed("development")
+    assert not installed("window")
+
+
 def test_a_failed_install_is_tried_again(run):
     run.failing = "--editable"
     for _ in range(2):
@@ -82,10 +95,11 @@ def test_the_lowest_environment_pins_every_bound_and_leaves_the_usual_one(run):
 
 def test_the_lock_pins_every_declared_dependency():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    groups = project["dependency-groups"]
     lines = (ROOT / "requirements.txt").read_text().splitlines()
     locked = [Requirement(line) for line in lines if not line.startswith("#")]
     assert not any(pin.url for pin in locked)
-    for declared in project["project"]["dependencies"] + project["dependency-groups"]["dev"]:
+    for declared in project["project"]["dependencies"] + [*groups["dev"], *groups["demo"]]:
         wanted = Requirement(declared)
         pins = [pin for pin in locked if pin.name == canonicalize_name(wanted.name)]
         assert pins, f"{wanted.name} is not locked; run the command at the top of requirements.txt"
