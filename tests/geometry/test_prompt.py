@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from napari_usseg import InputError
-from napari_usseg.geometry.prompt import clean_polygon, make_prompt
+from napari_usseg.geometry.cleaning import clean_polygon
+from napari_usseg.geometry.prompt import make_prompt
 
 SQUARE = [(10, 10), (30, 10), (30, 30), (10, 30)]
 

@@ -149,12 +149,12 @@ def _free_vertices(contour: Array, anchors: Array, reaches: Array) -> tuple[Arra
 
 
 def _simple(contour: Array, pins: Array) -> Array:
-    """Remove crossings without losing a pin: cut off loops, or else turn them inside out."""
+    """Remove crossings without losing a pin: cut off loops, or else reverse them (2-opt)."""
     untangled = contours.untangle(contour)
     if untangled is contour or is_among(pins, untangled).all():
         return contours.anticlockwise(untangled[contours.edge_lengths(untangled) > 1e-9])
     contour = contour.copy()
-    while (edges := contours.first_crossing(contour)) is not None:  # each turn shortens it
+    while (edges := contours.first_crossing(contour)) is not None:  # each reversal shortens it
         loop = slice(edges[0] + 1, edges[1] + 1)
         contour[loop] = contour[loop][::-1]
     return contours.anticlockwise(contour)

@@ -11,8 +11,8 @@ from napari_usseg.base.checks import as_numbers, check_choice, check_mask
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, MaskLike, PointLike, PointsLike, Shape
 from napari_usseg.geometry import contours, topology
+from napari_usseg.geometry.cleaning import clean_curve, clean_polygon, pixel_positions
 from napari_usseg.geometry.masks import draw_path, rasterise, trace_all
-from napari_usseg.geometry.prompt import clean_curve, clean_polygon, pixel_positions
 
 OutlineKind: TypeAlias = Literal["region", "curve", "pair"]
 KINDS = ("region", "curve", "pair")

@@ -5,15 +5,14 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from napari_usseg.base.checks import as_numbers, check_points
+from napari_usseg.base.checks import as_numbers
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, PointLike, PointsLike, Shape
 from napari_usseg.geometry import contours
+from napari_usseg.geometry.cleaning import clean_polygon, is_flat, pixel_positions
 
 PromptKind: TypeAlias = Literal["none", "point", "box", "landmarks", "contour"]
 
-MAX_VERTICES = 20_000
-_LARGEST_COORDINATE = 1e9
 _SMALLEST_SIDE = 2.0  # pixels
 _LARGEST_REACH = 3.0  # image sizes beyond the image's border
 
@@ -65,48 +64,6 @@ def make_prompt(
     return prompt
 
 
-def clean_polygon(vertices: PointsLike, name: str = "contour") -> Array:
-    """A simple anticlockwise polygon without repeated vertices, or an error that says why not."""
-    points = _vertices(vertices, name)
-    _, first_visits = np.unique(points[:, 0] + 1j * points[:, 1], return_index=True)
-    points = points[np.sort(first_visits)]
-    if len(points) < 3:
-        raise InputError(f"The {name} needs at least three different vertices.")
-    if contours.first_crossing(points) is not None:
-        raise InputError(f"The {name} crosses itself.")
-    if _is_flat(points):
-        raise InputError(f"The {name} encloses no area: its vertices lie on a line.")
-    return contours.anticlockwise(points)
-
-
-def clean_curve(vertices: PointsLike, name: str = "curve") -> Array:
-    """An open path in which no vertex repeats the one before, or an error that says why not."""
-    points = _vertices(vertices, name)
-    points = points[np.diff(points, axis=0, prepend=np.nan).any(axis=1)]
-    if len(points) < 2:
-        raise InputError(f"The {name} needs two different points.")
-    return points
-
-
-def pixel_positions(values: PointsLike, name: str) -> Array:
-    """Finite (n, 2) coordinates of a size that an image could have."""
-    points = check_points(values, name)
-    if (np.abs(points) > _LARGEST_COORDINATE).any():
-        raise InputError(f"The {name} reaches far outside any image.")
-    return points
-
-
-def _vertices(values: PointsLike, name: str) -> Array:
-    points = pixel_positions(values, name)
-    if len(points) > MAX_VERTICES:
-        raise InputError(f"The {name} has {len(points)} vertices; the limit is {MAX_VERTICES}.")
-    return points
-
-
-def _is_flat(points: Array) -> bool:
-    return abs(contours.signed_area(points)) < 0.25 * np.hypot(*np.ptp(points, axis=0))
-
-
 def _coordinates(value: PointsLike, name: str, count: int, form: str) -> Array:
     numbers = as_numbers(value, name)
     if numbers.size != 2 * count or (numbers.ndim > 1 and numbers.shape[-1] != 2):
@@ -123,7 +80,7 @@ def _box_corners(box: PointsLike) -> Array:
 
 def _apex_first(landmarks: PointsLike, aspect: Array) -> Array:
     points = _coordinates(landmarks, "landmarks", 3, "three (row, column) points")
-    if not np.ptp(points, axis=0).any() or _is_flat(points):
+    if not np.ptp(points, axis=0).any() or is_flat(points):
         raise InputError("The three landmarks lie on a line; mark the apex and both hinges.")
     points = contours.anticlockwise(points)
     # The hinges are the two points closest to each other.

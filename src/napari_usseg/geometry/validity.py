@@ -63,7 +63,7 @@ def uncrossed(outline: Outline, earlier: Outline) -> Outline:
 
 
 def without_crossings(outline: Outline) -> Outline:
-    """The last resort: cut off each path's loops, and drop paths that cross an earlier one."""
+    """Make any region valid: cut off each path's loops, and drop paths that cross others."""
     if is_valid(outline):
         return outline
     paths = [contours.anticlockwise(contours.untangle(path)) for path in outline.paths]

@@ -33,7 +33,7 @@ class SnakeOptions:
     energy : "region" or "edge"
         Follow the speckle's statistics (eq. 10), or the image's gradient (eq. 11).
     noise_model : "auto", "rayleigh", "loupas" or "gaussian"
-        The law of the speckle. "auto" is Rayleigh for global laws and Gaussian for local ones.
+        The speckle's distribution. "auto" is Rayleigh if `laws` is global, and otherwise Gaussian.
     polarity : "auto", "dark" or "bright"
         Whether the object is darker or brighter than what surrounds it.
     smoothness : float

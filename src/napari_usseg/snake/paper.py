@@ -28,7 +28,7 @@ _SMALLEST_RADIUS = 3 * BAND  # below it, the band of eq. 4 is as wide as the obj
 
 
 def likelihood_maps(grey: Array) -> Array:
-    """-ln P of each pixel under ICE's dark and bright laws (eq. 13). NaN stays NaN."""
+    """-ln P of each pixel under ICE's dark and bright classes (eq. 13). NaN stays NaN."""
     return fit_mixture(grey).costs(grey)
 
 
@@ -54,7 +54,7 @@ def ml_start(likelihoods: Array, seed: Array, options: SnakeOptions) -> Array:
             border = trace(main_component(inside, seed))
             if level < _levels_for(border, options):
                 return border
-    raise InputError("No pixel at the prompt follows the inside's law. Try the other polarity.")
+    raise InputError("No pixel at the prompt is of the inside's class. Try the other polarity.")
 
 
 def _levels_for(start: Array, options: SnakeOptions) -> int:

@@ -1,4 +1,4 @@
-"""Iterative conditional estimation (ICE) of a mixture of shifted Rayleigh laws.
+"""Iterative conditional estimation (ICE) of a mixture of shifted Rayleigh distributions.
 
 Mignotte & Meunier, eq. 13 and Table 1. The classes share one shift: a shift of its own could only
 rise, since a pixel below it can never rejoin the class.
@@ -31,7 +31,7 @@ _DARK_TAIL = (0.002, 0.02)  # the quantiles between which the shift is read
 
 @dataclass(frozen=True)
 class Mixture:
-    """Shifted Rayleigh laws, darkest class first.
+    """Shifted Rayleigh distributions, darkest class first.
 
     The methods take grey levels of any shape, with NaN where there is no evidence, as
     `scan_pixels` gives them.
@@ -41,9 +41,9 @@ class Mixture:
     weights : (classes,) array
         Each class's share of the pixels (pi).
     shift : float
-        The grey level at which every law starts (min).
+        The grey level at which every distribution starts (min).
     alpha_squared : (classes,) array
-        The squared scale of each law, in squared grey levels.
+        The squared scale of each class, in squared grey levels.
     span : float
         The range of the grey levels above the shift.
     """
@@ -93,7 +93,7 @@ def scan_pixels(image: ImageLike, mask: MaskLike | None = None, most: float = np
 def estimate_mixture(
     image: ImageLike, mask: MaskLike | None = None, classes: int = 2, seed: int = 0
 ) -> Mixture:
-    """Fit a mixture of shifted Rayleigh laws to an image by ICE.
+    """Fit a mixture of shifted Rayleigh distributions to an image by ICE.
 
     Parameters
     ----------
@@ -114,7 +114,7 @@ def estimate_mixture(
 
 
 def fit_mixture(grey: Array, classes: int = 2, seed: int = 0, rounds: int = 200) -> Mixture:
-    """ICE on grey levels that may hold NaN. If they are all the same, so are the laws.
+    """ICE on grey levels that may hold NaN. If they are all the same, so are the classes.
 
     The estimate is the mean over the last third of the rounds.
     """
@@ -141,9 +141,9 @@ def fit_mixture(grey: Array, classes: int = 2, seed: int = 0, rounds: int = 200)
     for _ in range(rounds):
         shifted = means - shift
         powers[:, 1], powers[:, 2] = shifted, shifted**2 + variances
-        sums = (drawn + 1e-9).T @ powers  # an emptied class keeps a law
+        sums = (drawn + 1e-9).T @ powers  # an emptied class keeps a distribution
         if 1 < saturated < sums[-1, 0] / 2:
-            # Beyond a cut-off c, a Rayleigh law's mean square is c^2 + 2 alpha^2.
+            # Beyond a cut-off c, a Rayleigh distribution's mean square is c^2 + 2 alpha^2.
             sums[-1, 2] += saturated * 2 * levels[-1] ** 2
         models = noise_models_from_sums("rayleigh", sums)
         weights, levels = sums[:, 0] / sums[:, 0].sum(), np.array([model.level for model in models])

@@ -30,7 +30,7 @@ def block_sums(values: Array, level: int) -> Array:
 def block_labels(costs: Array, level: int = 0) -> Array:
     """The most likely class of each block of side 2**level, painted on the block's pixels.
 
-    Log-likelihoods are summed; the image is never averaged, which would change its laws.
+    Log-likelihoods are summed; the image is never averaged, which would change its statistics.
     """
     check_number(level, 0, MAX_LEVEL, "level")
     known = ~np.isnan(costs[0])

@@ -1,8 +1,9 @@
 """The Gaussian, Loupas and Rayleigh noise models (Tenbrinck et al., eq. 11 to 20).
 
 They apply to amplitudes: grey levels above black, as `GreyScale.amplitudes` gives them. That
-makes the Rayleigh law the shifted one of Mignotte & Meunier (eq. 13), and every result independent
-of the image's offset and gain. NaN is no evidence: it enters no estimate and favours no region.
+makes the Rayleigh model the shifted one of Mignotte & Meunier (eq. 13), and every result
+independent of the image's offset and gain. NaN is no evidence: it enters no estimate and favours
+no region.
 """
 
 from collections.abc import Sequence
@@ -34,9 +35,9 @@ class NoiseModel:
         One of `NOISE_MODELS`.
     level : float or array
         The noise-free intensity: the constant c of eq. 10, or the field u of eq. 9. For the
-        Rayleigh law it is the scale, alpha in Mignotte & Meunier.
+        Rayleigh distribution it is the scale, alpha in Mignotte & Meunier.
     variance : float
-        Sigma squared. It cancels from the Rayleigh law, where it is 1.
+        Sigma squared. It cancels from the Rayleigh distribution, where it is 1.
     """
 
     model: str
@@ -71,7 +72,7 @@ def fit_noise_models(
     reach: float | None = None,
     sigma: float | None = None,
 ) -> list[NoiseModel]:
-    """The most likely law of each region, with one sigma for all of them.
+    """The most likely noise model of each region, with one sigma for all of them.
 
     Parameters
     ----------
@@ -79,7 +80,7 @@ def fit_noise_models(
         One of `NOISE_MODELS`.
     amplitudes : array
     regions : sequence of arrays of the same shape
-        Masks, or weights from 0 to 1. A region without evidence gets the law of all the pixels.
+        Masks, or weights from 0 to 1. A region without evidence is fitted to all the pixels.
     reach : float, optional
         Lets each level vary smoothly over a 2D image: it is fitted around each pixel, in a
         Gaussian window of this standard deviation in pixels.

@@ -147,7 +147,9 @@ def segment_steps(
 
 
 def _best_method(prior: Prior | None) -> str:
-    return "snake" if prior is None else "appearance" if prior.has_appearance else "variational"
+    if prior is None:
+        return "snake"
+    return "appearance" if prior.has_appearance else "variational"
 
 
 def _solve(task: Task, method: str, options: object) -> Steps[Segmentation]:

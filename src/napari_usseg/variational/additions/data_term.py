@@ -35,7 +35,7 @@ def calibrated_data_term(amplitudes: Array, options: VariationalOptions, region:
 def _weight(difference: Array, region: Array, known: Array, patch: float) -> float:
     """How much the data term counts, so that one setting suits every image and noise model.
 
-    The laws take cells to be independent, which tissue is not. So the weight is that of a
+    The noise models take cells to be independent, which tissue is not. So the weight is that of a
     calibrated log-likelihood ratio whose noise is measured over patches, above a fixed floor.
     """
     parts = region & known, ~region & known

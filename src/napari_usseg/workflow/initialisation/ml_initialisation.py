@@ -17,6 +17,7 @@ from napari_usseg.image.grey_scale import check_not_blank
 from napari_usseg.speckle.ice import fit_mixture
 from napari_usseg.speckle.labelling import block_sums
 
+# Set by hand.
 _LEVEL = 2
 _BLOCK = 2**_LEVEL  # samples along a block's side; they lie at least a pixel apart
 _ICE_ROUNDS = 4

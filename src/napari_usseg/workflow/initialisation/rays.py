@@ -16,6 +16,7 @@ from napari_usseg.image.filters import blur_known
 from napari_usseg.image.frame import Frame
 from napari_usseg.image.grey_scale import GreyScale, check_not_blank
 
+# Set by hand, on the training images.
 _RAYS = 32
 _SMALLEST_RADIUS = 2.5  # pixels
 _GROWTH = 1.06  # from one radius to the next
@@ -24,7 +25,7 @@ _ZOOM = 3.0  # from one view's cells to the next one's
 _BLUR = 0.7  # cells
 _SEARCHES = 3  # each starts from the centre of what the last one found
 _SIGNS = {"auto": (1.0, -1.0), "dark": (1.0,), "bright": (-1.0,)}
-_BRIGHT_SHARE = 0.9  # of its score; in a tie, the object is dark
+_BRIGHT_HANDICAP = 0.1  # of its score: in a near tie, the object is dark
 
 _DEPTH = 3  # radii averaged on each side of a border
 _CLEAR_STEP = 0.48  # the step in amplitude that earns half of the highest score
@@ -44,7 +45,7 @@ def outline_by_rays(frame: Frame, point: Array, polarity: str) -> Array:
     radii = np.exp(np.arange(np.log(_SMALLEST_RADIUS), np.log(farthest), np.log(_GROWTH)))
     angles = np.arange(_RAYS) * (2 * np.pi / _RAYS)
     directions = np.stack([np.cos(angles), np.sin(angles)], axis=1)
-    found = {}
+    found = []
     for sign in _SIGNS[polarity]:
         centre = np.zeros(2)
         for _ in range(_SEARCHES):
@@ -52,8 +53,9 @@ def outline_by_rays(frame: Frame, point: Array, polarity: str) -> Array:
             path, score = _closed_path(_scores(profiles, radii, sign))
             contour = centre + directions * radii[path, None] / _GROWTH**0.5
             centre = centroid(contour)
-        found[score - (sign < 0) * (1 - _BRIGHT_SHARE) * abs(score)] = contour
-    return point + found[max(found)] / frame.aspect
+        handicap = _BRIGHT_HANDICAP * abs(score) if sign < 0 else 0.0
+        found.append((score - handicap, contour))
+    return point + max(found, key=lambda pair: pair[0])[1] / frame.aspect
 
 
 def _views(frame: Frame, point: Array, farthest: float) -> Array:

@@ -11,8 +11,8 @@ from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.prior.outlines import APEX, POINTS, SECOND_HINGE
 from napari_usseg.prior.placement import Placement
 from napari_usseg.prior.ventricle import is_ventricle_prior
+from napari_usseg.workflow.initialisation.edge_fit import EdgeFitter
 from napari_usseg.workflow.initialisation.start import find_start
-from napari_usseg.workflow.initialisation.surroundings import Edges
 from napari_usseg.workflow.task import Task
 
 # Tuned by hand on the training ventricles.
@@ -45,7 +45,7 @@ def first_shape(task: Task, expected: Placement, polarity: str = "auto") -> Plac
             prompt = _box_for_click(Task(frame, prompt), guess, limit, polarity)
             guess = prior.blind(frame, prompt).contour
 
-    edges = Edges(frame, guess, spread.mean(), polarity, prior.has_base_plane)
+    edges = EdgeFitter(frame, guess, spread.mean(), polarity, prior.has_base_plane)
     fitted, evidence = edges.fit(guess, spread)
     if prior.has_base_plane and prompt.kind != "contour":
         # Septum and lateral wall differ, and scanners show the septum on either side.
@@ -55,11 +55,11 @@ def first_shape(task: Task, expected: Placement, polarity: str = "auto") -> Plac
         if rival_evidence > evidence + _MIRROR_PENALTY:
             fitted, spread = rival, spread[order]
     if task.prompt.kind in _WIDENING and is_ventricle_prior(prior):
-        fitted = _unshrunk(fitted, expected.contour, task)
+        fitted = _without_size_bias(fitted, expected.contour, task)
     return Placement(fitted, spread)
 
 
-def _unshrunk(fitted: Array, blind: Array, task: Task) -> Array:
+def _without_size_bias(fitted: Array, blind: Array, task: Task) -> Array:
     """A ventricle's outline with its regression to the mean undone.
 
     One mean shape serves both phases, and the fit moves only part of the way from it. That leaves

@@ -10,11 +10,12 @@ from napari_usseg.geometry import contours
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
 from napari_usseg.prior.placement import Placement
+from napari_usseg.workflow.initialisation.edge_fit import EdgeFitter
 from napari_usseg.workflow.initialisation.ml_initialisation import deepest_point, region_near
 from napari_usseg.workflow.initialisation.rays import outline_by_rays
-from napari_usseg.workflow.initialisation.surroundings import Edges
 from napari_usseg.workflow.task import Task
 
+# Set by hand.
 _SPREAD = 0.12  # radii between the expected outline and the border
 _LANDMARKS_SPREAD, _FITTED_SPREAD = 0.08, 0.07
 _WIDEST = 0.41  # where a ventricle is widest, from its base (0) to its apex (1)
@@ -72,7 +73,7 @@ def find_start(task: Task, polarity: str = "auto", seek_region: bool = True) -> 
         region = region_near(frame, guess, polarity, widen=kind != "box")
     if region is not None and kind == "box" and not _fills(region, points):
         region = None
-    if region is None and kind == "box" and polarity != "dark" and _ends_brightly(frame, points):
+    if region is None and kind == "box" and polarity != "dark" and _has_bright_rim(frame, points):
         return _on_bright_edges(frame, guess)
     outline = guess if region is None else region
     expected = _placed(outline, frame, _LANDMARKS_SPREAD if kind == "landmarks" else _SPREAD)
@@ -84,7 +85,7 @@ def _placed(outline: Array, frame: Frame, spread: float) -> Placement:
     return Placement(outline, np.full(len(outline), spread * radius))
 
 
-def _ends_brightly(frame: Frame, box: Array) -> bool:
+def _has_bright_rim(frame: Frame, box: Array) -> bool:
     """Whether the image darkens beyond the ellipse in a box, as around a skull but not a cavity."""
     at, step = np.linspace(-_BEYOND_RIM[1], _BEYOND_RIM[1], _RIM_SAMPLES, retstep=True)
     radii = (box[1] - box[0]) / 2
@@ -97,7 +98,7 @@ def _ends_brightly(frame: Frame, box: Array) -> bool:
 def _on_bright_edges(frame: Frame, ellipse: Array) -> Start:
     """A box is rough and cannot tilt, so its ellipse is warped as a whole onto the outer edge."""
     error = _BOX_ERROR * contours.size_of(ellipse * frame.aspect)
-    warped = Edges(frame, ellipse, error, "bright").fit(ellipse, error)[0]
+    warped = EdgeFitter(frame, ellipse, error, "bright").fit(ellipse, error)[0]
     outline = contours.anticlockwise(contours.untangle(warped))
     return Start(outline, _placed(outline, frame, _FITTED_SPREAD), fitted=True)
 
@@ -110,6 +111,7 @@ def check_in_scan(frame: Frame, point: Array) -> None:
 
 
 def _fills(contour: Array, box: Array) -> bool:
+    """Whether the contour reaches about to each side of the box."""
     sides = contours.corners_of(contour)
     return bool((np.abs(sides - box) <= _BOX_TOLERANCE * (box[1] - box[0])).all())
 

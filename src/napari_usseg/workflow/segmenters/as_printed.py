@@ -1,4 +1,4 @@
-"""Pose a task as each paper does: on the pixels of the whole scan, with no position prior.
+"""Set up a task as each paper does: on the pixels of the whole scan, with no position prior.
 
 Neither paper has prompts. Here a prompt, or a prior's placement, only says where to start.
 """

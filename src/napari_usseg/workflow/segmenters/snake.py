@@ -66,11 +66,11 @@ def pose(task: Task, options: SnakeOptions) -> tuple[Window, Iterator[Level]]:
 
     covered = np.concatenate((contour, expected.contour))
     radius = contours.radius_of(expected.contour * frame.aspect)
-    size = max(2 * radius, (np.ptp(covered, axis=0) * frame.aspect).max() / _LONGEST)
+    size = max(2 * radius, contours.extent_of(covered * frame.aspect) / _LONGEST)
     cell = max(size / options.resolution, min(1.0, size / _FEWEST_CELLS))
     freedom = 1 / min(max(options.hold, 1 / 3), 1)
     window = Window.around(covered, frame.aspect, cell, _MARGIN * freedom * size)
-    # A mean would change the speckle's laws, but it makes a better gradient.
+    # A mean would change the speckle's distribution, but it makes a better gradient.
     grey = frame.pick(window) if by_region else frame.average(window)
     if task.placement is None:
         check_not_blank(grey)

@@ -16,9 +16,9 @@ from napari_usseg.variational.additions.data_term import BETA, DELTA, calibrated
 from napari_usseg.variational.alternation import VariationalProblem, alternate
 from napari_usseg.variational.options import VariationalOptions
 from napari_usseg.workflow.constraints.apply import confined, constrained_placement
+from napari_usseg.workflow.initialisation.edge_fit import read_around
 from napari_usseg.workflow.initialisation.shape_fit import first_shape
 from napari_usseg.workflow.initialisation.start import find_start
-from napari_usseg.workflow.initialisation.surroundings import read_around
 from napari_usseg.workflow.result import EngineResult
 from napari_usseg.workflow.segmenters.as_printed import variational_as_printed
 from napari_usseg.workflow.task import Edits, Task
@@ -41,7 +41,7 @@ def variational_steps(task: Task, options: VariationalOptions | None = None) -> 
     """Run Algorithm 1, with one step for each iteration."""
     options = options or VariationalOptions()
     as_printed = options.formulation == "paper"
-    window, contour, problem = (variational_as_printed if as_printed else _pose)(task, options)
+    window, contour, problem = (variational_as_printed if as_printed else _prepare)(task, options)
     _force_strokes(problem.forced, window, task.edits)
     last, energies = None, []
     for last in alternate(problem, options):
@@ -68,7 +68,7 @@ def _constrained(expected: Placement, task: Task) -> Placement:
     return constrained_placement(replace(expected, spread=spread), task)
 
 
-def _pose(task: Task, options: VariationalOptions) -> tuple[Window, Array, VariationalProblem]:
+def _prepare(task: Task, options: VariationalOptions) -> tuple[Window, Array, VariationalProblem]:
     """The window around the first shape, that shape, and the problem with its position prior."""
     frame, edits = task.frame, task.edits
     found = find_start(task, options.polarity)

@@ -17,14 +17,14 @@ _MOST_CELLS = 160  # along the longer side of a thin outline
 def read_around(frame: Frame, contour: Array, cells: int, margin: float) -> tuple[Window, Array]:
     """A window with `cells` to the contour's size and a `margin` in sizes, and its amplitudes."""
     size = contours.size_of(contour * frame.aspect)
-    cell = max(size / cells, (np.ptp(contour, axis=0) * frame.aspect).max() / _MOST_CELLS)
+    cell = max(size / cells, contours.extent_of(contour * frame.aspect) / _MOST_CELLS)
     window = Window.around(contour, frame.aspect, cell, margin * cell * cells)
     grey = frame.average(window)
     # A few very bright cells must not set the mean of a region.
     return window, np.minimum(GreyScale.of(grey).amplitudes(grey), 1)
 
 
-class Edges:
+class EdgeFitter:
     """Warps outlines near `guess` onto the edges there. All are in image pixels.
 
     `spread` is how far off they may be, in units of `Frame.aspect`. `has_base_plane` is as in
