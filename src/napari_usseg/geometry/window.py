@@ -95,7 +95,10 @@ def _gather(image: Array, rows: Array, cols: Array, fill: float, cells: Array) -
         cells.fill(fill)
     if top < bottom and left < right:
         strip = image[rows[top:bottom], cols[left] : cols[right - 1] + 1]
-        cells[top:bottom, left:right] = strip.take(cols[left:right] - cols[left], axis=1)
+        at, part = cols[left:right] - cols[left], cells[top:bottom, left:right]
+        if image.ndim == 3:  # `take` copies single values much faster than triples
+            at = (at[:, None] * image.shape[2] + np.arange(image.shape[2])).ravel()
+        part[:] = strip.reshape(len(strip), -1).take(at, axis=1).reshape(part.shape)
 
 
 @kernel

@@ -133,7 +133,7 @@ class Frame:
             cells, overlay = split_colour(cells)
             usable &= ~overlay
         if self.valid is not None:
-            usable &= window.pick(self.valid, fill=0) > 0
+            usable &= window.pick(self.valid, fill=0, dtype=bool)
         cells[~usable] = np.nan
         return cells
 
@@ -151,14 +151,18 @@ class Frame:
 
     def _levels(self, window: Window) -> Array:
         """The window's pixels, on a scale that float32 can do sums of squares on."""
-        if self.pixels.itemsize <= 2 and self.pixels.dtype.kind != "f":
-            return window.pick(self.pixels)
+        pixels = self.pixels
+        if pixels.ndim == 3 and pixels.dtype == np.uint8:  # the sector masks the fill
+            return window.pick(pixels, fill=0, dtype=np.uint8)
+        if pixels.itemsize <= 2 and pixels.dtype.kind != "f":
+            return window.pick(pixels)
+        fits = pixels.itemsize <= 4 and self.rescaling is None
         with np.errstate(over="ignore"):
-            cells = window.pick(self.pixels, dtype=np.float64)
+            cells = window.pick(pixels, dtype=np.float32 if fits else np.float64)
             cells[np.isinf(cells)] = np.nan
             if self.rescaling is not None:
                 cells = (cells / 2 - self.rescaling.black / 2) / self.rescaling.span * 2
-        return cells.clip(-_BRIGHTEST, _BRIGHTEST).astype(np.float32)
+        return cells.clip(-_BRIGHTEST, _BRIGHTEST, out=cells).astype(np.float32, copy=False)
 
 
 def _points_of(mark: Prompt | Array | None) -> Array:
