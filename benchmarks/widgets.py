@@ -24,15 +24,15 @@ import numpy as np
 import tifffile
 from PIL import Image
 from pydicom import examples
-from qtpy.QtCore import QEvent
+from qtpy.QtCore import QEvent, QThread, QTimer
 from qtpy.QtWidgets import QApplication
 
-from napari_usseg.annotation.autosave import FOLDER_VARIABLE
-from napari_usseg.io.frames import Frames
-from napari_usseg.io.reading import read
+import napari_usseg as us
 from napari_usseg.plugin.demo import sample_path
 from napari_usseg.plugin.napari_internals import canvas_of
-from napari_usseg.speckle.phantoms import beating_ventricle, pulsing_vessel, ventricle
+
+# The plugin's modules are imported late, so that opening the first panel has to load them.
+FOLDER_VARIABLE = "NAPARI_USSEG_DATA_DIR"
 
 # (pixels, frames)
 SEGMENT_CASES = ((128, 1), (512, 1), (2048, 1), (512, 1000))
@@ -72,6 +72,9 @@ class Session:
             self.paints.append(1000 * spent[0])
 
         canvas.paintGL = timed_paint
+        self._turns = []
+        self._ticks = QTimer(interval=2, timeout=self._on_tick)
+        self._ticks.start()
 
     @property
     def state(self):
@@ -93,9 +96,9 @@ class Session:
         start, shown = self._now(), self._outlines()
         first, freeze, task, calm = np.nan, 0.0, action, 0
         while calm < 2:
-            before = self._now()
+            self._turns = [self._now()[1]]
             task()
-            freeze = max(freeze, (self._now() - before)[1])
+            freeze = max(freeze, *np.diff([*self._turns, self._now()[1]]))
             if np.isnan(first) and self._outlines() not in (shown, None):
                 first = (self._now() - start)[0]
             task, calm = QApplication.processEvents, 0 if self._busy() or busy() else calm + 1
@@ -107,6 +110,11 @@ class Session:
         runs = [self.time(lambda i=i: action(i)) for i in range(REPEATS)]
         total, first = np.median([(run.total, run.first) for run in runs], axis=0)
         return Timing(total, max(run.freeze for run in runs), first)
+
+    def _on_tick(self):
+        """The plugin runs an event loop of its own while it imports, whose turns count too."""
+        if QThread.currentThread().loopLevel():
+            self._turns.append(self._now()[1])
 
     def _clocks(self):
         return np.array([self._elapsed(), self._blocked()])
@@ -158,8 +166,10 @@ def time_opening(session, folder):
 
 def time_exam(session, folder, kind, size, count):
     """From a file to its report. A heart is the real sample, resized and repeated."""
+    from napari_usseg.speckle.phantoms import pulsing_vessel
+
     if kind == "heart":
-        loop = resized(np.asarray(read(sample_path()).pixels[:count])[..., 0], size)
+        loop = resized(np.asarray(us.read(sample_path()).pixels[:count])[..., 0], size)
     else:
         vessel = pulsing_vessel(frames=30, size=min(size, 512))
         loop = resized(np.clip(vessel.image, 0, 255).astype(np.uint8), size)
@@ -186,7 +196,7 @@ def time_exam(session, folder, kind, size, count):
     row["report"] = session.time(lambda: panel.report(paths[0].with_name("report.html")))
     contours = paths[0].with_name("contours.csv")
     row["export"] = session.time(lambda: panel.saving.export("contours", contours))
-    scans = [state.exam.add(read(paths[1])), reading]
+    scans = [state.exam.add(us.read(paths[1])), reading]
     session.time(lambda: None)
     row["switch scan"] = session.repeat(lambda i: state.show_reading(scans[i % 2]))
     row["reopen"] = session.time(lambda: panel.open(paths[0]))
@@ -196,6 +206,9 @@ def time_exam(session, folder, kind, size, count):
 
 def time_segment(session, folder, size, count):
     """One frame of a phantom. A long cine repeats one beat."""
+    from napari_usseg.io.frames import Frames
+    from napari_usseg.speckle.phantoms import beating_ventricle, ventricle
+
     viewer = session.viewer
     os.environ[FOLDER_VARIABLE] = tempfile.mkdtemp(dir=folder)
     if count == 1:

@@ -44,12 +44,12 @@ def test_correcting_es_outward_lowers_the_ef_to_that_of_the_outlines(heart):
     assert heart.results().summary == before.summary
 
 
-def test_a_drag_moves_the_next_frames_and_the_wall_before_anyone_is_told(heart, widen):
+def test_a_drag_moves_the_next_frames_and_the_wall_with_its_refit(heart, widen):
     _, es = heart.results().phases[0]
     before, seen = dict(heart.records), []
     heart.changed.connect(lambda: seen.append(heart[1, es + 1] is before[1, es + 1]))
     pin = widen(heart, es)
-    assert seen == [False, False]  # the edit, and its refit
+    assert seen == [True, False]  # the edit, and its refit
     assert heart[1, es].outline.nearest_path([pin])[1] < 1e-9
     assert heart[1, es + 1].outline.nearest_path([pin])[1] < 2
     assert heart[2, es].outline.area() > before[2, es].outline.area() + 5

@@ -8,7 +8,7 @@ import pytest
 import tifffile
 
 import napari_usseg as us
-from napari_usseg.annotation.exam import UnknownScanError
+from napari_usseg.annotation.opening import UnknownScanError
 from napari_usseg.annotation.source import Source
 
 FORMAT_1 = Path(__file__).parents[1] / "io" / "format_1"

@@ -8,7 +8,7 @@ import pytest
 
 import napari_usseg as us
 from napari_usseg.annotation.exports import export_steps
-from napari_usseg.annotation.model import BUILT_IN
+from napari_usseg.annotation.priors import BUILT_IN
 from napari_usseg.base.steps import finish
 
 SQUARE = np.array([[19.5, 19.5], [59.5, 19.5], [59.5, 59.5], [19.5, 59.5]])

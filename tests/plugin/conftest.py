@@ -1,6 +1,5 @@
 """A real napari window, and a user who works it with real mouse events."""
 
-import gc
 import threading
 import time
 
@@ -12,7 +11,7 @@ from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
-from napari_usseg.annotation import jobs
+from napari_usseg.annotation import outlining
 from napari_usseg.base.steps import Step
 from napari_usseg.plugin.display.viewer_state import ViewerState
 from napari_usseg.plugin.napari_internals import canvas_of
@@ -129,9 +128,7 @@ class User:
         return tuple(slice(None) if axis in view.axes else at for axis, at in enumerate(corner))
 
     def _idle(self):
-        runners = (self.state.warming, self.state.jobs.runner)
-        settled = all(workspace.results.settled for workspace in self.state.workspaces)
-        return settled and not any(each.busy for each in (*runners, *self.panels))
+        return not any(each.busy for each in (self.state, *self.panels))
 
     def _send(self, kind, point, button, buttons):
         view, camera = self.workspace.view, self.viewer.scene.camera
@@ -159,9 +156,7 @@ def window(qapp):
     """
     viewer = _new_viewer()
     viewer.window._qt_window.setUpdatesEnabled(False)
-    gc.freeze()  # napari collects garbage whenever a layer is removed
     yield viewer
-    gc.unfreeze()
     viewer.close()
 
 
@@ -231,13 +226,13 @@ def traced(user, cine):
 @pytest.fixture
 def gate(monkeypatch):
     """Holds every segmentation from its start until `gate.set()`."""
-    opened, real = threading.Event(), jobs.segment_steps
+    opened, real = threading.Event(), outlining.segment_steps
 
     def held(*args, **kwargs):
         while not opened.wait(0.005):
             yield Step("Waiting", 0.0)
         return (yield from real(*args, **kwargs))
 
-    monkeypatch.setattr(jobs, "segment_steps", held)
+    monkeypatch.setattr(outlining, "segment_steps", held)
     yield opened
     opened.set()

@@ -181,8 +181,8 @@ def test_a_study_that_names_no_scan_waits_for_the_users_word(user, tmp_path):
     exam.open(FORMAT_1 / "without_fingerprint.usstudy")
     user.wait()
     assert user.workspace.annotation.is_blank
-    assert exam.opener.confirm.isVisibleTo(exam)
-    user.press(exam.opener.confirm)
+    assert exam.answers["It belongs to this scan"].isVisibleTo(exam)
+    user.press(exam.answers["It belongs to this scan"])
     assert user.labels().any()
 
 

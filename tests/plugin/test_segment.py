@@ -8,7 +8,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
 import napari_usseg as us
-from napari_usseg.annotation.model import BUILT_IN
+from napari_usseg.annotation.priors import BUILT_IN
 from napari_usseg.geometry.contours import centroid, nearest_on, resample
 from napari_usseg.geometry.masks import rasterise
 from napari_usseg.plugin.napari_internals import canvas_of

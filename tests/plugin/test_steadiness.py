@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import napari_usseg as us
-from napari_usseg.annotation import jobs
+from napari_usseg.annotation import outlining
 from napari_usseg.io.frames import Frames
 from napari_usseg.speckle import phantoms
 
@@ -119,7 +119,7 @@ def test_closing_an_engines_dock_cancels_its_run(user, outlined, gate):
 
 
 def test_an_unexpected_error_is_one_line(user, outlined, monkeypatch, caplog):
-    monkeypatch.setattr(jobs, "segment_steps", lambda *args, **kwargs: {}["two\nlines"])
+    monkeypatch.setattr(outlining, "segment_steps", lambda *args, **kwargs: {}["two\nlines"])
     user.press(outlined.run_button)
     assert outlined.status.text() == "This failed unexpectedly (KeyError: 'two\\nlines')."
     assert "Traceback" in caplog.text

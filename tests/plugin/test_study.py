@@ -12,7 +12,7 @@ from qtpy.QtCore import QPoint
 
 import napari_usseg as us
 from napari_usseg.annotation import tracking
-from napari_usseg.annotation.model import BUILT_IN
+from napari_usseg.annotation.priors import BUILT_IN
 from napari_usseg.base.steps import Step
 from napari_usseg.io.contours import read_contours
 from napari_usseg.prior import training

@@ -1,4 +1,4 @@
-"""Analyse a whole scan into a reading: a slow part for any thread, and a quick one to store it."""
+"""Jobs that analyse a whole scan as a heart, a vessel or any other structure."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from napari_usseg.annotation.heart import keyframes_of
+from napari_usseg.annotation.heart import corrected_heart, heart_records, keyframes_of
 from napari_usseg.annotation.neighbours import structures_of
-from napari_usseg.annotation.reading import Reading, model_columns
-from napari_usseg.annotation.records import Key
+from napari_usseg.annotation.priors import model_columns
+from napari_usseg.annotation.reading import Reading
+from napari_usseg.annotation.records import DECIMALS, Key
 from napari_usseg.annotation.state import HeartEvidence, Kind, ReadingState, Structure
 from napari_usseg.annotation.tracking import TrackingJob
 from napari_usseg.base.checks import check_choice, check_points
@@ -29,12 +30,11 @@ from napari_usseg.workflow.task import check_prior
 from napari_usseg.workflow.vessel.analysis import VesselAnalysis, analyse_vessel_steps
 
 _WALL_NAMES = {"longitudinal": ("near wall", "far wall"), "transverse": ("lumen",)}
-_DECIMALS = 3  # of a pixel, which halves the study file of a long recording
 
 
 @dataclass(frozen=True)
 class AnalysisJob:
-    """Any thread may run `steps`, which change nothing.
+    """An analysis in two parts. Any thread may run `steps`, which change nothing.
 
     `apply` stores their result as one step of the history, and keeps edits made in the meantime.
     `apply_steps`, if there is one, stores the frames that have finished so far.
@@ -68,15 +68,18 @@ def heart_job(reading: Reading, prior: Prior | None = None, **options: Any) -> A
     settings |= {"phases": state.phases or None, "view": state.view}
     keyframes = keyframes_of(_kept(reading, "heart", labels), model)
 
-    def steps() -> Steps[HeartEvidence]:
+    def steps() -> Steps[tuple[HeartEvidence, dict[Key, Record]]]:
         analysis = yield from heart_steps(
             source.frames, prior=model, keyframes=keyframes, **settings
         )
         # What is measured is what is saved, so that the numbers are the same after reopening.
         content = encode_evidence(analysis.evidence)
-        return HeartEvidence.of(content, model, source.frame_count, source.frame_shape)
+        evidence = HeartEvidence.of(content, model, source.frame_count, source.frame_shape)
+        automatic = corrected_heart(replace(state, heart=evidence), {}, source)
+        return evidence, heart_records(automatic, range(source.frame_count))
 
-    def apply(evidence: HeartEvidence) -> None:
+    def apply(result: tuple[HeartEvidence, dict[Key, Record]]) -> None:
+        evidence, found = result
         kept = _kept(reading, "heart", labels)
         if evidence.evidence.is_heart:
             state = _analysed(reading, "heart", structures_of(model, model), kept)
@@ -85,8 +88,7 @@ def heart_job(reading: Reading, prior: Prior | None = None, **options: Any) -> A
         else:  # only the reason is kept, until something is outlined
             state = replace(reading.state, kind="heart", labels=labels)
         state = replace(state, heart=evidence, model=model_columns(model), **stated)
-        # The first record is named in any case, which has all the others derived.
-        reading.commit({Key(labels[0], 0): None} | _removed(reading, labels) | kept, state)
+        reading.commit(_removed(reading, labels) | found | kept, state)
 
     return AnalysisJob(steps(), apply)
 
@@ -109,20 +111,24 @@ def vessel_job(reading: Reading, point: PointLike | None, **options: Any) -> Ana
     click = check_points([] if point is None else [point], "point")
     settings: dict[str, Any] = {"frame": reading.frame, "frame_time": source.frame_time}
     settings |= source.setting_at(near[0] if near else click) | options
-    steps = analyse_vessel_steps(source.frames, point, keyframes=keyframes or None, **settings)
+    analysing = analyse_vessel_steps(source.frames, point, keyframes=keyframes or None, **settings)
 
-    def apply(vessel: VesselAnalysis) -> None:
+    def steps() -> Steps[tuple[str, dict[Key, Record]]]:
+        vessel = yield from analysing
         if vessel.view is None:
             raise InputError(vessel.summary["problem"])
-        names = dict(zip(labels, _WALL_NAMES[vessel.view], strict=False))
+        return vessel.view, _wall_records(vessel, given)
+
+    def apply(result: tuple[str, dict[Key, Record]]) -> None:
+        view, found = result
+        names = dict(zip(labels, _WALL_NAMES[view], strict=False))
         walls = {i: Structure(name, colour_of(i), measure="vessel") for i, name in names.items()}
         meanwhile = {
             key: replace(record, tracked_points=None)
             for key, record in _kept(reading, "vessel", tuple(walls)).items()
             if record is not before.get(key)
         }
-        found = _wall_records(vessel, given)
-        model = model_columns(None) | {"view": vessel.view, "frame": settings["frame"]}
+        model = model_columns(None) | {"view": view, "frame": settings["frame"]}
         state = replace(
             _analysed(reading, "vessel", walls, given | meanwhile),
             model=model | {"point": next(iter(click.tolist()), None)},
@@ -133,7 +139,7 @@ def vessel_job(reading: Reading, point: PointLike | None, **options: Any) -> Ana
         if meanwhile:
             reading.amend(meanwhile)
 
-    return AnalysisJob(steps, apply)
+    return AnalysisJob(steps(), apply)
 
 
 def structure_job(reading: Reading, **options: Any) -> AnalysisJob:
@@ -150,7 +156,7 @@ def structure_job(reading: Reading, **options: Any) -> AnalysisJob:
     def apply(tracked: Any) -> None:
         if tracking:
             tracking.apply(tracked)
-        if reading.kind not in ("heart", "vessel"):
+        if not reading.state.is_heart_or_vessel:
             state = replace(reading.state, kind="structure", labels=(key.label,))
             (reading.amend if tracking else reading.commit)({}, state)
 
@@ -159,7 +165,7 @@ def structure_job(reading: Reading, **options: Any) -> AnalysisJob:
 
 def _kept(reading: Reading, kind: Kind, labels: tuple[int, ...]) -> dict[Key, Record]:
     """The user's outlines that an analysis of this kind must keep."""
-    if reading.kind in ("heart", "vessel") and reading.kind != kind:
+    if reading.state.is_heart_or_vessel and reading.kind != kind:
         return {}
     return {
         key: record
@@ -192,7 +198,7 @@ def _analysed(
             old = reading.structure(label)
             described[label] = replace(structure, name=old.name, colour=old.colour)
     else:
-        old_labels = state.labels if state.kind in ("heart", "vessel") else ()
+        old_labels = state.labels if state.is_heart_or_vessel else ()
         described = {i: each for i, each in described.items() if i not in old_labels} | structures
     return replace(state, kind=kind, labels=tuple(structures), structures=described, heart=None)
 
@@ -201,7 +207,7 @@ def _wall_records(vessel: VesselAnalysis, given: dict[Key, Record]) -> dict[Key,
     records = {}
     for frame, walls in enumerate(vessel.walls):
         for label, outline in enumerate(walls, start=1):
-            points = np.array(vessel.walls.vertices[frame, label - 1], dtype=float).round(_DECIMALS)
+            points = np.array(vessel.walls.vertices[frame, label - 1], dtype=float).round(DECIMALS)
             found = Record(outline.with_paths([points]), method="vessel")
             record = given.get(key := Key(label, frame)) or found
             records[key] = replace(record, tracked_points=points)

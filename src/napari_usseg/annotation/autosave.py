@@ -7,6 +7,7 @@ scans gets its work back, and an edit rewrites only its own scan's file.
 import hashlib
 import os
 import threading
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -18,13 +19,14 @@ import numpy as np
 import platformdirs
 from psygnal import Signal
 
-from napari_usseg.annotation.exam import Exam, is_aside, writing_steps
+from napari_usseg.annotation.exam import Exam, is_aside
 from napari_usseg.annotation.model import Annotation
-from napari_usseg.annotation.opening import with_priors
+from napari_usseg.annotation.opening import OpenedStudy, with_priors
+from napari_usseg.annotation.saving import writing_steps
 from napari_usseg.annotation.source import Source
 from napari_usseg.annotation.state import ReadingState
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.steps import Steps, finish
+from napari_usseg.base.steps import Step, Steps, finish
 from napari_usseg.base.types import PathLike
 from napari_usseg.io.study import STUDY_SUFFIX, Study, read_study_file
 
@@ -36,12 +38,28 @@ _STATED = ("kind", "view", "phases", "left_out", "baseline")
 
 # One thread keeps the writes in order, and Python waits for it before it exits.
 _WRITER = ThreadPoolExecutor(1, "usseg-autosave")
+_READ_AHEAD: dict[Path, tuple[tuple[int, int], OpenedStudy]] = {}
 
 
 def autosave_folder() -> Path:
     """Where work is saved: under `NAPARI_USSEG_DATA_DIR`, or else the user's data folder."""
     own = os.environ.get(FOLDER_VARIABLE) or platformdirs.user_data_dir("napari-usseg", False)
     return Path(own) / "autosave"
+
+
+def has_earlier_work(source: Source) -> bool:
+    """Whether a scan has an autosaved file."""
+    return _path_of(source, autosave_folder()).exists()
+
+
+def read_ahead_steps(sources: Iterable[Source]) -> Steps[None]:
+    """Read the scans' autosaved work in any thread, so that `Autosave` restores it at once."""
+    _READ_AHEAD.clear()
+    for source in sources:
+        yield Step("Reading earlier work", 0.0)
+        with suppress(InputError):  # `Autosave` says what is wrong
+            if stamp := _stamp(path := _path_of(source, autosave_folder())):
+                _READ_AHEAD[path] = stamp, _read(path, source)
 
 
 class Autosave:
@@ -105,7 +123,9 @@ class Autosave:
         self._saved = {path: saved for path, saved in self._saved.items() if path in by_path}
         for path, readings in by_path.items():
             settings = self._body_of(path)
-            if (now := (settings, [_mark(each) for each in readings])) == self._saved.get(path):
+            if (now := (settings, [_version_of(each) for each in readings])) == self._saved.get(
+                path
+            ):
                 continue
             is_new = self._saved.get(path) is None
             self._saved[path] = now
@@ -143,8 +163,7 @@ class Autosave:
             source = reading.source
             pixels, shape, path = known.get(reading, (None, (), self.folder))
             if pixels is not source.pixels or shape != source.shape:
-                name = hashlib.sha256(f"{source.shape}{source.signature}".encode()).hexdigest()
-                path = self.folder / f"{name[:32]}{STUDY_SUFFIX}"
+                path = _path_of(source, self.folder)
             self._paths[reading] = source.pixels, source.shape, path
             by_path.setdefault(path, []).append(reading)
         return by_path
@@ -181,8 +200,13 @@ class Autosave:
             self._is_restoring = False
 
     def _bring_back(self, path: Path, source: Source, readings: list[Annotation]) -> None:
-        exam, file = self.exam, read_study_file(path)
-        opened = with_priors(file, [source] * len(file.readings), self.folder)
+        stamp, opened = _READ_AHEAD.pop(path, (None, None))
+        if opened is None or stamp != _stamp(path):
+            opened = _read(path, source)
+        exam, file = self.exam, opened.file
+        contents = {
+            id(study): each for study, each in zip(file.readings, opened.contents, strict=True)
+        }
         blank = readings[0] if all(each.is_blank for each in readings) else None
         chosen = blank or exam.chosen(source)
         studies = sorted(file.readings, key=is_aside)
@@ -192,7 +216,9 @@ class Autosave:
             reading = blank if blank and study is studies[0] else Annotation(source)
             # An array that is given a scale has that one, unless the user calibrated it since.
             is_scaled = source.spacing and not source.scan and "calibration" not in study.settings
-            reading.restore(replace(study, spacing=None) if is_scaled else study, opened.referred)
+            reading.restore(
+                replace(study, spacing=None) if is_scaled else study, contents[id(study)]
+            )
             if blank is None:
                 for old in exam.readings_of(source):  # another window's, before its last edit
                     is_copy = old is not chosen and _AUTOSAVED in old.observer
@@ -210,15 +236,25 @@ class Autosave:
             self.notes.append(f"Earlier work on {source.name} {how}.")
 
 
-def _mark(reading: Annotation) -> tuple[Any, ...]:
-    """What differs after any change to a reading."""
+def _path_of(source: Source, folder: Path) -> Path:
+    name = hashlib.sha256(f"{source.shape}{source.signature}".encode()).hexdigest()
+    return folder / f"{name[:32]}{STUDY_SUFFIX}"
+
+
+def _read(path: Path, source: Source) -> OpenedStudy:
+    file = read_study_file(path)
+    return with_priors(file, [source] * len(file.readings), path.parent)
+
+
+def _version_of(reading: Annotation) -> tuple[Any, ...]:
+    """A value that differs after any change to a reading."""
     source = reading.source
     calibration = source.spacing, source.aspect, source.frame_time
     return reading, reading.revision, reading.observer, repr(reading.settings), calibration
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:
-    """What differs after a file was replaced; None if there is no file."""
+    """A value that differs after a file was replaced; None if there is no file."""
     with suppress(OSError):
         return (status := path.stat()).st_mtime_ns, status.st_ino
     return None

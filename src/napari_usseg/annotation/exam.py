@@ -8,49 +8,44 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any, TypeAlias, cast
 
-import numpy as np
 from numpy.typing import ArrayLike
 from psygnal import Signal
 
+from napari_usseg.annotation.choices import Choices
+from napari_usseg.annotation.importing import imported_state, outlines_in
 from napari_usseg.annotation.model import Annotation
 from napari_usseg.annotation.opening import (
     FoundScans,
     OpenedStudy,
-    UnknownScanError,
     opening_steps,
     scan_steps,
 )
-from napari_usseg.annotation.priors import save_priors
-from napari_usseg.annotation.reading import CALIBRATION, Choices
+from napari_usseg.annotation.pairing import state_views, stated_views
 from napari_usseg.annotation.records import Key
-from napari_usseg.annotation.source import Source, SourceLike
+from napari_usseg.annotation.saving import writing_steps
+from napari_usseg.annotation.source import CALIBRATION, Source, SourceLike
 from napari_usseg.annotation.state import ReadingState
 from napari_usseg.annotation.summary import (
     VIEWS,
     Plane,
     best_pair,
-    main_results,
-    pairing_problem,
     summary_row,
 )
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.steps import Step, Steps, finish, portion
+from napari_usseg.base.steps import Steps, finish, portion
 from napari_usseg.base.types import FramesLike, PathLike
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.io.record import Record
-from napari_usseg.io.study import Study, StudyFile, write_study_file
+from napari_usseg.io.study import Study
 from napari_usseg.measure.exam import indexed
 from napari_usseg.measure.tables import Row
-
-__all__ = ["MODEL", "Exam", "OpenedStudy", "UnknownScanError", "opening_steps"]
 
 MODEL = "model"
 """The observer of an analysis as it was before the first correction."""
 
 ViewLike: TypeAlias = Annotation | Sequence[Annotation]
 
-# In a reading's settings.
-_ASIDE, _PAIRED_AS = "aside", "paired_as"
+_ASIDE = "aside"  # in the settings of a reading that is not the chosen one
 
 
 class Exam:
@@ -180,17 +175,7 @@ class Exam:
 
         `labels` has the shape of the scan. Frames without labels stay without outlines.
         """
-        source, outlines = reading.source, {}
-        frames: Any = labels if hasattr(labels, "shape") else np.asarray(labels)
-        if tuple(frames.shape) != source.shape:
-            raise InputError(f"The labels are of shape {frames.shape}, the scan {source.shape}.")
-        for frame in range(source.frame_count):
-            image = np.asarray(frames[frame] if len(source.shape) == 3 else frames)
-            image = image.astype(np.uint8) if image.dtype == bool else image
-            for value in np.unique(image[image != 0]).tolist():
-                key = reading.key(int(value) if float(value).is_integer() else value, frame)
-                outlines[key] = Outline.from_mask(image == value)
-        return self.import_outlines(reading, outlines, observer)
+        return self.import_outlines(reading, outlines_in(labels, reading.source), observer)
 
     def import_outlines(
         self, reading: Annotation, outlines: Mapping[Key, Outline], observer: str = "imported"
@@ -202,12 +187,7 @@ class Exam:
         }
         if not records:
             raise InputError("There is no outline to import.")
-        state = reading.state
-        view = main_results(reading).view if state.kind == "heart" else state.view
-        state = replace(state, heart=None, model={}, view=view, left_out=(), calipers=())
-        if state.kind == "vessel":  # a mask holds the lumen, not its walls
-            lumen = replace(reading.structure(1), name="lumen")
-            state = replace(state, labels=(1,), structures={1: lumen})
+        state = imported_state(reading)
         self.choose_observer(imported := self._copy(reading, observer, records, state))
         return imported
 
@@ -272,13 +252,7 @@ class Exam:
     @property
     def paired(self) -> list[list[Annotation]]:
         """The readings that `pair` was given for each view; empty while pairing is automatic."""
-        roles = {r.settings[_PAIRED_AS]: r for r in self.readings if r.settings.get(_PAIRED_AS)}
-        views = [
-            [self.chosen(roles[role]) for role in _roles(view, 1 if view in roles else 2)]
-            for view in VIEWS
-            if view in roles or set(_roles(view, 2)) <= set(roles)
-        ]
-        return views if len(views) == 2 else []
+        return [[*map(self.chosen, view)] for view in stated_views(self.readings)]
 
     def pair(self, four_chamber: ViewLike | None, two_chamber: ViewLike | None) -> None:
         """Choose the scans of the biplane values, and state their views. Two Nones undo it.
@@ -290,24 +264,7 @@ class Exam:
             for view in (four_chamber, two_chamber)
             if view is not None
         ]
-        if len(views) == 1:
-            raise InputError("Biplane values need both a four- and a two-chamber view.")
-        for readings in views:
-            if [each.source.frame_count > 1 for each in readings] not in ([True], [False, False]):
-                raise InputError("Each view is one cine, or the two stills of ED and ES.")
-        if problem := pairing_problem([each for view in views for each in view]):
-            raise InputError(problem)
-        for reading in (each for view in views for each in view):
-            if main_results(reading).kind != "heart":
-                reading.set_structure(reading.main_label, measure="ventricle")
-        for each in self.readings:
-            each.settings.pop(_PAIRED_AS, None)
-        for view, readings in zip(VIEWS, views, strict=False):
-            for role, reading in zip(_roles(view, len(readings)), readings, strict=True):
-                for each in self.readings_of(reading):
-                    each.settings[_PAIRED_AS] = role
-                if main_results(reading).view != view:
-                    reading.set_view(view)
+        state_views(self.readings, views)
         self.changed.emit()
 
     @property
@@ -359,7 +316,7 @@ class Exam:
             if (source := opened.sources[index]) is not None:
                 reading = Annotation(source) if source in seen else annotation_for(source)
                 seen.add(source)
-                reading.restore(studies[index], opened.referred)
+                reading.restore(studies[index], opened.contents[index])
                 reading.resume(studies[index], opened.priors[index])
                 restored[index] = reading
         for index, study in enumerate(studies):
@@ -412,36 +369,9 @@ class Exam:
             self._copy(reading, f"{reading.observer} before {cause}".strip())
 
 
-def _roles(view: str, scans: int) -> list[str]:
-    """What the one cine or the two stills of a view are paired as."""
-    return [view] if scans == 1 else [f"{view} ED", f"{view} ES"]
-
-
 def is_aside(study: Study) -> bool:
     """Whether another reading of its scan was the chosen one."""
     return bool(study.settings.get(_ASIDE))
-
-
-def writing_steps(
-    path: Path,
-    readings: list[Annotation],
-    settings: dict[str, Any],
-    unopened: Iterable[Study] = (),
-    verify: bool = True,
-) -> Steps[None]:
-    """Write readings as they are now, with their priors. Any thread may run the steps."""
-    snapshots = [(each.snapshot(collect_paint=False), each.source) for each in readings]
-    priors = [prior for each in readings for prior in each.priors]
-    others, settings = list(unopened), deepcopy(settings)
-
-    def steps() -> Steps[None]:
-        yield Step("Saving", 0.0)
-        studies = [replace(study, signature=source.signature) for study, source in snapshots]
-        save_priors(priors, path.parent)
-        # Last, so that a full disk leaves no study whose prior is missing.
-        write_study_file(path, StudyFile(studies + others, settings), verify=verify)
-
-    return steps()
 
 
 def _copy_calibration(reading: Annotation, other: Annotation) -> bool:

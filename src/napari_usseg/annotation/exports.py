@@ -5,7 +5,6 @@ from typing import Any, Literal, TypeAlias
 
 from napari_usseg.annotation.model import Annotation
 from napari_usseg.annotation.painting import draw_labels
-from napari_usseg.annotation.records import RecordStore
 from napari_usseg.base.steps import Step, Steps
 from napari_usseg.base.types import Array
 from napari_usseg.io.contours import write_contours
@@ -21,8 +20,7 @@ def export_steps(annotation: Annotation, kind: ExportKind, path: Path) -> Steps[
     study, source, frame = annotation.snapshot(), annotation.source, annotation.frame
     spacing = source.spacing or source.aspect
     calibration: dict[str, Any] = {"spacing": spacing, "frame_time": source.frame_time}
-    records = RecordStore()
-    records.adopt(annotation.records, annotation.state)
+    records = annotation.copy()
 
     def labels(index: int) -> Array:
         return draw_labels(records.on_frame(index), source.frame_shape)

@@ -1,13 +1,15 @@
 """A heart analysis as records: keyframes are its corrections, and all other frames follow."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from napari_usseg.annotation.records import Key
+from napari_usseg.annotation.records import DECIMALS, Key, RecordStore
 from napari_usseg.annotation.source import Source
 from napari_usseg.annotation.state import ReadingState
+from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.bending import bell
 from napari_usseg.geometry.contours import anticlockwise, arc_positions, nearest_on, untangle
@@ -25,6 +27,7 @@ METHOD = "heart"
 _ON_OUTLINE = 2.0  # pixels, within which a stated hinge still belongs to the outline
 _HINGE_REACH = 0.2  # of the wall's length, over which it follows a hinge
 _SAME = 1e-6  # pixels
+_CACHED = 3  # analyses: before and after a correction, and the uncorrected reading's
 
 
 def keyframes_of(records: Mapping[Key, Record], prior: Prior) -> dict[int, dict[str, Outline]]:
@@ -40,39 +43,51 @@ def keyframes_of(records: Mapping[Key, Record], prior: Prior) -> dict[int, dict[
 def corrected_heart(
     state: ReadingState, records: Mapping[Key, Record], source: Source
 ) -> HeartAnalysis:
-    """The stored analysis with the keyframes as its corrections. No frame is read."""
+    """The stored analysis with the keyframes among `records` as its corrections.
+
+    No frame is read, and the same arguments give the same object.
+    """
     assert state.heart is not None
-    evidence = state.heart.evidence
-    prior, cavity = evidence.prior, evidence.prior.value
-    keyframes = keyframes_of(records, prior)
-    stated = {frame: _stated_hinges(records.get(Key(cavity, frame))) for frame in keyframes}
-    corrections = replace(
-        Corrections.checked(keyframes, None, evidence.cine, prior),
-        hinges={frame: hinges for frame, hinges in stated.items() if hinges is not None},
-    )
-    spacing = source.scale_at(evidence.seen.field.pixels(evidence.sets[0, 0]))
-    phases = state.phases or None
-    return HeartAnalysis(evidence, corrections, spacing, source.frame_time, phases, state.view)
+    given = {key: record for key, record in records.items() if record.keyframe}
+    arguments = frozenset(given.items()), source, state.phases, state.view
+    analyses = state.heart.analyses
+    analysis = analyses.pop(arguments, None) or _corrected(state, given, source)
+    for oldest in list(analyses)[: 1 - _CACHED]:
+        analyses.pop(oldest, None)
+    analyses[arguments] = analysis
+    return analysis
 
 
-def following_records(analysis: HeartAnalysis, records: Mapping[Key, Record]) -> dict[Key, Record]:
-    """The records, other than keyframes, that differ from the analysis' outlines."""
-    changes: dict[Key, Record] = {}
-    values = analysis.prior.structures
-    for frame in range(len(analysis.lost)) if analysis.evidence.is_heart else ():
+def heart_records(analysis: HeartAnalysis, frames: Iterable[int]) -> dict[Key, Record]:
+    """The analysis' outlines on these frames."""
+    records, labels = {}, analysis.prior.structures
+    for frame in frames if analysis.evidence.is_heart else ():
         confidence, lost = float(analysis.confidence[frame]), bool(analysis.lost[frame])
         for name, contour in analysis.contours_at(frame).items():
-            old = records.get(key := Key(values[name], frame))
-            if old is not None and old.outline is not None:
-                path = old.outline.paths[0]
-                if old.keyframe or (
-                    (old.confidence, old.lost, path.shape) == (confidence, lost, contour.shape)
-                    and np.abs(path - contour).max() < _SAME
-                ):
-                    continue
-            outline = Outline("region", (contour,))
-            changes[key] = Record(outline, confidence=confidence, lost=lost, method=METHOD)
-    return changes
+            outline = Outline("region", (contour.round(DECIMALS),))
+            record = Record(outline, confidence=confidence, lost=lost, method=METHOD)
+            records[Key(labels[name], frame)] = record
+    return records
+
+
+def spread_corrections(
+    store: RecordStore, source: Source, replaced: Mapping[Key, Record], is_new: bool
+) -> dict[Key, Record]:
+    """The records, other than keyframes, that change now that the store's replace `replaced`.
+
+    If the analysis `is_new`, the records hold its outlines without any correction.
+    """
+    analysis = corrected_heart(store.state, store.records, source)
+    moved = np.ones(source.frame_count, dtype=bool)
+    with suppress(InputError):  # an earlier keyframe was no cavity, so nothing followed it
+        before = corrected_heart(
+            store.state, {} if is_new else {**store.records, **replaced}, source
+        )
+        moved = (analysis._contours != before._contours).any(axis=(1, 2, 3))
+        moved |= (analysis.lost != before.lost) | (analysis.confidence != before.confidence)
+    moved[[key.frame for key in replaced if not is_new or key not in store.records]] = True
+    found = heart_records(analysis, np.flatnonzero(moved).tolist())
+    return {key: each for key, each in found.items() if not _is_given(store[key])}
 
 
 def with_hinge_moved(record: Record, hinges: Array, which: int, end: Array) -> Record:
@@ -95,6 +110,25 @@ def with_hinge_moved(record: Record, hinges: Array, which: int, end: Array) -> R
     apex = wall[np.hypot(*(wall - wall[[0, -1]].mean(axis=0)).T).argmax()]
     prompt = Prompt("landmarks", np.array([apex, wall[0], wall[-1]]))
     return Record(outline, prompt, pins, record.inside, record.outside, keyframe=True)
+
+
+def _corrected(state: ReadingState, records: Mapping[Key, Record], source: Source) -> HeartAnalysis:
+    assert state.heart is not None
+    evidence = state.heart.evidence
+    prior, cavity = evidence.prior, evidence.prior.value
+    keyframes = keyframes_of(records, prior)
+    stated = {frame: _stated_hinges(records.get(Key(cavity, frame))) for frame in keyframes}
+    corrections = replace(
+        Corrections.checked(keyframes, None, evidence.cine, prior),
+        hinges={frame: hinges for frame, hinges in stated.items() if hinges is not None},
+    )
+    spacing = source.scale_at(evidence.seen.field.pixels(evidence.sets[0, 0]))
+    phases = state.phases or None
+    return HeartAnalysis(evidence, corrections, spacing, source.frame_time, phases, state.view)
+
+
+def _is_given(record: Record) -> bool:
+    return record.keyframe and record.outline is not None
 
 
 def _stated_hinges(record: Record | None) -> Array | None:

@@ -1,38 +1,33 @@
 """One observer's outlines of one scan, and every operation that makes or edits them."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_usseg.annotation import analysing, edits, heart, jobs, neighbours, painting
+from napari_usseg.annotation import analysing, edits, heart, outlining, painting
 from napari_usseg.annotation.analysing import AnalysisJob
 from napari_usseg.annotation.jobs import RecordJob
-from napari_usseg.annotation.priors import BUILT_IN, BUNDLED, bundled_name
-from napari_usseg.annotation.reading import Choices, Reading, model_columns
-from napari_usseg.annotation.records import Changes, Key
+from napari_usseg.annotation.reading import Reading
+from napari_usseg.annotation.records import Key
 from napari_usseg.annotation.results import Results
-from napari_usseg.annotation.state import KINDS, Kind, ReadingState
+from napari_usseg.annotation.state import KINDS, Kind
 from napari_usseg.annotation.tracking import TrackingJob
 from napari_usseg.base.checks import check_choice, check_mask, check_points, pixel_size
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.steps import Steps
 from napari_usseg.base.types import Array, MaskLike, PointLike, PointsLike
 from napari_usseg.geometry import contours
 from napari_usseg.geometry.outline import Outline, OutlineLike
 from napari_usseg.geometry.prompt import Prompt, make_prompt
 from napari_usseg.io.record import Record
+from napari_usseg.measure.heart_outlines import frame_borders
 from napari_usseg.measure.outlines import is_absent
-from napari_usseg.prior.bundled import general_prior
-from napari_usseg.prior.model import Prior
 from napari_usseg.workflow.editing import editable
 from napari_usseg.workflow.result import Segmentation
-from napari_usseg.workflow.task import check_prior
 from napari_usseg.workflow.tracking import Tracked
-
-__all__ = ["BUILT_IN", "BUNDLED", "Annotation", "Choices"]
 
 _AT_HINGE = 2.0  # pixels, within which a dragged vertex is a mitral hinge
 
@@ -68,14 +63,18 @@ class Annotation(Reading):
         return editable(record.outline, record.pins)
 
     def hinges(self, frame: int | None = None) -> Array | None:
-        """The (2, 2) mitral hinges of an analysed heart on one frame; otherwise None."""
-        frame, state = self.key(frame=frame).frame, self.state
-        if state.heart is None or self[state.labels[0], frame].outline is None:
+        """The (2, 2) mitral hinges of a ventricle on one frame, as it is measured; or None."""
+        state, source = self.state, self.source
+        key = self.key(self.main_label, frame)
+        outline = self[key].outline
+        is_ventricle = state.kind == "heart" or self.structure(key.label).measure == "ventricle"
+        if outline is None or not is_ventricle:
             return None
-        try:
-            return heart.corrected_heart(state, self.records, self.source).hinges_at(frame)
-        except InputError:  # a keyframe is no cavity
-            return None
+        with suppress(InputError):  # a keyframe is no cavity
+            if state.heart is not None:
+                return heart.corrected_heart(state, self.records, source).hinges_at(key.frame)
+            return frame_borders(outline, spacing=source.scale_at(outline.vertices))[0, [0, -1]]
+        return None
 
     # Operations that run at once
 
@@ -146,10 +145,11 @@ class Annotation(Reading):
     def move_hinge(self, start: PointLike, end: PointLike, frame: int | None = None) -> None:
         """Drag the mitral hinge nearest to `start` to `end`. The base stays straight."""
         if (hinges := self.hinges(frame)) is None:
-            raise InputError("This frame has no mitral hinges. Analyse the scan as a heart first.")
-        key, ends = self.key(self.state.labels[0], frame), check_points([start, end], "hinge")
+            raise InputError("This frame has no mitral hinges. Outline a ventricle on it first.")
+        key, ends = self.key(self.main_label, frame), check_points([start, end], "hinge")
         which = int(np.hypot(*(hinges - ends[0]).T).argmin())
-        self._replace({key: heart.with_hinge_moved(self[key], hinges, which, ends[1])})
+        record = heart.with_hinge_moved(self[key], hinges, which, ends[1])
+        self._replace(outlining.with_neighbours_moved(self, key, record))
 
     def add_vertex(
         self, point: PointLike, label: int | None = None, frame: int | None = None
@@ -277,47 +277,7 @@ class Annotation(Reading):
     ) -> RecordJob[Segmentation]:
         """The job of `segment`."""
         self.about_to_read.emit()
-        at, source, added = key or self.key(), self.source, check_points(pins, "pins")
-        given = options.pop("prior", self.structure(at.label).prior or self.choices.prior)
-        check_prior(given)
-        if given and len(values := given.structures.values()) > 1:
-            self.key(max(values))  # checks that a study can hold them all
-            if given.chosen or (at.label == 1 and 1 not in values):
-                at = Key(given.value, at.frame)
-        prior = given and self.prior_for(at.label, given)
-        options["keep_size"] = prompt is None
-        is_click = prompt is not None and prompt.kind == "point"
-        if not options.pop("replace", False) and is_click and self.kind and self[at].outline:
-            raise InputError(
-                f"Frame {at.frame} is outlined already, so the click changed nothing. "
-                "Drag the outline to correct it, or draw a box to outline it afresh."
-            )
-
-        def prompted(record: Record) -> Record:
-            pins = np.vstack([record.pins, added[~edits.among(added, record.pins)]])
-            return replace(record, prompt=prompt or record.prompt, pins=pins)
-
-        def compute(record: Record) -> Steps[Segmentation]:
-            if prior and record.outline is not None and neighbours.is_joint(prior, at.label):
-                others = self.on_frame(at.frame)
-                border = neighbours.border_of(record.outline, others, prior, source.frame_shape)
-                record = replace(record, outline=Outline("region", (border,)))
-            return jobs.segmenting(source, at.frame, prompted(record), prior, **options)
-
-        def apply(record: Record, result: Segmentation) -> None:
-            record, labels = jobs.segmented(prompted(record), result), None
-            if self._has_neighbours(at.label, prior):
-                labels = result.labels
-                if not np.array_equal((outline := result.outline).contour, result.contour):
-                    record = replace(record, doubtful=None)
-                record = replace(record, outline=outline)
-            used = prior
-            if prior is None and result.method == "appearance":
-                used = general_prior()  # so that reports name its terms
-            changes = self._with_neighbours(at, record, labels, prior)
-            self.commit(changes, self._described(at, used, changes))
-
-        return RecordJob(self, at, compute, apply)
+        return outlining.segment_job(self, prompt, key or self.key(), pins, **options)
 
     def tracking_job(self, key: Key | None = None, **options: Any) -> TrackingJob:
         """The job of `track`."""
@@ -331,24 +291,18 @@ class Annotation(Reading):
             self._replace({key: record})
             return []
         start = change.get("dragged_from")
-        hinges = self.hinges(key.frame) if self.state.labels[:1] == (key.label,) else None
-        if (
-            not (start is None or hinges is None)
-            and np.hypot(*(hinges - start).T).min() < _AT_HINGE
-        ):
+        if start is not None and self._is_hinge(key, start):
             self.move_hinge(start, record.pins[-1], key.frame)
             return []
-        self.commit({key: record})
-        return [self._refit_job(key, change)]
+        self.commit({key: record}, spread=False)
+        return [outlining.refit_job(self, key, change)]
 
     def drag_jobs(self, key: Key, start: PointLike, end: PointLike) -> list[RecordJob]:
         """Record a `drag`. Returns the refit still to run."""
         ends = check_points([start, end], "drag")
         handles, number, path, position = self._nearest_place(key, ends[:1])
-        vertex, grabbed = (
-            round(position) % len(path),
-            contours.points_at(path, np.array([position])),
-        )
+        vertex = round(position) % len(path)
+        grabbed = contours.points_at(path, np.array([position]))
         if handles.kind != "pair" and np.hypot(*(path[vertex] - grabbed[0])) > _AT_HINGE:
             path = np.insert(path, vertex := int(position) + 1, grabbed, axis=0)
             handles = handles.with_paths(
@@ -377,6 +331,11 @@ class Annotation(Reading):
         record = painting.with_strokes(self[key], before, after)
         return self._commit_paint(key.frame, {key.label: record})
 
+    def _is_hinge(self, key: Key, point: Array) -> bool:
+        is_cavity = self.kind == "heart" and key.label == self.main_label
+        hinges = self.hinges(key.frame) if is_cavity else None
+        return hinges is not None and np.hypot(*(hinges - point).T).min() < _AT_HINGE
+
     def _imported(self, outline: OutlineLike) -> Record:
         return Record(Outline.of(outline, self.source.frame_shape), keyframe=True, method="import")
 
@@ -404,58 +363,10 @@ class Annotation(Reading):
         starts = {Key(label, frame): self[label, frame].outline for label in records}
         self.commit({key: records[key.label] for key in starts})
         return [
-            self._refit_job(key, {"contour": start})
+            outlining.refit_job(self, key, {"contour": start})
             for key, start in starts.items()
             if start is not None and start.closed
         ]
-
-    def _refit_job(self, key: Key, change: dict[str, Any]) -> RecordJob:
-        source, prior = self.source, self.prior_for(key.label)
-        others = self.on_frame(key.frame)
-        joint = prior if len(others) > 1 and self._has_neighbours(key.label, prior) else None
-        if joint and joint.wraps_first:  # the prior knows the outer border, not the wall itself
-            prior = None
-
-        def compute(record: Record) -> Steps[tuple[Record, Array | None]]:
-            record = yield from jobs.refitting(source, key.frame, record, prior, change)
-            if joint is None or record.outline is None or not record.outline.closed:
-                return record, None
-            border = neighbours.border_of(record.outline, others, joint, source.frame_shape)
-            return record, neighbours.labels_around(source, key.frame, border, joint)
-
-        def apply(_: Record, result: tuple[Record, Array | None]) -> None:
-            self.amend(self._with_neighbours(key, *result, joint))
-
-        return RecordJob(self, key, compute, apply, is_refit=True)
-
-    def _has_neighbours(self, label: int, prior: Prior | None) -> bool:
-        """Whether the prior outlines others with it. An analysed heart moves its own."""
-        is_analysed = self.state.heart is not None and label in self.state.labels
-        return neighbours.is_joint(prior, label) and not is_analysed
-
-    def _with_neighbours(
-        self, key: Key, record: Record, labels: Array | None, prior: Prior | None
-    ) -> Changes:
-        if labels is None or prior is None:
-            return {key: record}
-        records = self.on_frame(key.frame) | {key.label: record}
-        found = neighbours.neighbour_records(labels, records, key.label, prior)
-        return {key: record} | {Key(label, key.frame): each for label, each in found.items()}
-
-    def _described(self, key: Key, prior: Prior | None, changes: Changes) -> ReadingState:
-        """The state with the prior among its models, and its names for unnamed structures."""
-        found = {}
-        if prior is not None and neighbours.is_joint(prior, key.label):
-            chosen = self.choices.prior
-            own = None if chosen and chosen.learned is prior.learned else replace(prior, chosen=0)
-            found = neighbours.structures_of(prior, own)
-        elif bundled_name(prior) == BUILT_IN:
-            found = {key.label: replace(self.structure(key.label), measure="ventricle")}
-        state = self.state
-        is_analysed = state.kind and self.records
-        earlier = state.model if self.records.keys() - changes.keys() else None
-        model = state.model if is_analysed or prior is None else model_columns(prior, earlier)
-        return replace(state, structures=found | dict(state.structures), model=model)
 
 
 def _run(refits: list[RecordJob]) -> None:

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
+from napari_usseg.annotation.contents import Contents
 from napari_usseg.annotation.matching import matching_steps
 from napari_usseg.annotation.priors import BUILT_IN, find_prior
 from napari_usseg.annotation.records import MAX_LABEL
@@ -35,15 +36,12 @@ class FoundScans:
 
 @dataclass(frozen=True)
 class OpenedStudy:
-    """A study file, with each reading's scan and chosen prior where they were found.
-
-    `referred` holds the priors that the analyses refer to.
-    """
+    """A study file, with each reading's scan, contents and chosen prior where they were found."""
 
     file: StudyFile
     sources: list[Source | None]
+    contents: list[Contents | None]
     priors: list[Prior | None]
-    referred: dict[str, Prior] = field(default_factory=dict)
 
 
 def scan_steps(paths: PathLike | Iterable[PathLike]) -> Steps[FoundScans]:
@@ -98,7 +96,9 @@ def with_priors(
     references = {each for study in file.readings for each in prior_references(study.analysis)}
     priors = {each: find_prior(each, folder, at_hand) for each in {*references, *chosen} if each}
     referred = {name: prior for name, prior in priors.items() if prior}
-    return OpenedStudy(file, sources, [referred.get(each) for each in chosen], referred)
+    found = zip(file.readings, sources, strict=True)
+    contents = [Contents.of(study, source, referred) if source else None for study, source in found]
+    return OpenedStudy(file, sources, contents, [referred.get(each) for each in chosen])
 
 
 def _chosen_prior(study: Study) -> str:

@@ -1,8 +1,12 @@
 """How a study names its priors: a bundled one by name, and any other by a file beside it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
+from napari_usseg.measure.tables import Row
 from napari_usseg.prior.archive import SUFFIX
 from napari_usseg.prior.bundled import general_prior, heart_prior
 from napari_usseg.prior.file import load_prior
@@ -40,6 +44,27 @@ def save_priors(priors: Iterable[Prior], folder: Path) -> None:
     for prior in priors:
         if not bundled_name(prior) and not (path := _path_of(prior.fingerprint, folder)).exists():
             prior.save(path)
+
+
+def model_columns(prior: Prior | None, earlier: Mapping[str, Any] | None = None) -> Row:
+    """This release's version, and the name and terms of a prior.
+
+    `earlier` are the columns of outlines that stay, whose models and terms still apply.
+    """
+    name = prior and reference_to(prior)
+    if prior is not None and name not in (prior.fingerprint, BUILT_IN):
+        name = f"{name} {prior.fingerprint}"
+    columns = {"version": _version(), "model": name, "model_terms": prior and prior.terms}
+    for column in ("model", "model_terms"):
+        before, now = (earlier or {}).get(column), columns[column]
+        if before:
+            columns[column] = before if not now or now in before else f"{before} | {now}"
+    return columns
+
+
+@cache
+def _version() -> str:
+    return version("napari-usseg")
 
 
 def _path_of(fingerprint: str, folder: Path) -> Path:

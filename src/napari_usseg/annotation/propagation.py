@@ -1,9 +1,11 @@
 """Carry the correction of one tracked frame to the frames around it, without reading any."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
+from napari_usseg.annotation.records import DECIMALS
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import anticlockwise, path_length, untangle
 from napari_usseg.geometry.outline import Outline
@@ -43,9 +45,11 @@ def propagated(
     by_frame = dict(sorted((tracked | {frame: old}).items()))
     fixed = [other for other, record in tracked.items() if record.keyframe]
     weights = _weights(by_frame, frame, fixed, lasting)
-    for other, weight in zip(by_frame, weights, strict=True):
-        if not records[other].keyframe and weight * np.abs(shift).max() > _LEAST_SHIFT:
-            changes[other] = _shifted(records[other], weight * shift)
+    reaches = weights * np.abs(shift).max() > _LEAST_SHIFT
+    shifts = (weights[reaches, None, None] * shift).round(DECIMALS)
+    for other, own in zip(compress(by_frame, reaches), shifts, strict=True):
+        if not records[other].keyframe:
+            changes[other] = _shifted(records[other], own)
     return changes
 
 
@@ -94,14 +98,21 @@ def _shifted(record: Record, shift: Array) -> Record:
     outline, points = record.outline, record.tracked_points
     if outline is None or points is None or points.shape != shift.shape:
         return record
-    vertices, moves = outline.vertices, shift
-    if not np.array_equal(vertices, points):
-        squares = np.nan_to_num(((vertices[:, None] - points) ** 2).sum(axis=2), nan=np.inf)
-        weights = 1 / (squares + 1e-6) ** 2
-        moves = weights @ shift / weights.sum(axis=1, keepdims=True)
-    moved = outline.with_vertices(vertices + moves)
-    if moved.closed:
-        moved = moved.with_paths(anticlockwise(untangle(path)) for path in moved.paths)
-    if moved.closed and not moved.is_polygon and not is_valid(moved):
+    paths, moved = outline.paths, points + shift
+    if len(paths) == 1 and paths[0].tobytes() == points.tobytes():  # as a vessel's walls are
+        paths = (moved,)
+    else:
+        paths = tuple(path + _interpolated(shift, points, path) for path in paths)
+    if outline.closed:
+        paths = tuple(anticlockwise(untangle(path)) for path in paths)
+    outline = Outline(outline.kind, paths, outline.is_hole)
+    if len(paths) > 1 and not is_valid(outline):
         return replace(record, lost=True)
-    return replace(record, outline=moved, tracked_points=points + shift, doubtful=None)
+    return record.with_outline(outline, moved)
+
+
+def _interpolated(shift: Array, points: Array, vertices: Array) -> Array:
+    """The shift of `points` at `vertices`, by inverse distance weighting."""
+    squares = np.nan_to_num(((vertices[:, None] - points) ** 2).sum(axis=2), nan=np.inf)
+    weights = 1 / (squares + 1e-6) ** 2
+    return weights @ shift / weights.sum(axis=1, keepdims=True)

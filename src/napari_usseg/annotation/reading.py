@@ -1,30 +1,31 @@
-"""What one observer's records of one scan mean: structures, stated facts, numbers and provenance.
+"""One observer's records of one scan, with their structures, calibration and measurements.
 
 `model.Annotation` adds the operations that make and edit the outlines.
 """
 
-import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass, replace
-from functools import cache
-from importlib.metadata import version
-from typing import Any, ClassVar, Literal
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from psygnal import Signal, SignalGroupDescriptor
+from psygnal import Signal
 
-from napari_usseg.annotation import edits, heart
-from napari_usseg.annotation.priors import BUILT_IN, bundled_name, reference_to
+from napari_usseg.annotation import heart
+from napari_usseg.annotation.choices import Choices
+from napari_usseg.annotation.contents import Contents
+from napari_usseg.annotation.measuring import Measurer
+from napari_usseg.annotation.priors import bundled_name, model_columns
 from napari_usseg.annotation.propagation import propagated
-from napari_usseg.annotation.records import MAX_LABEL, Changes, Key, RecordStore
-from napari_usseg.annotation.results import Measurer, Results, is_within, phases_of
-from napari_usseg.annotation.source import Source, SourceLike
+from napari_usseg.annotation.records import Changes, Key, RecordStore
+from napari_usseg.annotation.results import Results, is_within, phases_of
+from napari_usseg.annotation.source import CALIBRATION, Source, SourceLike
 from napari_usseg.annotation.state import Caliper, Kind, ReadingState, Structure
 from napari_usseg.base.checks import check_choice, check_spacing, pixel_size
 from napari_usseg.base.errors import InputError
+from napari_usseg.base.steps import Step, Steps
 from napari_usseg.base.timing import times_of
 from napari_usseg.base.types import PointsLike, SpacingLike
 from napari_usseg.geometry.outline import Outline
@@ -39,27 +40,11 @@ from napari_usseg.workflow.task import check_prior
 _FROM_FILE = "from_file"  # in a study's settings: the parts of the calibration that were the file's
 
 
-@dataclass
-class Choices:
-    """The structure and the prior in use. The annotations of one viewer share them."""
-
-    events: ClassVar[SignalGroupDescriptor] = SignalGroupDescriptor()
-    label: int = 1
-    prior: Prior | None = None
-    prior_name: str = ""
-
-    def __post_init__(self) -> None:
-        self.events.prior.connect(self._forget_name)
-
-    def _forget_name(self) -> None:
-        self.prior_name = ""
-
-
 class Reading(RecordStore):
     """The records of one scan by one observer. `Annotation` describes the parameters."""
 
     calibrated = Signal()
-    """By `calibrate`, `reset_calibration` or `restore`."""
+    """After the calibration was set."""
     about_to_read = Signal()
     """Before an operation reads the records. A viewer then hands in paint that it still holds."""
     replacing = Signal(int, str)
@@ -75,18 +60,13 @@ class Reading(RecordStore):
         self.fingerprint = self.source.fingerprint()
         self.frame = 0
         self.settings: dict[str, Any] = {}
-        self.measurer = Measurer(self)
+        self.measurer = Measurer()
         self._results: dict[int, tuple[tuple[int, Source], Results]] = {}
 
     def key(self, label: int | None = None, frame: int | None = None) -> Key:
         """A checked (label, frame), with the current one for each that is None."""
         label = self.choices.label if label is None else label
-        frame, last = self.frame if frame is None else frame, self.source.frame_count - 1
-        if not isinstance(label, int | np.integer) or not 1 <= label <= MAX_LABEL:
-            raise InputError(f"A structure's label is from 1 to {MAX_LABEL}, not {label}.")
-        if not isinstance(frame, int | np.integer) or not 0 <= frame <= last:
-            raise InputError(f"{self.source.name} has frames 0 to {last}, not {frame}.")
-        return Key(operator.index(label), operator.index(frame))
+        return Key.checked(label, self.frame if frame is None else frame, self.source)
 
     # Structures
 
@@ -103,7 +83,7 @@ class Reading(RecordStore):
     @property
     def structures(self) -> dict[int, Structure]:
         """Every structure that is described or outlined, by label."""
-        labels = {*self.state.structures, *(key.label for key in self.records)}
+        labels = {*self.state.structures, *self.outlined_labels}
         return {label: self.structure(label) for label in sorted(labels)}
 
     def structure(self, label: int | None = None) -> Structure:
@@ -121,7 +101,7 @@ class Reading(RecordStore):
         prior = self.prior_for(label, structure.prior)
         if fields.get("measure") == "ventricle" and (structure.wraps or (prior and prior.chosen)):
             raise InputError(f"The {structure.name} is no ventricle's cavity, so it has no EF.")
-        self._state(structures={**self.state.structures, label: structure})
+        self._set_state(structures={**self.state.structures, label: structure})
 
     def prior_for(self, label: int, prior: Prior | None = None) -> Prior | None:
         """`prior`, the structure's own or the chosen one, set to that structure if it has it."""
@@ -147,12 +127,29 @@ class Reading(RecordStore):
 
         By default they are those of the analysed heart or vessel, or else of the chosen structure.
         """
-        if label is None and self.kind in ("heart", "vessel"):
+        if label is None and self.state.is_heart_or_vessel:
             label = self.main_label
-        label, now = self.key(label).label, (self.revision, self.source)
-        if label not in self._results or self._results[label][0] != now:
-            self._results[label] = now, self.measurer.results(now[1], label, self.structure(label))
-        return self._results[label][1]
+        self.finish_spreading()
+        label = self.key(label).label
+        if (known := self._known_results(label)) is None:
+            known = self.measurer.results(self, self.source, label, self.structure(label))
+            self._results[label] = (self.revision, self.source), known
+        return known
+
+    def is_measured(self, label: int) -> bool:
+        """Whether `results` of this structure are ready."""
+        return self._known_results(label) is not None
+
+    def measuring_steps(self, label: int) -> Steps[None]:
+        """Get `results` of the outlines as they are now ready. Any thread may run the steps."""
+        self.finish_spreading()
+        now, store, structure = (self.revision, self.source), self.copy(), self.structure(label)
+
+        def steps() -> Steps[None]:
+            yield Step("Measuring", 0.0)
+            self._results[label] = now, self.measurer.results(store, now[1], label, structure)
+
+        return steps()
 
     def provenance(self) -> Row:
         """What made the outlines, the scale and where it came from, and the edited frames."""
@@ -173,13 +170,12 @@ class Reading(RecordStore):
 
     def corrections(self) -> dict[Key, Record]:
         """The records that the user edited, or in an analysed heart or vessel gave in any way."""
-        analysed = (
-            self.state.labels if self.kind in ("heart", "vessel") and self.state.model else ()
-        )
+        state = self.state
+        analysed = state.labels if state.is_heart_or_vessel and state.model else ()
         return {
             key: record
             for key, record in self.records.items()
-            if record.is_edited or (record.keyframe and key.label in analysed)
+            if record.keyframe and (key.label in analysed or record.is_edited)
         }
 
     # What the user states. Each is one step of the history.
@@ -188,11 +184,11 @@ class Reading(RecordStore):
         """State the view, "4CH" or "2CH". With None it is the one that was recognised."""
         if view is not None:
             check_choice(view, tuple(WALLS), "view")
-        self._state(view=view)
+        self._set_state(view=view)
 
     def set_phases(self, phases: Iterable[Sequence[int]] | Sequence[int] | None) -> None:
         """State the (ED, ES) frames of each beat. With None the beats are found in the curve."""
-        self._state(phases=self.checked_phases(phases), left_out=())
+        self._set_state(phases=self.checked_phases(phases), left_out=())
 
     def checked_phases(self, phases: Any) -> tuple[tuple[int, int], ...]:
         """One (ED, ES) pair or several, as frames of this scan."""
@@ -219,7 +215,7 @@ class Reading(RecordStore):
         usable = {phases_of(row) for row in results.beats if row["problem"] in (None, LEFT_OUT)}
         moved = (frame, es) if phase == "ed" else (ed, frame)
         kept = (pair for pair in pairs if stated or pair == nearest or pair in usable)
-        self._state(phases=tuple(moved if pair == nearest else pair for pair in kept))
+        self._set_state(phases=tuple(moved if pair == nearest else pair for pair in kept))
 
     def leave_out(self, beat: int, left_out: bool = True) -> None:
         """Leave a beat, by its number, out of the means; or count it again."""
@@ -227,12 +223,12 @@ class Reading(RecordStore):
         if row is None:
             raise InputError(f"There is no beat {beat}.")
         others = [frame for frame in self.state.left_out if not is_within(row, frame)]
-        self._state(left_out=(*others, sum(phases_of(row)) / 2) if left_out else tuple(others))
+        self._set_state(left_out=(*others, sum(phases_of(row)) / 2) if left_out else tuple(others))
 
     def set_protocol(self, baseline: ArrayLike | None, release: float | None = None) -> None:
         """State the seconds of a flow-mediated dilation, as `us.analyse_vessel` takes them."""
         protocol = Protocol.checked(baseline, release)
-        self._state(baseline=protocol and (protocol.start, protocol.end), release=release)
+        self._set_state(baseline=protocol and (protocol.start, protocol.end), release=release)
 
     @property
     def calipers(self) -> tuple[Caliper, ...]:
@@ -241,18 +237,20 @@ class Reading(RecordStore):
 
     def add_caliper(self, points: PointsLike, frame: int | None = None) -> None:
         """Measure the length between two points, or the angle at the second of three."""
-        self._state(calipers=(*self.calipers, Caliper.checked(self.key(frame=frame).frame, points)))
+        self._set_state(
+            calipers=(*self.calipers, Caliper.checked(self.key(frame=frame).frame, points))
+        )
 
     def move_caliper(self, index: int, points: PointsLike) -> None:
         """Give one of `calipers` other points."""
         calipers = list(self.calipers)
         calipers[index] = Caliper.checked(self._caliper(index).frame, points)
-        self._state(calipers=tuple(calipers))
+        self._set_state(calipers=tuple(calipers))
 
     def remove_caliper(self, index: int) -> None:
         """Delete one of `calipers`."""
         removed = self._caliper(index)
-        self._state(calipers=tuple(each for each in self.calipers if each is not removed))
+        self._set_state(calipers=tuple(each for each in self.calipers if each is not removed))
 
     def caliper_rows(self) -> list[Row]:
         """Each caliper's frame, and its length or angle at the scale of its own pane."""
@@ -313,17 +311,13 @@ class Reading(RecordStore):
             analysis=self.state.encode(),
         )
 
-    def restore(self, study: Study, priors: Mapping[str, Prior] | None = None) -> None:
+    def restore(self, study: Study, contents: Contents | None = None) -> None:
         """Replace the records, calibration and settings with a study's. Its scan is not checked.
 
-        `priors` holds those that its analysis refers to, as `Exam.open` finds them.
+        `contents` are the study's, as `Exam.open` finds them with the priors that they refer to.
         """
         source = self.source
-        if study.shape != source.shape:
-            raise InputError(f"The study is of a {study.shape} scan, not {source.shape}.")
-        records = {self.key(*key): _anticlockwise(each) for key, each in study.records.items()}
-        sizes = source.frame_count, source.frame_shape
-        state = ReadingState.decode(study.analysis, priors or {}, *sizes)
+        records, state = contents or Contents.of(study, source, {})
         if study.aspect is not None and source.spacing is None:
             self.source = replace(source, aspect=study.aspect)
         self.observer = study.observer
@@ -346,31 +340,32 @@ class Reading(RecordStore):
 
     # How a change reaches other records
 
-    def commit(self, changes: Changes, state: ReadingState | None = None) -> None:
+    def commit(
+        self, changes: Changes, state: ReadingState | None = None, spread: bool = True
+    ) -> None:
         """Make a change, and all that follows from it, as one step of the undo history."""
         now, new = self.state, state or self.state
         if new.heart and not new.heart.evidence.is_heart and any(changes.values()):
             # No heart was found, so this outline corrects nothing.
             model = {} if new.model is now.model else new.model
             state = replace(new, kind=None, labels=(), heart=None, model=model)
-        elif now.kind in ("heart", "vessel") and now.model and new.model is now.model:
+        elif now.is_heart_or_vessel and now.model and new.model is now.model:
             given = (key.label for key, record in changes.items() if record and record.keyframe)
             if set(given) & set(now.labels) and not self.corrections():
                 self.correcting.emit()
-        super().commit(changes, state)
+        super().commit(changes, state, spread)
 
-    def _consequences(self, replaced: dict[Key, Record]) -> Changes:
+    def _consequences(self, replaced: dict[Key, Record], earlier: ReadingState) -> Changes:
         changes: dict[Key, Record] = {}
-        state = self.state
-        analysed = state.labels if state.heart else ()
+        analysed = self.state.labels if self.state.heart else ()
         if any(key.label in analysed for key in replaced):
             with suppress(InputError):  # a keyframe is no cavity, which `results` reports
-                analysis = heart.corrected_heart(state, self.records, self.source)
-                changes = heart.following_records(analysis, self.records)
+                is_new = self.state.heart is not earlier.heart
+                changes = heart.spread_corrections(self, self.source, replaced, is_new)
         aspect, structures = pixel_size(self.source.scale_at()), {}
-        for (label, frame), old in replaced.items():
-            new = self[label, frame]
-            if label not in analysed and new.keyframe and new.tracked_points is None:
+        for key, old in replaced.items():
+            (label, frame), new = key, self.records.get(key)
+            if new and new.keyframe and new.tracked_points is None and label not in analysed:
                 if label not in structures:
                     structures[label] = self.of_structure(label)
                 lasting = self.structure(label).measure == "vessel"
@@ -379,42 +374,14 @@ class Reading(RecordStore):
                 changes |= {Key(label, other): record for other, record in moved.items()}
         return changes
 
-    def _state(self, **fields: Any) -> None:
+    def _known_results(self, label: int) -> Results | None:
+        measured, results = self._results.get(label, (None, None))
+        return results if measured == (self.revision, self.source) else None
+
+    def _set_state(self, **fields: Any) -> None:
         self.commit({}, replace(self.state, **fields))
 
     def _caliper(self, index: int) -> Caliper:
         if not -len(self.calipers) <= index < len(self.calipers):
             raise InputError(f"There is no caliper {index}.")
         return self.calipers[index]
-
-
-CALIBRATION = ("spacing", "aspect", "frame_time")
-"""The fields of a `Source` that the user can set."""
-
-
-def model_columns(prior: Prior | None, earlier: Mapping[str, Any] | None = None) -> Row:
-    """This release's version, and the name and terms of a prior.
-
-    `earlier` are the columns of outlines that stay, whose models and terms still apply.
-    """
-    name = prior and reference_to(prior)
-    if prior is not None and name not in (prior.fingerprint, BUILT_IN):
-        name = f"{name} {prior.fingerprint}"
-    columns = {"version": _version(), "model": name, "model_terms": prior and prior.terms}
-    for column in ("model", "model_terms"):
-        before, now = (earlier or {}).get(column), columns[column]
-        if before:
-            columns[column] = before if not now or now in before else f"{before} | {now}"
-    return columns
-
-
-@cache
-def _version() -> str:
-    return version("napari-usseg")
-
-
-def _anticlockwise(record: Record) -> Record:
-    """A script may have saved a clockwise contour, whose area would count as negative."""
-    if record.outline is None or not record.outline.is_polygon or record.outline.area() >= 0:
-        return record
-    return edits.reshaped(record, record.outline.with_vertices(record.outline.vertices[::-1]))

@@ -1,16 +1,21 @@
 """The records of one scan by structure and frame, with undo and redo."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
 from psygnal import Signal
 
+from napari_usseg.annotation.source import Source
 from napari_usseg.annotation.state import ReadingState
+from napari_usseg.base.errors import InputError
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.io.record import Record
 
 MAX_LABEL = 255
+DECIMALS = 3
+"""Of a pixel, to which computed vertices are rounded. That halves the study file."""
 _UNDO_STEPS = 200
 
 
@@ -19,6 +24,16 @@ class Key(NamedTuple):
 
     label: int
     frame: int
+
+    @classmethod
+    def checked(cls, label: int, frame: int, source: Source) -> "Key":
+        """The key, or an error if it cannot be one of this scan."""
+        last = source.frame_count - 1
+        if not isinstance(label, int | np.integer) or not 1 <= label <= MAX_LABEL:
+            raise InputError(f"A structure's label is from 1 to {MAX_LABEL}, not {label}.")
+        if not isinstance(frame, int | np.integer) or not 0 <= frame <= last:
+            raise InputError(f"{source.name} has frames 0 to {last}, not {frame}.")
+        return cls(int(label), int(frame))
 
 
 Changes: TypeAlias = Mapping[Key, Record | None]
@@ -43,6 +58,8 @@ class RecordStore:
         self.revision = 0
         self._blank = Record()
         self._labels: list[int] = []
+        self._by_structure: dict[int, dict[int, Record]] = {}
+        self._unspread: dict[Key, Record] = {}
         self._past: _History = deque(maxlen=_UNDO_STEPS)
         self._future: _History = deque()
 
@@ -65,6 +82,11 @@ class RecordStore:
         """Whether nothing was ever recorded."""
         return not (self.records or self.state.calipers or self.can_undo or self.can_redo)
 
+    @property
+    def outlined_labels(self) -> list[int]:
+        """The labels that have a record, in order."""
+        return [n for n in self._labels if self._by_structure.get(n) or self.of_structure(n)]
+
     def on_frame(self, frame: int) -> dict[int, Record]:
         """The records of one frame, by label. The cost does not grow with the cine."""
         found = ((label, self.records.get(Key(label, frame))) for label in self._labels)
@@ -72,7 +94,10 @@ class RecordStore:
 
     def of_structure(self, label: int) -> dict[int, Record]:
         """The records of one structure, in order of frame."""
-        return {key.frame: self.records[key] for key in sorted(self.records) if key.label == label}
+        if label not in self._by_structure:
+            own = {key.frame: each for key, each in self.records.items() if key.label == label}
+            self._by_structure[label] = {frame: own[frame] for frame in sorted(own)}
+        return dict(self._by_structure[label])
 
     def outlines(self, label: int) -> dict[int, Outline]:
         """The outlines of one structure, in order of frame."""
@@ -81,8 +106,8 @@ class RecordStore:
 
     def keyframes(self, label: int) -> dict[int, Outline]:
         """Those of `outlines` that the user made or corrected."""
-        outlines = self.outlines(label).items()
-        return {frame: outline for frame, outline in outlines if self[label, frame].keyframe}
+        records = self.of_structure(label).items()
+        return {frame: each.outline for frame, each in records if each.keyframe and each.outline}
 
     def lost_frames(self, label: int) -> list[int]:
         """The frames on which tracking lost the structure."""
@@ -96,18 +121,31 @@ class RecordStore:
         keyframes = self.keyframes(label)
         return [frame for frame in keyframes if self[label, frame].tracked_points is None]
 
-    def commit(self, changes: Changes, state: ReadingState | None = None) -> None:
-        """Make a change, and all that follows from it, as one step of the undo history."""
-        self._begin_step()
-        self.amend(changes, state)
+    def commit(
+        self, changes: Changes, state: ReadingState | None = None, spread: bool = True
+    ) -> None:
+        """Make a change, and all that follows from it, as one step of the undo history.
 
-    def amend(self, changes: Changes, state: ReadingState | None = None) -> None:
+        Without `spread`, what follows waits for the next `amend`, which a refit is about to make.
+        """
+        self._begin_step()
+        self.amend(changes, state, spread)
+
+    def amend(
+        self, changes: Changes, state: ReadingState | None = None, spread: bool = True
+    ) -> None:
         """Make a change, and all that follows from it, as part of the last step."""
-        replaced = {key: self[key] for key in changes}
-        self.state = state or self.state
+        replaced = {key: self.records.get(key, self._blank) for key in changes} | self._unspread
+        self._unspread = {} if spread else replaced
+        earlier, self.state = self.state, state or self.state
         self._write(changes)
-        self._write(further := self._consequences(replaced))
-        self._announce({key.frame for key in (*changes, *further)})
+        self._write(further := self._consequences(replaced, earlier) if spread else {})
+        self._announce((*changes, *further))
+
+    def finish_spreading(self) -> None:
+        """Make the changes that were left to a refit, since that will not come."""
+        if self._unspread:
+            self.amend({})
 
     def adopt(self, records: Mapping[Key, Record], state: ReadingState) -> None:
         """Take exactly these records and this state. Undo brings back any work they replace."""
@@ -117,7 +155,13 @@ class RecordStore:
         changes = dict.fromkeys(self.records) | dict(records)
         self.state = state
         self._write(changes)
-        self._announce({key.frame for key in changes})
+        self._announce(changes)
+
+    def copy(self) -> "RecordStore":
+        """The records and the state as they are now, without the history, for another thread."""
+        store = RecordStore()
+        store.records, store.state, store._labels = dict(self.records), self.state, self._labels
+        return store
 
     def undo(self) -> None:
         """Undo the last change, if there is one."""
@@ -127,29 +171,35 @@ class RecordStore:
         """Redo the change that was last undone, if there is one."""
         self._move(self._future, self._past)
 
-    def _consequences(self, replaced: dict[Key, Record]) -> Changes:
-        """What else changes, now that these records have been replaced."""
+    def _consequences(self, replaced: dict[Key, Record], earlier: ReadingState) -> Changes:
+        """What else changes, now that these records and this state have been replaced."""
         return {}
 
     def _begin_step(self) -> None:
+        self.finish_spreading()
         self._past.append((dict(self.records), self.state))
         self._future.clear()
 
     def _write(self, changes: Changes) -> None:
-        self._labels = sorted({*self._labels, *(key.label for key in changes)})
+        labels = {key.label for key in changes}
+        self._labels = sorted({*self._labels, *labels})
+        for label in labels:
+            self._by_structure.pop(label, None)
         for key, record in changes.items():
             if record is None:
                 self.records.pop(key, None)
             else:
                 self.records[key] = record
 
-    def _announce(self, frames: set[int]) -> None:
+    def _announce(self, keys: Iterable[Key]) -> None:
         self.revision += 1
-        self.changed.emit(frames)
+        self.changed.emit({key.frame for key in keys})
 
     def _move(self, source: _History, target: _History) -> None:
         if source:
             self.interrupted.emit(None)
-            target.append((self.records, self.state))
-            self.records, self.state = source.pop()
-            self._announce({key.frame for key, _ in self.records.items() ^ target[-1][0].items()})
+            self.finish_spreading()
+            target.append((left := self.records, self.state))
+            (self.records, self.state), self._by_structure = source.pop(), {}
+            changed = [key for key, record in left.items() if self.records.get(key) is not record]
+            self._announce((*changed, *(self.records.keys() - left.keys())))

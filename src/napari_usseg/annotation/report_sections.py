@@ -72,6 +72,8 @@ class ScanSection:
         for name, results in self.measured:
             yield element("h3", name) if len(self.measured) > 1 else None
             yield problem_note(results.problem)
+            for frame, phase in results.unchecked.items():
+                yield problem_note(f"A beat was corrected, but not at {phase} (frame {frame}).")
             yield pages.columns(_charts(results))
             yield from _beat_tables(results)
         if self.calipers:

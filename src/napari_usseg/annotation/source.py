@@ -17,6 +17,9 @@ from napari_usseg.io.personal_names import may_name_two_people
 from napari_usseg.io.recognition import pixel_signature, same_pixels, scan_fingerprint
 from napari_usseg.io.scan import Scan
 
+CALIBRATION = ("spacing", "aspect", "frame_time")
+"""The fields of a `Source` that the user can set."""
+
 _same_pixels = lru_cache(maxsize=4096)(same_pixels)
 
 

@@ -1,7 +1,7 @@
 """All that a reading holds beside its records, and its form in a study file."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -13,10 +13,11 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.palette import colour_of
 from napari_usseg.base.types import Array, PointsLike, Shape, SpacingLike
 from napari_usseg.geometry.contours import path_length
+from napari_usseg.io.json_pieces import ConstantDict
 from napari_usseg.measure.strain import WALLS
 from napari_usseg.measure.tables import STRUCTURES, Row, units_of
 from napari_usseg.prior.model import Prior
-from napari_usseg.workflow.heart.analysis import Evidence
+from napari_usseg.workflow.heart.analysis import Evidence, HeartAnalysis
 from napari_usseg.workflow.heart.stored import decode_evidence
 
 Kind: TypeAlias = Literal["heart", "vessel", "structure"]
@@ -84,20 +85,26 @@ class Caliper(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class HeartEvidence:
-    """What the heart model saw, with the plain `content` that it was decoded from."""
+    """The heart model's outlines, motion and confidence, before any correction.
+
+    `content` is their form in a study file. `analyses` caches the latest corrected versions.
+    """
 
     evidence: Evidence
-    content: dict[str, Any]
+    content: ConstantDict
+    analyses: dict[Hashable, HeartAnalysis] = field(default_factory=dict)
 
     @classmethod
     def of(cls, content: dict[str, Any], prior: Prior, count: int, shape: Shape) -> "HeartEvidence":
-        """From what `encode_evidence` gave."""
-        return cls(decode_evidence(content, prior, count, shape), content)
+        """From what `encode_evidence` gave. Arrays spare the garbage collector a list a point."""
+        arrays = {name: np.array(each) for name, each in content.items() if isinstance(each, list)}
+        stored = ConstantDict(content | arrays | {"prior": reference_to(prior)})
+        return cls(decode_evidence(stored, prior, count, shape), stored)
 
 
 @dataclass(frozen=True, eq=False)
 class ReadingState:
-    """It cannot change, so the undo history shares it.
+    """All that a reading holds beside its records. It is immutable, so undo steps share it.
 
     Attributes
     ----------
@@ -131,6 +138,11 @@ class ReadingState:
     calipers: tuple[Caliper, ...] = ()
 
     @property
+    def is_heart_or_vessel(self) -> bool:
+        """Whether the analysis measures its `labels` together."""
+        return self.kind in ("heart", "vessel")
+
+    @property
     def priors(self) -> list[Prior]:
         """Every prior that it refers to."""
         priors = [each.prior for each in self.structures.values() if each.prior]
@@ -146,9 +158,7 @@ class ReadingState:
             str(label): vars(each) | {"prior": each.prior and reference_to(each.prior)}
             for label, each in self.structures.items()
         }
-        heart = self.heart and self.heart.content | {
-            "prior": reference_to(self.heart.evidence.prior)
-        }
+        heart = self.heart and self.heart.content
         calipers = [each._asdict() for each in self.calipers]
         return vars(self) | {"structures": structures, "heart": heart, "calipers": calipers}
 

@@ -197,7 +197,7 @@ def _stills_results(readings: Sequence[Reading], view: str | None) -> Results:
             raise InputError(f"The {view} still of {phase} has no outline of the cavity.")
         if (spacing := check_spacing(reading.source.scale_at(record.outline.vertices))) is None:
             raise InputError(f"The {view} still of {phase} has no scale. Calibrate it.")
-        pixels = reading.measurer.borders(reading.source, spacing, labels, 0)
+        pixels = reading.measurer.borders(reading, reading.source, spacing, labels, 0)
         if isinstance(pixels, InputError):
             raise InputError(f"The {view} still of {phase}: {pixels}")
         borders.append(pixels * spacing)

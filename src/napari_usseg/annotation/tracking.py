@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from napari_usseg.annotation.reading import Reading, model_columns
+from napari_usseg.annotation.priors import model_columns
+from napari_usseg.annotation.reading import Reading
 from napari_usseg.annotation.records import Key
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, finish
@@ -83,7 +84,7 @@ class TrackingJob:
                 changes[key] = replace(old, tracked_points=record.tracked_points)
         if changes:
             state = self._store.state.without_analysis_of(self._label)
-            if state.kind not in ("heart", "vessel"):
+            if not state.is_heart_or_vessel:
                 state = replace(state, labels=(self._label,))
             if self._label in state.labels:
                 state = replace(state, model=self._model)

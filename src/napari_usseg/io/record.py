@@ -86,6 +86,14 @@ class Record:
             tracked_points=tracked_points,
         )
 
+    def with_outline(self, outline: Outline, tracked_points: Array) -> "Record":
+        """With a moved outline and no doubtful stretch. Five times as quick as `replace`."""
+        record = object.__new__(Record)
+        vars(record).update(
+            vars(self), outline=outline, tracked_points=tracked_points, doubtful=None
+        )
+        return record
+
     @property
     def contour(self) -> Array | None:
         """The outline's first path: the outer border of its main piece, or its open curve."""

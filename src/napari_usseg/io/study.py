@@ -7,7 +7,7 @@ describes the format.
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from napari_usseg.base.types import Array, PathLike, PixelAspect, Spacing
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.io import limits
+from napari_usseg.io.json_pieces import EncodedList, json_pieces, parse_json
 from napari_usseg.io.recognition import SIGNATURE_LENGTH
 from napari_usseg.io.record import Record, decode_record
 
@@ -108,13 +109,14 @@ def load_study(path: PathLike) -> Study:
 def write_study_file(path: PathLike, file: StudyFile, *, verify: bool = True) -> None:
     """Write every reading, in the current format. `verify` first checks that it can be read."""
     header = {"format": _FORMAT, "version": _VERSION, "settings": file.settings}
-    text = _with_list(header, "readings", map(_study_text, file.readings))
-    if len(text) > MAX_STUDY_BYTES:
+    readings = EncodedList(map(_study_pieces, file.readings))
+    pieces = list(json_pieces(header | {"readings": readings}, _plain))
+    if sum(map(len, pieces)) > MAX_STUDY_BYTES:
         raise InputError(f"The study is over the limit of {MAX_STUDY_BYTES >> 20} MiB.")
     if verify:
-        _decode_file(json.loads(text))
-    with atomic_path(path) as partial:
-        partial.write_text(text, encoding="utf-8")
+        _decode_file(parse_json("".join(pieces)))
+    with atomic_path(path) as partial, partial.open("w", encoding="utf-8") as stream:
+        stream.writelines(pieces)
 
 
 def read_study_file(path: PathLike) -> StudyFile:
@@ -123,7 +125,7 @@ def read_study_file(path: PathLike) -> StudyFile:
     with limits.decoding(path):
         if path.stat().st_size > MAX_STUDY_BYTES:
             raise InputError(f"{path.name} is over the limit of {MAX_STUDY_BYTES >> 20} MiB.")
-        content = json.loads(path.read_bytes())
+        content = parse_json(path.read_bytes())
         if not isinstance(content, dict) or content.get("format") != _FORMAT:
             raise InputError(f"{path.name} is not a study file.")
         if content["version"] == 1:
@@ -165,22 +167,17 @@ def _analysis_of_version_1(content: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _study_text(study: Study) -> str:
+def _study_pieces(study: Study) -> Iterator[str]:
     times = study.frame_time.times if isinstance(study.frame_time, UnevenFrameTime) else None
     header = {name: value for name, value in vars(study).items() if name != "records"}
-    records = (_record_text(*key, record) for key, record in study.records.items())
-    return _with_list(header | {"frame_times": times}, "records", records)
+    records = EncodedList([_record_text(*key, record)] for key, record in study.records.items())
+    return json_pieces(header | {"frame_times": times, "records": records}, _plain)
 
 
 def _record_text(label: int, frame: int, record: Record) -> str:
     if (text := _RECORD_TEXTS.get(record)) is None:
         text = _RECORD_TEXTS[record] = json.dumps(vars(record), default=_plain)
     return f'{{"label": {int(label)}, "frame": {int(frame)}, {text[1:]}'
-
-
-def _with_list(content: dict[str, Any], name: str, texts: Iterable[str]) -> str:
-    """The JSON of `content` with one more entry: a list whose items are JSON already."""
-    return f'{json.dumps(content, default=_plain)[:-1]}, "{name}": [{", ".join(texts)}]}}'
 
 
 def _plain(value: Any) -> Any:

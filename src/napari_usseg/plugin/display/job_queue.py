@@ -82,10 +82,12 @@ class JobQueue:
         self._drop(lambda _, entry: entry.on_steps is not None)
 
     def _drop(self, is_dropped: Callable[[RecordJob, _Entry], bool]) -> None:
-        running = next(iter(self._entries), None)
+        running, stores = next(iter(self._entries), None), {store for store, _ in self._entries}
         self._entries = {at: e for at, e in self._entries.items() if not is_dropped(e.job, e)}
         if running not in self._entries:
             self.runner.cancel()
+        for store in stores - {store for store, _ in self._entries}:
+            store.finish_spreading()
 
     def _start_first(self) -> None:
         if entry := next(iter(self._entries.values()), None):
@@ -102,5 +104,5 @@ class JobQueue:
             del self._entries[store, key]
 
     def _on_failure(self, message: str) -> None:
-        del self._entries[next(iter(self._entries))]
+        self._entries.pop(next(iter(self._entries))).job.store.finish_spreading()
         self.failed.emit(message)

@@ -1,12 +1,17 @@
 """Open a study file in a viewer."""
 
 from pathlib import Path
+from typing import TypeVar
 
-from napari_usseg.annotation.exam import Exam, OpenedStudy, opening_steps
+from napari_usseg.annotation.autosave import read_ahead_steps
+from napari_usseg.annotation.exam import Exam
 from napari_usseg.annotation.model import Annotation
+from napari_usseg.annotation.opening import FoundScans, OpenedStudy, opening_steps
 from napari_usseg.annotation.source import Source
 from napari_usseg.base.steps import Steps
 from napari_usseg.plugin.display.viewer_state import ViewerState
+
+Opened = TypeVar("Opened", FoundScans, OpenedStudy)
 
 
 def study_steps(state: ViewerState, path: Path, confirmed: bool = False) -> Steps[OpenedStudy]:
@@ -17,7 +22,16 @@ def study_steps(state: ViewerState, path: Path, confirmed: bool = False) -> Step
     current = [state.workspace.annotation] if state.scans else []
     layered = [state.workspace_of(image).annotation for image in state.scans]
     sources = dict.fromkeys(each.source for each in (*current, *layered, *state.exam.scans))
-    return opening_steps(path, list(sources), list(state.priors.values()), confirmed)
+    return with_earlier_work(
+        opening_steps(path, list(sources), [*state.priors.values()], confirmed)
+    )
+
+
+def with_earlier_work(opening: Steps[Opened]) -> Steps[Opened]:
+    """Steps that open scans, followed by those that read what was autosaved for them."""
+    opened = yield from opening
+    yield from read_ahead_steps(filter(None, dict.fromkeys(opened.sources)))
+    return opened
 
 
 def show_study(state: ViewerState, opened: OpenedStudy) -> list[str]:

@@ -10,9 +10,10 @@ from napari.utils.notifications import show_warning
 from psygnal import Signal
 from superqt import ensure_main_thread
 
-from napari_usseg.annotation.autosave import Autosave
+from napari_usseg.annotation.autosave import Autosave, has_earlier_work, read_ahead_steps
+from napari_usseg.annotation.choices import Choices
 from napari_usseg.annotation.exam import Exam
-from napari_usseg.annotation.model import Annotation, Choices
+from napari_usseg.annotation.model import Annotation
 from napari_usseg.base.errors import InputError
 from napari_usseg.io.labelled import TrainingSet
 from napari_usseg.plugin import napari_internals
@@ -70,7 +71,7 @@ class ViewerState:
         self.workspaces: list[Workspace] = []
         self.current: Workspace | None = None
         self.exam = Exam()
-        self.warming = Runner()
+        self.warming, self._reading_ahead = Runner(), Runner()
         self._warm_up_tasks: list[WarmUpTask] = []
         self.visibility = ScanVisibility(viewer)
         self._shared: Workspace | None = None
@@ -78,7 +79,7 @@ class ViewerState:
         self._newest: Layer | None = None
         self._announced: tuple[Workspace | None, Annotation | None] = None, None
         self._fitting = Debouncer(self._fit_sliders)
-        self._choosing, self._moved = Debouncer(self._choose_image), Debouncer(self.moved.emit)
+        self._choosing, self._moved = Debouncer(self._read_ahead), Debouncer(self.moved.emit)
         viewer.layers.events.inserted.connect(self._on_inserted)
         viewer.layers.events.removing.connect(self._enter_canvas)
         viewer.layers.events.removed.connect(self._close_stale)
@@ -88,7 +89,8 @@ class ViewerState:
         self.choices.events.label.connect(self._on_change)
         napari_internals.use_plain_shape_helpers()
         keep_responsive(viewer, is_loading=lambda: self.warming.busy)
-        self._choose_image()
+        self._reading_ahead.failed.connect(self._choose_image)
+        self._read_ahead()
         self.prepare([drawing])
 
     @classmethod
@@ -116,8 +118,13 @@ class ViewerState:
     @property
     def busy(self) -> bool:
         """Whether work is under way, or the layers have yet to show its result."""
-        is_working = self.warming.busy or self.jobs.runner.busy or self._choosing.pending
+        is_working = self.warming.busy or self.jobs.runner.busy or self.is_choosing
         return is_working or not all(each.results.settled for each in self.workspaces)
+
+    @property
+    def is_choosing(self) -> bool:
+        """Whether an image was added or removed, and `current` has yet to follow."""
+        return self._choosing.pending or self._reading_ahead.busy
 
     @property
     def is_saving(self) -> bool:
@@ -132,7 +139,7 @@ class ViewerState:
     @property
     def workspace(self) -> Workspace:
         """The current workspace, or an error if there is no image."""
-        if self._choosing.pending:
+        if self.is_choosing:
             self._choose_image()
         if self.current is None:
             raise InputError("Open an image first, or a sample from the File menu.")
@@ -319,13 +326,25 @@ class ViewerState:
         self.switched.emit()
         self.changed.emit()
 
+    def _read_ahead(self) -> None:
+        """`_choose_image`, once another thread has read any earlier work on the new scans."""
+        sources = (view_of(scan, viewer=self.viewer).source for scan in self._new_scans())
+        if saved := list(filter(has_earlier_work, sources)):
+            self._reading_ahead.start(read_ahead_steps(saved), lambda _: self._choose_image())
+        else:
+            self._choose_image()
+
+    def _new_scans(self) -> list[Image]:
+        known = {each.view.layer for each in self.workspaces}
+        return [scan for scan in self.scans if scan not in known]
+
     def _choose_image(self) -> None:
         """Switch to a scan that was just opened; otherwise keep the current one."""
         self._choosing.drop()
+        self._reading_ahead.cancel()
         scans, current = self.scans, self.current and self.current.view.layer
-        for scan in scans:
-            if all(each.view.layer is not scan for each in self.workspaces):
-                self.workspace_of(scan)
+        for scan in self._new_scans():
+            self.workspace_of(scan)
         topmost = sorted(scans, key=lambda scan: scan.visible)[-1:]
         image = next((each for each in (self._newest, current, *topmost) if each in scans), None)
         if image is None:

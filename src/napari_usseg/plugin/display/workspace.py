@@ -1,6 +1,7 @@
 """One annotation in a viewer: its image layer, sliders and result layers, kept in step."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from napari.layers import Layer
 from napari_usseg.annotation.exam import Exam
 from napari_usseg.annotation.model import Annotation
 from napari_usseg.annotation.records import Key
+from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.io.record import Record
@@ -21,6 +23,14 @@ from napari_usseg.plugin.layers.calibration import calibrate
 from napari_usseg.plugin.layers.overlapping import zoom_to
 from napari_usseg.plugin.layers.view import PLACEMENT, View, place_like
 from napari_usseg.workflow.result import Segmentation
+
+
+class UnconfirmedError(InputError):
+    """Segmenting would replace an outline that the user may want to keep. `confirm` goes ahead."""
+
+    def __init__(self, question: str, confirm: Callable[[], object]) -> None:
+        super().__init__(question)
+        self.confirm = confirm
 
 
 class Workspace:
@@ -98,8 +108,18 @@ class Workspace:
         on_steps: Callable[[list[Step]], object] | None = None,
         **options: Any,
     ) -> None:
-        """`Annotation.segment` of the chosen structure, in another thread."""
-        self._jobs.submit(self.annotation.segment_job(prompt, **options), on_result, on_steps)
+        """`Annotation.segment` of the chosen structure, in another thread.
+
+        Without `replace=True`, an analysed or imported outline raises `UnconfirmedError`.
+        """
+        is_confirmed, annotation = options.pop("replace", False), self.annotation
+        job = annotation.segment_job(prompt, replace=True, **options)
+        submit = partial(self._jobs.submit, job, on_result, on_steps)
+        if not is_confirmed and (origin := _origin(annotation, job.key)):
+            name = annotation.structure(job.key.label).name
+            question = f"Frame {job.key.frame} has {origin} outline of the {name}. Replace it?"
+            raise UnconfirmedError(question, submit)
+        submit()
 
     def keep_on_image(self, helper: ManagedLayer) -> None:
         """Move a widget's layer along when the image is moved or calibrated."""
@@ -168,3 +188,15 @@ class Workspace:
     def _place_layers(self) -> None:
         helpers = [each.layer for each in self._helpers if each.layer]
         place_like(self.view.layer, [*self.layers, *helpers])
+
+
+def _origin(annotation: Annotation, key: Key) -> str | None:
+    """Where a record's outline is from, if that is something other than segmenting this frame."""
+    record = annotation[key]
+    if record.outline is None or record.lost:
+        return None
+    if annotation.kind and record.is_edited:
+        return "your corrected"
+    if annotation.kind and key.label in annotation.state.labels and not record.keyframe:
+        return "an analysed"
+    return "an imported" if record.method == "import" else None

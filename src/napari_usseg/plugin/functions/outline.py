@@ -7,7 +7,7 @@ import numpy as np
 from napari.layers import Image, Layer, Shapes
 from napari.utils.colormaps import ensure_colormap
 
-from napari_usseg.annotation.jobs import segmenting
+from napari_usseg.annotation.outlining import segmenting
 from napari_usseg.base import palette
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.ranges import Formulation

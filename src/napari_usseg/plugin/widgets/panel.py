@@ -1,9 +1,10 @@
 """What every widget has: a form, a line of status, and progress with Cancel."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from napari.components import ViewerModel
 from napari.layers import Layer
@@ -13,6 +14,7 @@ from qtpy.QtWidgets import (
     QFileDialog,
     QFormLayout,
     QLabel,
+    QLayout,
     QMainWindow,
     QProgressBar,
     QPushButton,
@@ -24,6 +26,7 @@ from napari_usseg.base.steps import Step, Steps
 from napari_usseg.plugin.display.managed_layers import ManagedLayer
 from napari_usseg.plugin.display.signals import Connections, Debouncer
 from napari_usseg.plugin.display.viewer_state import ViewerState
+from napari_usseg.plugin.display.workspace import UnconfirmedError
 from napari_usseg.plugin.layers.view import View
 from napari_usseg.plugin.napari_internals import add_unselected
 from napari_usseg.plugin.runner import Runner, sentence
@@ -58,6 +61,8 @@ class Panel(QWidget):
         self.bar = QProgressBar()
         self.cancel_button = self.button("Cancel", "Stop at the next step.", self.cancel)
         self._working = row_of(self.bar, self.cancel_button)
+        self.answers: dict[str, QPushButton] = {}
+        self._answer_row = row_of()
         self._progress = Step("", 0.0)
         self._runners: list[Runner] = []
         self._helpers: list[ManagedLayer] = []
@@ -169,11 +174,26 @@ class Panel(QWidget):
         """Put an error or a warning in the status line."""
         self._set_status(text, "border-left: 3px solid #ff8c1a; padding-left: 4px;")
 
+    def ask(self, question: str, answers: Mapping[str, Callable[[], object]]) -> None:
+        """Put a question in the status line, over a button for each answer, until the next one."""
+        self.warn(question)
+
+        def answer(action: Callable[[], object]) -> None:
+            self.say("")
+            action()
+
+        for text, action in answers.items():
+            self.answers[text] = self.button(text, question, partial(answer, action))
+            cast(QLayout, self._answer_row.layout()).addWidget(self.answers[text])
+        self._answer_row.show()
+
     @contextmanager
     def reporting(self) -> Iterator[None]:
         """Turn an error into a sentence in the status line."""
         try:
             yield
+        except UnconfirmedError as error:
+            self.ask(str(error), {"Replace it": error.confirm, "Keep it": lambda: None})
         except Exception as error:
             self.warn(sentence(error))
 
@@ -214,7 +234,9 @@ class Panel(QWidget):
         self.form = _form_on(body)
         column = QVBoxLayout(self)
         column.setContentsMargins(6, 6, 2, 2)
-        for part in (Scrolling(body, self.fills), self._working, self.status, self.notice):
+        messages = self.status, self._answer_row, self.notice
+        self._answer_row.hide()
+        for part in (Scrolling(body, self.fills), self._working, *messages):
             column.addWidget(part)
         if not self.fills:
             column.addStretch()
@@ -242,6 +264,11 @@ class Panel(QWidget):
 
     def _set_status(self, text: str, style: str) -> None:
         self.status.setText(text)
+        self._answer_row.hide()
+        while self.answers:
+            button = self.answers.popitem()[1]
+            button.hide()
+            button.deleteLater()
         if style != self.status.styleSheet():
             self.status.setStyleSheet(style)
 

@@ -1,19 +1,25 @@
 """What Analyse does for a heart, a vessel and any other structure."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from napari_usseg.annotation.analysing import AnalysisJob
 from napari_usseg.annotation.model import Annotation
 from napari_usseg.annotation.records import Key
+from napari_usseg.annotation.source import Source
 from napari_usseg.annotation.state import Kind
-from napari_usseg.base.steps import Step
+from napari_usseg.base.errors import InputError
+from napari_usseg.base.steps import Step, Steps
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.plugin.display.signals import Connections
 from napari_usseg.plugin.widgets.exam.pointer import Pointer
 from napari_usseg.plugin.widgets.panel import Panel
+from napari_usseg.prior.bundled import heart_prior
+from napari_usseg.prior.model import Prior
+from napari_usseg.workflow.segmentation import segment
 
 
 class Analyser:
@@ -67,15 +73,22 @@ class Analyser:
     def _run_heart(self, reading: Annotation) -> None:
         """The chosen prior takes the bundled model's place if it can find a ventricle."""
         prior = self._state.choices.prior
-        is_fit = prior is not None and prior.has_appearance and prior.has_base_plane
-        self.run(reading, "heart", prior=prior if is_fit else None)
+        is_suitable = prior is not None and prior.has_appearance and prior.has_base_plane
+        self.run(reading, "heart", prior=prior if is_suitable else None)
 
     def run(self, reading: Annotation, kind: Kind, **options: Any) -> None:
         """Analyse one reading. `options` are those of `Annotation.analyse`."""
         job = reading.analysis_job(kind, **options)
         self._during.add(reading.interrupted, self._on_interrupted)
         on_steps = job.apply_steps or partial(self._preview, reading)
-        self.runner.start(job.steps, partial(self._finish, reading, job), on_steps)
+        steps = job.steps
+        if (
+            kind == "heart"
+            and reading is self._state.reading
+            and not reading.on_frame(reading.frame)
+        ):
+            steps = _with_first_outline(steps, reading.source, reading.frame, options.get("prior"))
+        self.runner.start(steps, partial(self._finish, reading, job), on_steps)
         self._panel.say(f"Analysing {reading.source.name}…")
 
     def _preview(self, reading: Annotation, steps: list[Step]) -> None:
@@ -91,7 +104,7 @@ class Analyser:
         self._during.close()
         job.apply(result)
         if lost := reading.lost_frames(reading.main_label):
-            self._panel.warn(f"The border was lost on {len(lost)} frames. Doubt goes to them.")
+            self._panel.warn(f"The border was lost on {len(lost)} frames. Press Doubt to see them.")
         else:
             hint = "To correct an outline, drag it anywhere along its line."
             self._panel.say(hint if reading.records else "")
@@ -108,3 +121,17 @@ class Analyser:
         while self._waiting and not self.runner.busy:
             with self._panel.reporting():
                 self._run_heart(self._waiting.pop(0))
+
+
+def _with_first_outline(
+    analysis: Steps[Any], source: Source, frame: int, prior: Prior | None
+) -> Steps[Any]:
+    """The steps of a heart's analysis, after one with the cavity on the frame in view.
+
+    The analysis first searches the whole cine, so its own first outline takes much longer.
+    """
+    yield Step("Finding the heart", 0.0)
+    with suppress(InputError):  # the analysis says what is wrong
+        found = segment(source.frames[frame], prior=prior or heart_prior(), **source.setting_at())
+        yield Step("Finding the heart", 0.0, found.contour, frame)
+    return (yield from analysis)

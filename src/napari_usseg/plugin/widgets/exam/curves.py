@@ -1,11 +1,14 @@
 """The curves over time: a size on each frame, and under it a heart's strain."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from matplotlib.axes import Axes
 from psygnal import Signal
 
 from napari_usseg.annotation.results import Results, phases_of
 from napari_usseg.base.palette import COLOURS, DOUBT
+from napari_usseg.base.types import Array
 from napari_usseg.io.headings import heading
 from napari_usseg.measure.tables import curve_of
 from napari_usseg.plugin.widgets.panel import Panel
@@ -46,10 +49,7 @@ class Curves:
         self.size.setFixedHeight(height)
         self.strain.setFixedHeight(height - _TICKS + 4)
         has_curve = bool(results and results.frames and count > 1)
-        for plot, shown in (
-            (self.size, has_curve),
-            (self.strain, has_strain),
-        ):
+        for plot, shown in ((self.size, has_curve), (self.strain, has_strain)):
             plot.setVisible(shown)
             if shown:
                 plot.redraw()
@@ -83,14 +83,24 @@ class Curves:
         if not (results := self._results):
             return
         self._prepare(axes, "Strain (%)")
-        for number, curves in results.strain.items():
-            alpha = 0.25 if number in results.left_out else 1.0
-            for values, colour in zip(curves.segments.values(), COLOURS, strict=False):
-                axes.plot(curves.frames, values, color=colour, linewidth=0.6, alpha=0.7 * alpha)
-            axes.plot(curves.frames, curves.whole_wall, color=self.strain.ink, alpha=alpha)
+        for is_left_out, alpha in ((False, 1.0), (True, 0.25)):
+            beats = [c for n, c in results.strain.items() if (n in results.left_out) == is_left_out]
+            if not beats:
+                continue
+            frames = _joined(each.frames for each in beats)
+            for name, colour in zip(beats[0].segments, COLOURS, strict=False):
+                values = _joined(each.segments[name] for each in beats)
+                axes.plot(frames, values, color=colour, linewidth=0.6, alpha=0.7 * alpha)
+            whole = _joined(each.whole_wall for each in beats)
+            axes.plot(frames, whole, color=self.strain.ink, alpha=alpha)
 
     def _prepare(self, axes: Axes, title: str) -> None:
         axes.set(xlim=(-0.5, self._count - 0.5), ylabel=title)
         axes.locator_params("x", integer=True, nbins=8)
         axes.locator_params("y", nbins=3)
         axes.yaxis.set_major_formatter(lambda y, _: f"{y / 1000:g}k" if abs(y) >= 1e4 else f"{y:g}")
+
+
+def _joined(curves: Iterable[Array]) -> Array:
+    """The curves as one with gaps, since matplotlib takes 0.3 ms for each line."""
+    return np.concatenate([part for curve in curves for part in (curve, [np.nan])])

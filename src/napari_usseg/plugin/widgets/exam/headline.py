@@ -96,6 +96,8 @@ class Headline(QWidget):
             parts.append(f"{beats} beat{'s' * (beats > 1)}")
         if count := len(results.doubtful):
             warnings.insert(0, f"{count} doubtful frame{'s' * (count > 1)}")
+        for phase in dict.fromkeys(results.unchecked.values()):
+            warnings.insert(0, f"Check {phase} too")
         if any(quantity_and_unit(name)[1].startswith("px") for name in summary):
             warnings.append("In pixels: set the scale under Calipers")
         self._show(summary, " · ".join(parts), " · ".join(filter(None, warnings)))

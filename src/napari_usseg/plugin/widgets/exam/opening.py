@@ -7,18 +7,18 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QFileDialog
 
-from napari_usseg.annotation.exam import Exam, OpenedStudy, UnknownScanError
-from napari_usseg.annotation.opening import FoundScans, scan_steps
+from napari_usseg.annotation.exam import Exam
+from napari_usseg.annotation.opening import FoundScans, OpenedStudy, UnknownScanError, scan_steps
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Steps
 from napari_usseg.io.study import STUDY_SUFFIX
-from napari_usseg.plugin.display.studies import show_study, study_steps
+from napari_usseg.plugin.display.studies import show_study, study_steps, with_earlier_work
 from napari_usseg.plugin.widgets.exam.review import ReviewBar
 from napari_usseg.plugin.widgets.panel import Panel
 
 
 class Opener:
-    """What it opens becomes the current exam. The panel places its buttons."""
+    """Opens files as the current exam. The panel places its two buttons."""
 
     def __init__(self, panel: Panel, review: ReviewBar) -> None:
         self._panel, self._state, self._review = panel, panel.state, review
@@ -26,13 +26,9 @@ class Opener:
         self.files = panel.button("Open…", "Open a patient's scans, or a saved exam.", self._ask)
         hint = "Open a patient's folder, or the results of `napari-usseg analyse` for review."
         self.folder = panel.button("Folder…", hint, self._ask_folder)
-        hint = "The study does not identify its scan. Open it on the one in view."
-        self.confirm = panel.button("It belongs to this scan", hint, self._confirm)
-        self._unconfirmed: Path | None = None
 
     def open(self, paths: Sequence[Path], confirmed: bool = False) -> None:
         """Open files or a folder. A study that does not identify its scan must be `confirmed`."""
-        self.confirm.hide()
         studies = [path for path in paths if path.suffix.lower() == STUDY_SUFFIX]
         if studies and len(paths) > 1:
             raise InputError("Open one saved exam at a time, without other files.")
@@ -42,7 +38,7 @@ class Opener:
             steps = _catching(study_steps(self._state, studies[0], confirmed))
             self._runner.start(steps, partial(self._show_study, studies[0]))
         else:
-            self._runner.start(scan_steps(list(paths)), self._show_scans)
+            self._runner.start(with_earlier_work(scan_steps(list(paths))), self._show_scans)
 
     def _show_scans(self, found: FoundScans) -> None:
         exam = Exam()
@@ -63,17 +59,12 @@ class Opener:
 
     def _show_study(self, path: Path, opened: OpenedStudy | UnknownScanError) -> None:
         if isinstance(opened, UnknownScanError):
-            self._unconfirmed = path
-            self.confirm.show()
-            self._panel.warn(str(opened))
+            confirm = partial(self.open, [path], confirmed=True)
+            self._panel.ask(str(opened), {"It belongs to this scan": confirm})
         else:
             missing = show_study(self._state, opened)
             tell = self._panel.warn if missing else self._panel.say
             tell(" ".join([f"Opened {path.name}.", *missing]))
-
-    def _confirm(self) -> None:
-        if self._unconfirmed is not None:
-            self.open([self._unconfirmed], confirmed=True)
 
     def _ask(self) -> None:
         if files := QFileDialog.getOpenFileNames(self._panel, "Open a patient's scans")[0]:

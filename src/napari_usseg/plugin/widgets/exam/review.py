@@ -5,11 +5,12 @@ from pathlib import Path
 
 from napari.utils.notifications import show_warning
 
-from napari_usseg.annotation.exam import Exam, OpenedStudy
+from napari_usseg.annotation.exam import Exam
+from napari_usseg.annotation.opening import OpenedStudy
 from napari_usseg.base.errors import InputError
 from napari_usseg.batch.analysis.plan import has_plan
 from napari_usseg.batch.review import QueuedPatient, ReviewQueue
-from napari_usseg.plugin.display.studies import show_study
+from napari_usseg.plugin.display.studies import show_study, with_earlier_work
 from napari_usseg.plugin.widgets.controls import Chooser, row_of
 from napari_usseg.plugin.widgets.panel import Panel
 
@@ -67,7 +68,8 @@ class ReviewBar:
         self._leave()
         self.patient.show_value(index)
         patient = self.queue.patients[index]
-        self._opener.start(self.queue.opening_steps(patient), partial(self._show, patient))
+        steps = with_earlier_work(self.queue.opening_steps(patient))
+        self._opener.start(steps, partial(self._show, patient))
 
     def _show(self, patient: QueuedPatient, opened: OpenedStudy) -> None:
         assert self.queue is not None

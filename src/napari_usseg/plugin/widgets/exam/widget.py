@@ -38,7 +38,9 @@ from napari_usseg.plugin.widgets.panel import Panel
 Page = TypeVar("Page")
 
 _KINDS = {"Heart": "heart", "Vessel": "vessel", "Structure": "structure"}
-_WIDTH, _REFRESH_MS = 430, 20
+_WIDTH, _REFRESH_MS = 430, 10
+_LONG = 1000  # records, which take some 20 ms to measure
+_GO_THERE, _IS_RIGHT = "Go there", "It is right"
 _STYLE = """
 QTabBar::tab {padding: 3px 5px; min-width: 0}
 QPushButton {padding: 3px 5px}
@@ -60,6 +62,7 @@ class ExamWidget(Panel):
         self.setMinimumWidth(_WIDTH)
         self.form.setVerticalSpacing(4)
         self.results: Results | None = None
+        self._measurer = self.add_runner()
         self.pointer = Pointer(self)
         self.analyser = Analyser(self, self.pointer)
         self.review = ReviewBar(self)
@@ -82,7 +85,7 @@ class ExamWidget(Panel):
             (self.state.changed, self._refresh.ask),
             (self.state.jobs.runner.ended, self._refresh.ask),
             (self.state.switched, self._on_switched),
-            (self.state.moved, self._move_cursor),
+            (self.state.moved, self._on_moved),
             (self.state.opening, self.open),
             (self.viewer.layers.selection.events.active, self._selecting.ask),
         ):
@@ -132,7 +135,6 @@ class ExamWidget(Panel):
         opener = self.opener
         steps = opener.files, opener.folder, self.kind, self.analyse_button, self.report_button
         self.form.insertRow(0, row_of(*steps))
-        self.add("", opener.confirm).hide()
 
     def _add_tabs(self) -> None:
         self.tabs = QTabWidget()
@@ -213,7 +215,8 @@ class ExamWidget(Panel):
     def _follow_selection(self) -> None:
         """Choosing a scan in napari's list of layers shows it."""
         active, current = self.viewer.layers.selection.active, self.state.current
-        if current and active in self.state.scans and active is not current.view.layer:
+        is_other = current and active in self.state.scans and active is not current.view.layer
+        if is_other and not self.state.is_choosing:
             self.state.show_scan(active)
 
     def _show(self) -> None:
@@ -224,11 +227,15 @@ class ExamWidget(Panel):
             and job.is_refit
         ):
             return  # the numbers follow the refit
+        if self._measure_long_cines():
+            return
         with self.reporting():
-            reading = self.state.reading
+            reading, previous = self.state.reading, self.results
             self.results = reading.results() if reading and reading.records else None
             if notes := self.state.take_notes():
                 self.say(" ".join(notes))
+            elif self.results is not previous:
+                self._lead_to_other_phase()
             self.scans.refresh()
             self.headline.show_exam(self.state.exam, reading)
             self.beats.show(self.results)
@@ -246,6 +253,35 @@ class ExamWidget(Panel):
             for page in {self.calipers, self._pages[self.tabs.currentIndex()]}:
                 getattr(page, "refresh", lambda: None)()
 
+    def _measure_long_cines(self) -> bool:
+        """Have another thread measure a long cine that changed, and say whether one is doing so."""
+        for reading in self.state.exam.scans:
+            is_chosen = reading is self.state.reading and not reading.state.is_heart_or_vessel
+            for label in {reading.main_label, *[self.state.choices.label] * is_chosen}:
+                is_due = len(reading.records) > _LONG and not reading.is_measured(label)
+                if is_due and not self._measurer.busy:
+                    self._measurer.start(reading.measuring_steps(label), lambda _: self._show())
+        return self._measurer.busy
+
+    def _lead_to_other_phase(self) -> None:
+        """Once ED or ES alone is corrected, ask for the other: the EF may be worse until then."""
+        unchecked = self.results.unchecked if self.results else {}
+        if not unchecked:
+            if _GO_THERE in self.answers or _IS_RIGHT in self.answers:
+                self.say("")
+            return
+        workspace = self.state.workspace
+        reading, now = workspace.annotation, workspace.view.frame
+        frame = min(unchecked, key=lambda at: abs(at - now))
+        if frame == now:
+            accept = partial(reading.set_keyframe, True, reading.main_label, frame)
+            self.ask(f"Correct {unchecked[frame]} too, or accept it.", {_IS_RIGHT: accept})
+        else:
+            self.ask(
+                f"The model tends to err alike at both phases. Check {unchecked[frame]} too.",
+                {_GO_THERE: partial(workspace.go_to, frame)},
+            )
+
     def _show_structures(self) -> None:
         self.structure.refresh()
         self.structure.show_value(self.state.choices.label)
@@ -253,6 +289,13 @@ class ExamWidget(Panel):
             swatch = QPixmap(10, 10)
             swatch.fill(QColor(self._reading().structure(label).colour))
             self.structure.setItemIcon(index, QIcon(swatch))
+
+    def _on_moved(self) -> None:
+        self._move_cursor()
+        frame = self.state.current and self.state.current.view.frame
+        is_unchecked = self.results is not None and frame in self.results.unchecked
+        if self.state.current and (is_unchecked or _IS_RIGHT in self.answers):
+            self._lead_to_other_phase()
 
     def _move_cursor(self) -> None:
         self.curves.move_cursor(self.state.current.view.frame if self.state.current else None)
