@@ -161,6 +161,15 @@ def time_opening(session, folder):
     row["open two cines"] = session.time(lambda: panel.open(*cines))
     row["analyse both"] = session.time(panel.analyse)
     row["first outline"] = f"{row['analyse both'].first:.0f}"
+    grey = us.read(cines[0]).pixels[:2][..., 0]
+    for name, count in (("colour to grey", 2), ("cine to still", 1)):
+        tifffile.imwrite(path := Path(folder, f"{name}.tif"), grey[:count].squeeze())
+        row[name] = session.time(lambda path=path: panel.open(path))
+    row["reopen"] = session.time(lambda: panel.open(*cines))
+    session.viewer.layers.clear()
+    for name, path in zip(("drop a cine", "drop another"), cines, strict=True):
+        row[name] = session.time(lambda path=path: session.viewer.open(path, plugin="napari-usseg"))
+    session.viewer.layers.clear()
     return row
 
 
