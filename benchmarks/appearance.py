@@ -221,7 +221,6 @@ def confidence(data, prior, val):
     ]
     strangers = {
         "noise": speckle,
-        "blank": [replace(c, image=(c.image > 0) * (i % 2) * 60) for i, c in enumerate(val[:20])],
         "carotid": datasets.load(data, "carotid", "val"),
         "head": datasets.load(data, "head", "val"),
     }

@@ -30,7 +30,7 @@ from napari_usseg.speckle.ice import scan_pixels
 from napari_usseg.speckle.labelling import icm_labels
 from napari_usseg.speckle.noise import NOISE_MODELS
 from napari_usseg.workflow.segmenters.as_printed import snake_as_printed
-from napari_usseg.workflow.segmenters.snake import pose
+from napari_usseg.workflow.segmenters.snake import snake_as_extended
 from napari_usseg.workflow.task import Task
 
 SEEDS = range(5)
@@ -175,9 +175,9 @@ def minimised(cases, start, options) -> tuple[float, float]:
     def run(case):
         frame = Frame(case.image, case.spacing)
         task = Task(frame, make_prompt(frame.shape, frame.aspect, contour=start(case)))
-        window, levels = (snake_as_printed if options.formulation == "paper" else pose)(
-            task, options
-        )
+        window, levels = (
+            snake_as_printed if options.formulation == "paper" else snake_as_extended
+        )(task, options)
         began = time.process_time()
         finest = deque(levels, maxlen=1)[0]
         times.append(1000 * (time.process_time() - began))

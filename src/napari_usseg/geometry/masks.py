@@ -37,10 +37,10 @@ def draw_path(path: Array, shape: Shape, joined: bool = True) -> Array:
 
 def bounds(mask: Array) -> tuple[slice, slice]:
     """The smallest slices that hold every set pixel of a mask that is not empty."""
-    (rows,) = mask.any(axis=1).nonzero()
+    rows = np.flatnonzero(mask.any(axis=1))
     if len(rows) == 0:
         raise InputError("The mask is empty.")
-    (cols,) = mask[rows[0] : rows[-1] + 1].any(axis=0).nonzero()
+    cols = np.flatnonzero(mask[rows[0] : rows[-1] + 1].any(axis=0))
     return slice(rows[0], rows[-1] + 1), slice(cols[0], cols[-1] + 1)
 
 

@@ -79,7 +79,8 @@ class Window:
         if parts.shape == self.shape:
             return parts
         cells = np.empty(self.shape, np.float32)
-        _block_means(parts, *np.empty((2, parts.shape[1]), np.float32), cells)
+        totals, counts = np.empty((2, parts.shape[1]), np.float32)
+        _block_means(parts, totals, counts, cells)
         return cells
 
     def _nearest_pixels(self, axis: int) -> Array:

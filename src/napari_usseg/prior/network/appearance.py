@@ -69,8 +69,8 @@ class Fit:
         sets, errors, found, classes = (part[:, views] for part in answer)
         outlines = _pooled(sets)
         disagreement = np.sqrt(_pooled(ol.across(outlines, sets) ** 2))
-        found = float(found.sum()) / found.size
-        return cls(outlines, _pooled(errors), disagreement, found, _pooled(classes))
+        odds = float(found.sum()) / found.size
+        return cls(outlines, _pooled(errors), disagreement, odds, _pooled(classes))
 
     @property
     def spread(self) -> Array:

@@ -63,14 +63,16 @@ class Views:
 def sample(pyramids: ImagePyramids, views: Views, sets: Array, features: Array) -> None:
     """Fill the first `CHANNELS` of the zeroed (borders, POINTS, batch, any) `features`."""
     batch, borders, _ = sets.shape
-    sizes = ol.size_of(sets)
+    sets, warps, gains = map(np.ascontiguousarray, (sets, views.warps, views.gains))
+    maps, layouts = pyramids.maps[views.images], pyramids.levels[views.images]
+    normals, sizes, blurs = ol.normals_of(sets), ol.size_of(sets), np.ascontiguousarray(views.blurs)
     rays = np.empty((batch, borders, 7, _RAYS), np.float32)
     levels = np.empty((batch, borders, _SAMPLES), np.int64)
-    arrays = sets, ol.normals_of(sets), sizes, views.warps, views.gains, views.blurs
-    _aim(pyramids.maps[views.images], *map(np.ascontiguousarray, arrays), rays, levels)
-    layouts, tones = pyramids.levels[views.images], views.tones.astype(np.float32)
-    scratch = np.empty((_SAMPLES + 2, _RAYS), np.float32), np.empty(_RAYS, np.uint32)
-    _sample(pyramids.cells, layouts, levels, rays, tones, *scratch, features)
+    _aim(maps, sets, normals, sizes, warps, gains, blurs, rays, levels)
+    # `work` holds the samples at each offset, and then the two fractions of a bilinear read.
+    work, packed = np.empty((_SAMPLES + 2, _RAYS), np.float32), np.empty(_RAYS, np.uint32)
+    tones = views.tones.astype(np.float32)
+    _sample(pyramids.cells, layouts, levels, rays, tones, work, packed, features)
 
 
 def profiles(features: Array) -> Array:
@@ -201,7 +203,7 @@ def _read(
 
 @kernel
 def _standardise(
-    work: Array, total: float, count: float, features: Array, border: int, item: int
+    work: Array, total: np.float32, count: np.float32, features: Array, border: int, item: int
 ) -> None:
     """Write an outline's standardised samples, and their slopes relative to the local contrast."""
     mean, squares = total / count, 0.0

@@ -38,11 +38,15 @@ _FEWEST_CELLS = 12  # across an object; smaller ones get cells finer than a pixe
 _LONGEST = 6.0  # times the resolution: the most cells along a thin object
 _STROKE = 1000.0  # outweighs every other term
 
+_DEFAULTS = SnakeOptions()
+
 
 def snake_steps(task: Task, options: SnakeOptions | None = None) -> Steps[EngineResult]:
     """Run the snake, with one step for each level."""
-    options = options or SnakeOptions()
-    window, descent = (snake_as_printed if options.formulation == "paper" else pose)(task, options)
+    options = options or _DEFAULTS
+    window, descent = (snake_as_printed if options.formulation == "paper" else snake_as_extended)(
+        task, options
+    )
     levels, energies = [], []
     for level in descent:
         levels.append(window.to_image(level.nodes.points))
@@ -53,7 +57,7 @@ def snake_steps(task: Task, options: SnakeOptions | None = None) -> Steps[Engine
     return EngineResult(confined(contour, task), tuple(levels), tuple(energies))
 
 
-def pose(task: Task, options: SnakeOptions) -> tuple[Window, Iterator[Level]]:
+def snake_as_extended(task: Task, options: SnakeOptions) -> tuple[Window, Iterator[Level]]:
     """The window around the start, and the descent on the image, the prior and the edits there."""
     frame, by_region = task.frame, options.energy == "region"
     start = find_start(task, options.polarity, seek_region=by_region)

@@ -36,12 +36,16 @@ _BOX_SLACK = 0.1  # of its size, on each side
 _PIN_WEIGHT = 10.0
 _PIN_REACH = 3.0  # cells
 
+_DEFAULTS = VariationalOptions()
+
 
 def variational_steps(task: Task, options: VariationalOptions | None = None) -> Steps[EngineResult]:
     """Run Algorithm 1, with one step for each iteration."""
-    options = options or VariationalOptions()
+    options = options or _DEFAULTS
     as_printed = options.formulation == "paper"
-    window, contour, problem = (variational_as_printed if as_printed else _prepare)(task, options)
+    window, contour, problem = (variational_as_printed if as_printed else _as_extended)(
+        task, options
+    )
     _force_strokes(problem.forced, window, task.edits)
     last, energies = None, []
     for last in alternate(problem, options):
@@ -68,7 +72,9 @@ def _constrained(expected: Placement, task: Task) -> Placement:
     return constrained_placement(replace(expected, spread=spread), task)
 
 
-def _prepare(task: Task, options: VariationalOptions) -> tuple[Window, Array, VariationalProblem]:
+def _as_extended(
+    task: Task, options: VariationalOptions
+) -> tuple[Window, Array, VariationalProblem]:
     """The window around the first shape, that shape, and the problem with its position prior."""
     frame, edits = task.frame, task.edits
     found = find_start(task, options.polarity)
