@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array
 
 _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
@@ -30,16 +31,15 @@ def split_colour(rgb: Array) -> tuple[Array, Array]:
     overlay : (rows, cols) bool array
         Colour Doppler and coloured traces. A tint of the whole B-mode image is no overlay.
     """
-    with np.errstate(invalid="ignore", over="ignore"):
-        pixels = rgb[..., :3].astype(np.float32, copy=False).reshape(-1, 3)
-        grey = pixels @ _LUMA
-        chroma = _CHROMA @ pixels.T
-        grey[np.isinf(grey)] = np.nan
-        white = np.fmax.reduce(grey, initial=0)
-        least = max(_LEAST_COLOUR * white, _JPEG_NOISE / (255 if _runs_to_one(pixels) else 1))
-        overlay = np.square(chroma).sum(axis=0) > least**2
-        if overlay.any():
-            overlay &= np.square(chroma - _tint(grey, chroma, white)).sum(axis=0) > least**2
+    is_8_bit = rgb.dtype == np.uint8
+    with np.errstate(over="ignore"):
+        pixels = np.ascontiguousarray(rgb[..., :3], None if is_8_bit else np.float32).reshape(-1, 3)
+    grey, overlay = np.empty(len(pixels), np.float32), np.empty(len(pixels), bool)
+    _luma(pixels.ravel(), grey)
+    white = np.fmax.reduce(grey, initial=0)
+    noise = _JPEG_NOISE / (255 if not is_8_bit and _runs_to_one(pixels) else 1)
+    least = np.float32(max(_LEAST_COLOUR * white, noise))
+    _beyond_tint(pixels.ravel(), grey, _tint(pixels, grey, white), least, overlay)
     return grey.reshape(rgb.shape[:2]), overlay.reshape(rgb.shape[:2])
 
 
@@ -48,19 +48,42 @@ def _runs_to_one(pixels: Array) -> bool:
     return not (pixels > 1).any() and bool((pixels % 1 > 0).any())
 
 
-def _tint(grey: Array, chroma: Array, white: float) -> Array:
-    """The part of each pixel's chroma that a tint map explains.
+def _tint(pixels: Array, grey: Array, white: float) -> Array:
+    """The chroma that a tint map gives to each grey level; zeros without one.
 
-    The tint is read from the least saturated pixels, which are echoes even where flow fills most
-    of the picture.
+    It is read from the least saturated pixels, which are echoes even where flow fills most of the
+    picture.
     """
     lit = np.flatnonzero(grey > 0.1 * white)
     lit = lit[:: len(lit) // _TINT_SAMPLES + 1]
     if len(lit) == 0:
-        return np.zeros_like(chroma)
-    shades = chroma[:, lit] / grey[lit]
+        return np.zeros(2, np.float32)
+    shades = _CHROMA @ pixels[lit].T / grey[lit]
     palest = np.hypot(*shades).argsort()[: len(lit) // 3 + 1]
     tint = np.median(shades[:, palest], axis=1)
-    if not 0 < np.hypot(*tint) < _STRONGEST_TINT:
-        return np.zeros_like(chroma)
-    return tint[:, None] * np.clip(tint @ chroma / (tint @ tint), 0, _TINT_RANGE * grey)
+    return tint if np.hypot(*tint) < _STRONGEST_TINT else np.zeros(2, np.float32)
+
+
+@kernel
+def _luma(channels: Array, grey: Array) -> None:
+    """Fill in each pixel's grey level from its three successive `channels`."""
+    for i in range(len(grey)):
+        red, green, blue = channels[3 * i], channels[3 * i + 1], channels[3 * i + 2]
+        level = _LUMA[0] * red + _LUMA[1] * green + _LUMA[2] * blue
+        grey[i] = level if abs(level) < np.inf else np.float32(np.nan)
+
+
+@kernel
+def _beyond_tint(channels: Array, grey: Array, tint: Array, least: float, overlay: Array) -> None:
+    """Mark the pixels whose chroma exceeds `least`, also without the part that `tint` explains."""
+    tint_u, tint_v = tint[0], tint[1]
+    norm = max(tint_u * tint_u + tint_v * tint_v, np.float32(1e-12))
+    for i in range(len(grey)):
+        red, green, blue = channels[3 * i], channels[3 * i + 1], channels[3 * i + 2]
+        u = _CHROMA[0, 0] * red + _CHROMA[0, 1] * green + _CHROMA[0, 2] * blue
+        v = _CHROMA[1, 1] * green + _CHROMA[1, 2] * blue
+        level = max((u * tint_u + v * tint_v) / norm, np.float32(0))
+        level = min(level, np.float32(_TINT_RANGE) * grey[i])
+        rest_u, rest_v = u - level * tint_u, v - level * tint_v
+        chroma = min(u * u + v * v, rest_u * rest_u + rest_v * rest_v)
+        overlay[i] = (chroma > least * least) & (grey[i] == grey[i])
