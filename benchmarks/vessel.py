@@ -31,6 +31,14 @@ PHANTOMS = {
     "transverse": {"view": "transverse"},
     "transverse, colour flow": {"view": "transverse", "colour": True},
 }
+GREY_MAPS = {
+    "as recorded": lambda levels: levels,
+    "gamma 0.5": lambda levels: levels**0.5,
+    "gamma 2": lambda levels: levels**2,
+    "gamma 3": lambda levels: levels**3,
+    "gain 4, saturated": lambda levels: 4 * levels,
+    "darkest 15% cut off": lambda levels: levels - 0.15,
+}
 BRACHIAL_CLICKS = [
     (200, 70),
     (215, 120),
@@ -99,11 +107,11 @@ def dilation(_):
 
 def brachial(data):
     scan = us.read(data / "brachial.mov")
-    start = time.process_time()
     frames = scan.data[:]
-    reading, start = time.process_time() - start, time.process_time()
     ours = [us.analyse_vessel(frames, click).diameter for click in BRACHIAL_CLICKS]
-    each = (time.process_time() - start) / len(ours)
+    start = time.process_time()
+    us.analyse_vessel(us.read(scan.path).data, BRACHIAL_CLICKS[0])
+    speed = len(frames) * scan.frame_time / (time.process_time() - start)
     naive = [np.array([caliper(frame, click) for frame in frames]) for click in BRACHIAL_CLICKS]
 
     def row(name, curves):
@@ -114,7 +122,21 @@ def brachial(data):
 
     header = ["method", "mean diameter, px", "pulses", "lowest correlation"]
     table("Brachial artery", header, [row("analyse_vessel", ours), row("caliper", naive)])
-    print(f"\nCPU seconds: {reading:.1f} to read, {each:.1f} to analyse")
+    print(f"\nFrom the file: {speed:.0f}x faster than it plays")
+
+
+def grey_maps(data):
+    frames = us.read(data / "brachial.mov").data[:35]
+
+    def rows():
+        for name, mapping in GREY_MAPS.items():
+            levels = np.uint8(255 * mapping(np.arange(256) / 255).clip(0, 1) + 0.5)
+            mapped = np.ma.MaskedArray(levels[frames.data], frames.mask)
+            means = [np.nanmean(us.analyse_vessel(mapped, at).diameter) for at in BRACHIAL_CLICKS]
+            naive = [caliper(mapped[8], click) for click in BRACHIAL_CLICKS]
+            yield name, *(f"{np.min(each):.1f} to {np.max(each):.1f}" for each in (means, naive))
+
+    table("Brachial artery, first beat, px", ["grey map", "analyse_vessel", "caliper"], rows())
 
 
 def carotid(data):
@@ -147,7 +169,8 @@ def recognition(data):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (phantoms, dilation, brachial, carotid, recognition)}
+    every = phantoms, dilation, brachial, grey_maps, carotid, recognition
+    parts = {part.__name__: part for part in every}
     parser = parser_for(__doc__, sections=parts)
     parser.add_argument("data", type=Path, nargs="?")
     arguments = parser.parse_args()

@@ -258,3 +258,46 @@ def test_a_layer_as_grey_as_the_tissue_round_it_is_no_vessel(inside, is_vessel):
     image[:10] = 0
     diameter = us.analyse_vessel([image], (100, 150)).diameter[0]
     assert diameter == pytest.approx(40, abs=1) if is_vessel else np.isnan(diameter)
+
+
+GREY_MAPS = {
+    "gamma 0.4": lambda levels: levels**0.4,
+    "gamma 2": lambda levels: levels**2,
+    "gamma 3": lambda levels: levels**3,
+    "saturated": lambda levels: np.minimum(2.5 * levels, 1),
+    "s-curve": lambda levels: 1 / (1 + np.exp(4 - 10 * levels)),
+}
+
+
+def artery_under_a_vein():
+    """A 56-pixel lumen, whose soft, faint near wall has another dark band behind it."""
+    rows = np.arange(300.0)[:, None] - 0.1 * np.arange(400)
+    depths = 30, 44, 92, 104, 160, 168, 178
+    echo = np.array([0.25, 0.8, 0.01, 0.3, 0.01, 0.5, 0.9, 0.25])[np.digitize(rows, depths)]
+    grain = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=rows.shape), (1, 3))
+    return (ndimage.gaussian_filter(echo, 2.2) * (1 + 1.2 * grain)).clip(0, 1)
+
+
+@pytest.mark.parametrize("name", GREY_MAPS)
+def test_the_grey_map_neither_hides_a_faint_wall_nor_moves_a_soft_one(name):
+    levels = artery_under_a_vein()
+    plain, mapped = (np.uint8(255 * each + 0.5) for each in (levels, GREY_MAPS[name](levels)))
+    expected = us.analyse_vessel([plain], (152, 200)).diameter[0]
+    assert expected == pytest.approx(56, abs=1.5)
+    for click in ((140, 60), (152, 200), (180, 340)):
+        assert us.analyse_vessel([mapped], click).diameter[0] == pytest.approx(expected, rel=0.05)
+    assert us.segment(mapped, (152, 200)).mask[:, 200].sum() == pytest.approx(56, abs=3)
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_an_inverted_scan_gives_the_reason_and_not_the_size_of_its_colour_flow(view):
+    cine, frames = filmed(12, view=view, colour=True)
+    is_grey = frames[..., :1] == frames[..., 1:2]
+    vessel = us.analyse_vessel(np.where(is_grey, 255 - frames, frames), cine.centre())
+    assert vessel.lost.all() and "inverted" in vessel.summary["problem"]
+
+
+def test_a_click_between_the_lines_of_a_doppler_gate_measures_the_vessel():
+    cine, frames = filmed(4, size=(300, 400), lumen=60, tilt=0, drift=0)
+    frames[:, 90:210, [192, 193, 206, 207]] = 200
+    assert_close(us.analyse_vessel(frames, (150, 200)).diameter, cine.diameter, 0.5)

@@ -26,7 +26,7 @@ from napari_usseg.workflow.vessel.walls import diameter_of, lumen_contour
 _VIEWS = {0: None, 1: "transverse", 2: "longitudinal"}
 _NO_VESSEL = (
     "There is no vessel at ({:.0f}, {:.0f}): no dark lumen between two walls or within a ring. "
-    "Click in the lumen, or draw the walls."
+    "Click in the lumen, or draw the walls. A scan that shows blood white must be inverted first."
 )
 
 

@@ -3,47 +3,100 @@
 The scan sector is not used: a black lumen that crosses the whole scan looks like its edge.
 """
 
+from contextlib import suppress
+from dataclasses import dataclass
+
 import numpy as np
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import whole_image
 from napari_usseg.image.frame import Frame
-from napari_usseg.workflow.vessel.longitudinal import Band, find_band
-from napari_usseg.workflow.vessel.tracker import refined
-from napari_usseg.workflow.vessel.walls import lumen_contour
+from napari_usseg.workflow.vessel.grey_map import GreyMap
+from napari_usseg.workflow.vessel.interface import snap_to_interface
+from napari_usseg.workflow.vessel.longitudinal import Band, BandSize, find_band
+from napari_usseg.workflow.vessel.lookalikes import holds_wall
+from napari_usseg.workflow.vessel.walls import WallModel, lumen_contour
 
 # Set by hand, on the training stills of ventricles, lesions, heads and transverse carotids.
 _LEAST_COVER = 0.7
 _LEAST_LENGTHS = 6.0, 4.0, 2.0  # in diameters, by the number of ends that run off the scan
-_STATED = 0.6  # of those lengths, where the user has said that this is a vessel
-_MEASURED_REACH, _OUTLINED_REACH = 9.0, 30.0  # diameters to each side of the click
+# Set by hand, on a brachial artery under other grey maps.
+_TOO_DARK = 1.25  # times the standard gamma, beyond which a faint wall may have been missed
+_NARROWER = 0.8
+_CLEARLY_LONG = 1 / 3  # of the image's longer side
+
+
+@dataclass(frozen=True)
+class _Search:
+    """One way to look for a band."""
+
+    gamma: float
+    size: BandSize = "any"
+    strictness: float = 1.0  # of `_LEAST_LENGTHS`
+    reach: float = 9.0  # diameters to each side of the click
+
+
+_GAMMAS = 1.0, 0.5, 0.33, 2.0
+# The user has said that this is a vessel, so a shorter band will do.
+_MEASURING = (
+    *(_Search(gamma, size, strictness=0.6) for gamma in _GAMMAS for size in ("any", "wide")),
+    *(_Search(gamma, "narrow") for gamma in _GAMMAS),
+)
+_OUTLINING = tuple(_Search(gamma, reach=30.0) for gamma in _GAMMAS[:2])
 _TO_THE_EDGE = 0.25  # diameters from the last station to the scan's edge
 
 
 def longitudinal_walls(frame: Frame, point: Array) -> Array | None:
     """The isotropic walls of the vessel that runs through `point`, or None."""
-    walls = _walls(frame, find_band(frame, point, _MEASURED_REACH), _STATED, 0.0)
-    if walls is None:
-        walls = _walls(frame, find_band(frame, point, _MEASURED_REACH, narrow=True), 1.0, 0.0)
-    return walls
+    with suppress(InputError):  # the fitted walls meet, so this was no vessel
+        if band := _longest_band(frame, point, _MEASURING):
+            return snap_to_interface(frame, band.trimmed().walls())
+    return None
 
 
 def longitudinal_lumen(frame: Frame, point: Array) -> Array | None:
     """The contour, in pixels, of what is clearly a vessel along its axis at `point`, or None."""
     frame = Frame(frame.pixels, frame.scale, frame.valid, whole_image(frame.shape))
-    walls = _walls(frame, find_band(frame, point, _OUTLINED_REACH), 1.0, _TO_THE_EDGE)
-    if walls is None:
-        return None
-    return (lumen_contour(walls) / frame.aspect).clip(-0.5, np.array(frame.shape) - 0.5)
+    with suppress(InputError):
+        if band := _longest_band(frame, point, _OUTLINING):
+            contour = lumen_contour(snap_to_interface(frame, band.walls(_TO_THE_EDGE)))
+            return (contour / frame.aspect).clip(-0.5, np.array(frame.shape) - 0.5)
+    return None
 
 
-def _walls(frame: Frame, band: Band | None, strictness: float, beyond: float) -> Array | None:
-    if band is None or band.cover < _LEAST_COVER:
-        return None
-    if band.length < strictness * _LEAST_LENGTHS[sum(band.open_ends)]:
+def _longest_band(frame: Frame, point: Array, searches: tuple[_Search, ...]) -> Band | None:
+    """The first band that is clearly long, or else the longest that is long enough."""
+    longest, most = None, 0.0
+    for search in searches:
+        band = _band(frame, point, search)
+        if band and band.length * band.width > most:
+            longest, most = band, band.length * band.width
+            if most > _CLEARLY_LONG * (frame.aspect * frame.shape).max():
+                break
+    return longest
+
+
+def _band(frame: Frame, point: Array, search: _Search) -> Band | None:
+    """The long band at `point`. It is sought again, brighter, if it may hide a faint wall."""
+    band = find_band(frame, point, search.reach, search.gamma, search.size)
+    if band is None or not _is_long(band, search):
         return None
     try:
-        return refined(frame, band.walls(beyond))
-    except InputError:  # the fitted walls meet, so this was no vessel
+        model = WallModel.of(band.walls())
+    except InputError:  # the fitted walls meet
         return None
+    standard = GreyMap.standard(frame, model)
+    is_split = holds_wall(model, frame, standard.brightening)
+    if not is_split and search.gamma < _TOO_DARK * standard.gamma:
+        return band
+    gamma = min(standard.gamma, search.gamma / 2) if is_split else standard.gamma
+    other = find_band(frame, point, search.reach, gamma, search.size)
+    if other and _is_long(other, search):
+        return None if is_split and other.width > _NARROWER * band.width else other
+    return None if is_split else band
+
+
+def _is_long(band: Band, search: _Search) -> bool:
+    least = search.strictness * _LEAST_LENGTHS[sum(band.open_ends)]
+    return band.cover >= _LEAST_COVER and band.length >= least

@@ -17,7 +17,7 @@ from napari_usseg.workflow.vessel.finding import longitudinal_walls
 from napari_usseg.workflow.vessel.lookalikes import holds_tissue, is_burned_in
 from napari_usseg.workflow.vessel.profiles import Patch
 from napari_usseg.workflow.vessel.transverse import transverse_wall
-from napari_usseg.workflow.vessel.walls import WallModel, diameter_of
+from napari_usseg.workflow.vessel.walls import WallModel
 
 WallsLike: TypeAlias = Outline | Sequence[Outline | PointsLike]
 """Two curves along the vessel, or one closed outline across it."""
@@ -38,24 +38,37 @@ def found_keyframe(cine: Cine, point: Array) -> dict[int, WallKeyframe]:
     """The vessel at `point`, in the first frame that shows it without colour; empty for none."""
     indices = [cine.start + later for later in _TRIED if cine.start + later < cine.count]
     found: list[tuple[float, int, WallModel]] = []
-    finders = [longitudinal_walls, transverse_wall]
+    may_be_transverse = True
     for index in indices:
         frame = cine.read(index)
-        for find in finders:
-            if (walls := find(frame, point)) is not None:
-                if holds_tissue(model := WallModel.of(walls), frame):
-                    continue
-                found.append((max(_hidden_share(frame, model), _CLEAR), index, model))
-                finders = finders[: finders.index(find) + 1]
+        if (model := _vessel_at(frame, point, may_be_transverse)) is not None:
+            found.append((max(_hidden_share(frame, model), _CLEAR), index, model))
+            may_be_transverse = model.count == 1
+            if found[-1][0] == _CLEAR:
                 break
-        if found and found[-1][0] == _CLEAR:
-            break
     if not found:
         return {}
     # A colour box cuts a round piece out of a long lumen, so the long view wins.
-    _, index, model = min(found, key=lambda each: (-each[2].count, *each[:2]))
+    hidden, index, model = min(found, key=lambda each: (-each[2].count, *each[:2]))
+    if hidden > _CLEAR:  # colour counts as blood, unless another frame shows tissue under it
+        clearest = min(map(cine.read, indices), key=lambda frame: _hidden_share(frame, model))
+        if holds_tissue(model, clearest):
+            return {}
     frames = [cine.read(each) for each in indices[::3]]
     return {} if is_burned_in(model, frames) else {index: WallKeyframe(model)}
+
+
+def _vessel_at(frame: Frame, point: Array, may_be_transverse: bool) -> WallModel | None:
+    def checked(walls: Array | None) -> WallModel | None:
+        model = None if walls is None else WallModel.of(walls)
+        return None if model is None or holds_tissue(model, frame) else model
+
+    if (tube := checked(longitudinal_walls(frame, point))) or not may_be_transverse:
+        return tube
+    if (ring := checked(transverse_wall(frame, point))) is None:
+        return None
+    # A click near the end of a long lumen may find only a round piece of it.
+    return checked(longitudinal_walls(frame, ring.points.mean(axis=0) / frame.aspect)) or ring
 
 
 def given_keyframes(cine: Cine, keyframes: Mapping[int, WallsLike]) -> dict[int, WallKeyframe]:
@@ -90,7 +103,7 @@ def _outlines(walls: WallsLike) -> tuple[Outline, ...]:
 
 def _hidden_share(frame: Frame, model: WallModel) -> float:
     """The share of the lumen, away from the vessel's ends, that is no evidence."""
-    size = float(diameter_of(model.vertices(model.points)))
+    size = model.diameter
     patch = Patch.around(frame, model.points, 1)
     lumen = patch.profiles(model.points, model.normals, np.linspace(-size / 2, 0, 16), 1)
     by_wall = np.isnan(lumen).reshape(model.count, -1, lumen.shape[1])

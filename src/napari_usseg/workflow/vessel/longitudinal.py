@@ -1,6 +1,7 @@
 """Recognise a vessel seen along its axis: a long dark band of even width between two echoes."""
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.polynomial import Polynomial
@@ -9,8 +10,11 @@ from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
+from napari_usseg.workflow.vessel.grey_map import GreyMap
 from napari_usseg.workflow.vessel.profiles import Patch
 from napari_usseg.workflow.vessel.walls import DEGREE, axes_of
+
+BandSize: TypeAlias = Literal["any", "narrow", "wide"]
 
 # Set by hand, on phantoms, a brachial artery and the training stills of other organs.
 BRIGHTEST_LUMEN = 0.65  # above black, of the rise to the wall; a layer of muscle is brighter
@@ -18,18 +22,21 @@ _CELLS = 256  # along the image's longer side
 _DIRECTIONS = 24
 _ZOOM = 3  # of the closer look for a narrow band
 _HALF_LENGTHS = np.array([7.0, 14, 28, 56, 100])  # cells, of the strips that a band is sought in
+_STRIPS = {"any": slice(None), "narrow": slice(2), "wide": slice(2, None)}
 _BINS, _STRIP_SAMPLES = 24, 16  # to each side of the click, and along a strip
 _WALL = 0.15  # of the image's range of grey: the least rise from the lumen to a wall
 _LEAST_CONTRAST = 1.5  # that rise, in standard deviations of the lumen
 _FAINTEST = 0.35  # of the rise at the click, elsewhere along the wall
 _FIRST_ECHO = 0.35  # of the rise: where a wall begins, whichever of its layers is brightest
 _BLANK = 0.08  # of that rise: nothing is brighter in a scan's black surround
+_FEWEST_STATIONS = 4
 _MOST_MISSES = 3  # strides in a row
 # In diameters:
 _STRIDE = 1 / 3
 _SAMPLE = 1 / 32
 _PLAY = 0.125  # of a wall about its expected place
 _WIDTHS = 0.72, 1.35
+_EVEN = 0.12  # of an end's width about the median
 
 _ACROSS = np.arange(-26, 27) * _SAMPLE
 _ALONG = np.linspace(-0.5, 0.5, 12)[:, None] * _STRIDE
@@ -48,15 +55,27 @@ class Band:
     cover: float
 
     @property
+    def widths(self) -> Array:
+        """The distance between the walls at each station."""
+        return np.linalg.norm(self.stations[:, 1] - self.stations[:, 0], axis=1)
+
+    @property
     def width(self) -> float:
         """The median distance between the walls."""
-        return float(np.median(np.linalg.norm(np.diff(self.stations, axis=1), axis=2)))
+        return float(np.median(self.widths))
 
     @property
     def length(self) -> float:
         """The length in widths."""
         ends = self.stations[[0, -1]].mean(axis=1)
         return float(np.hypot(*(ends[1] - ends[0]))) / self.width + _STRIDE
+
+    def trimmed(self) -> "Band":
+        """Without ends of another width, where clutter in the lumen may have passed for a wall."""
+        even = np.flatnonzero(np.abs(self.widths / self.width - 1) < _EVEN)
+        if len(even) < _FEWEST_STATIONS:
+            return self
+        return Band(self.stations[even[0] : even[-1] + 1], (False, False), self.cover)
 
     def walls(self, beyond: float = 0.0) -> Array:
         """Both walls as smooth curves, which run `beyond` widths past each open end."""
@@ -79,11 +98,15 @@ def _robust_fit(points: Array, degree: int, width: float) -> Polynomial:
     return curve
 
 
-def find_band(frame: Frame, point: Array, reach: float, narrow: bool = False) -> Band | None:
+def find_band(
+    frame: Frame, point: Array, reach: float, gamma: float = 1.0, size: BandSize = "any"
+) -> Band | None:
     """The dark band at `point` (pixels), followed for at most `reach` widths each way.
 
-    With `narrow`, it looks closer, for a band that is too thin to show in the whole image.
+    The grey levels are raised to the power `gamma` first. A "narrow" band is too thin to show in
+    the whole image. A "wide" one is sought past thin lines in it, such as a Doppler gate.
     """
+    narrow = size == "narrow"
     cell = max((frame.aspect * frame.shape).max() / _CELLS / (_ZOOM if narrow else 1), 1)
     reached = point + np.outer((-1, 1), _CELLS * cell / frame.aspect) / (2 if narrow else 1)
     window = Window.around(
@@ -95,6 +118,7 @@ def find_band(frame: Frame, point: Array, reach: float, narrow: bool = False) ->
     if not len(known):
         return None
     black, white = known[len(known) // 50], known[-1 - len(known) // 50]
+    patch = GreyMap(black, white - black or 1.0, gamma).apply(patch)
     patch.grey[:] -= black
     hidden = np.isnan(patch.grey)  # mostly colour flow, so it counts as blood
     # Interlaced video may colour only some of the rows.
@@ -105,7 +129,7 @@ def find_band(frame: Frame, point: Array, reach: float, narrow: bool = False) ->
         patch.grey,
         patch.to_cells(click),
         float(_WALL * (white - black)),
-        _HALF_LENGTHS[: 2 if narrow else None],
+        _HALF_LENGTHS[_STRIPS[size]],
     )
     if contrast < _LEAST_CONTRAST:
         return None
@@ -115,7 +139,7 @@ def find_band(frame: Frame, point: Array, reach: float, narrow: bool = False) ->
         _march(patch, centre, way * along, cell * (high - low), rise, reach) for way in (-1, 1)
     )
     found = {-i: pair[::-1] for i, pair in back.items()} | ahead
-    if len(found) < 4 or min(found) > 1 or max(found) < -1:
+    if len(found) < _FEWEST_STATIONS or min(found) > 1 or max(found) < -1:
         return None
     stations = np.array([found[i] for i in sorted(found)])
     return Band(stations, (back_open, ahead_open), len(found) / (max(found) - min(found) + 1))

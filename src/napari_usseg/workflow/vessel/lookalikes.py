@@ -1,12 +1,13 @@
-"""Tell a vessel from what has its shape: a gap between lines of text, or a layer of muscle."""
+"""Tell a vessel from what has its shape: a gap in text, a layer of muscle, or two vessels."""
 
 import numpy as np
 
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
+from napari_usseg.workflow.vessel.grey_map import GreyMap
 from napari_usseg.workflow.vessel.profiles import Patch
-from napari_usseg.workflow.vessel.walls import WallModel, diameter_of
+from napari_usseg.workflow.vessel.walls import WallModel
 
 # Set by hand, on a brachial artery. Its walls change as much as the scan does, and its text a
 # tenth as much at most.
@@ -17,12 +18,16 @@ _STRETCHES, _TILES = 8, 12
 # a spread of 0.09; layers of muscle beside the artery reach 0.3.
 _GREY_LUMEN, _UNEVEN_LUMEN = 0.2, 0.16
 _LIKE_TISSUE = 0.6  # of the grey level beyond the walls
+_FAINTEST_WALL = 0.15  # of the fainter of the band's own walls; set by hand
 
 
 def holds_tissue(model: WallModel, frame: Frame) -> bool:
     """Whether the lumen is as grey as what lies round it, or a ring has bright echoes within."""
-    size = float(diameter_of(model.vertices(model.points)))
-    patch = Patch.around(frame, model.points, size)
+    size = model.diameter
+    # A dark grey map blackens muscle too.
+    patch = GreyMap.standard(frame, model).brightening.apply(
+        Patch.around(frame, model.points, size)
+    )
     lumen, wall, beyond = (
         np.ma.masked_invalid(patch.profiles(model.points, model.normals, size * offsets, 1))
         for offsets in np.linspace((-0.5, 0, 0.4), (-0.15, 0.25, 1), 12).T
@@ -36,11 +41,24 @@ def holds_tissue(model: WallModel, frame: Frame) -> bool:
     return bool(is_uneven or inside > max(_GREY_LUMEN * edge, _LIKE_TISSUE * outside))
 
 
+def holds_wall(model: WallModel, frame: Frame, grey_map: GreyMap) -> bool:
+    """Whether an echo runs along the lumen with blood on both sides, as between two vessels."""
+    patch = grey_map.apply(Patch.around(frame, model.points, model.diameter / 4))
+    near = slice(len(model.points) // 2)
+    offsets = model.diameter * np.linspace(-1.2, 0.2, 57)
+    rays = patch.profiles(model.points[near], model.normals[near], offsets, 1)
+    profile = np.ma.median(np.ma.masked_invalid(rays), axis=0).filled(np.nan)
+    lumen = profile[12:-12]
+    sides = np.fmax(np.fmin.accumulate(lumen), np.fmin.accumulate(lumen[::-1])[::-1])
+    rise = np.fmin(np.fmax.reduce(profile[:12]), np.fmax.reduce(profile[-12:])) - sides
+    return bool((lumen - sides > _FAINTEST_WALL * rise).any())
+
+
 def is_burned_in(model: WallModel, frames: list[Frame]) -> bool:
     """Whether much of the walls stays the same in `frames`, although the scan does not."""
     if len(frames) < 2:
         return False
-    offsets = np.linspace(0, max(float(diameter_of(model.vertices(model.points))) / 4, 5), 12)
+    offsets = np.linspace(0, max(model.diameter / 4, 5), 12)
     patches = [Patch.around(frame, model.points, offsets[-1] + 2) for frame in frames]
     walls = np.array([each.profiles(model.points, model.normals, offsets, 1) for each in patches])
     screens = np.array([_overview(frame) for frame in frames])

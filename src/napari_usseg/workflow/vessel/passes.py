@@ -8,10 +8,12 @@ from napari_usseg.base.steps import Step, Steps
 from napari_usseg.base.types import Array
 from napari_usseg.workflow.tracking.cine import Cine
 from napari_usseg.workflow.tracking.freezes import FrameChanges
-from napari_usseg.workflow.vessel.interface import deblurred_edge
+from napari_usseg.workflow.vessel.interface import interface_offsets
 from napari_usseg.workflow.vessel.keyframes import WallKeyframe
 from napari_usseg.workflow.vessel.tracker import WallTracker
 from napari_usseg.workflow.vessel.walls import lumen_contour
+
+_INTERFACE_FRAMES = 64  # spread over the cine
 
 
 def follow_walls(cine: Cine, keyframes: Mapping[int, WallKeyframe]) -> Steps[Array]:
@@ -25,12 +27,15 @@ def follow_walls(cine: Cine, keyframes: Mapping[int, WallKeyframe]) -> Steps[Arr
     changes = FrameChanges(cine.first, first.points / aspect)
     sums = np.zeros((cine.count, *first.vertices(first.points).shape), dtype=np.float32)
     weights = np.zeros(cine.count, dtype=np.float32)
+    is_found = keyframes[indices[0]].given is None
+    stride = cine.count // _INTERFACE_FRAMES + 1
     done, total = 0, cine.count + indices[-1] - indices[0] - len(indices) + 1
     for before, index, after in zip(
         [-1, *indices], indices, [*indices[1:], cine.count], strict=False
     ):
         model, frame = keyframes[index].model, cine.read(index)
         tracker = WallTracker(frame, model)
+        gradients = [tracker.wall_gradients(frame, tracker.rest)]
         sums[index], weights[index] = model.vertices(model.points), 1
         for end, way in ((before, -1), (after, 1)):
             tracker.rewind()
@@ -44,13 +49,15 @@ def follow_walls(cine: Cine, keyframes: Mapping[int, WallKeyframe]) -> Steps[Arr
                     sums[other] += weight * walls
                     weights[other] += weight
                     contour = lumen_contour(walls) / aspect
+                    if is_found and other % stride == 0:
+                        gradients.append(tracker.wall_gradients(picture, pose))
                 done += 1
                 yield Step("Following the walls", done / total, contour, other)
     lost = (weights == 0) | changes.frozen(cine.count)
     lost[[index for index, key in keyframes.items() if key.given]] = False
     sums /= np.where(lost, np.nan, weights)[:, None, None, None]
-    if keyframes[index].given is None:
-        # One frame's speckle shifts the interface, which the mean of all frames shows better.
-        interface = model.moved(tracker.rest) + tracker.to_interface(deblurred_edge)
-        sums += model.vertices(interface - model.points)
+    if is_found:
+        # One frame's speckle shifts the interface, which the mean of many frames shows better.
+        outward = model.outward(interface_offsets(gradients, tracker.step))
+        sums += model.vertices(model.moved(tracker.rest) + outward - model.points)
     return sums

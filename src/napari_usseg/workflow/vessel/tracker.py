@@ -3,7 +3,6 @@
 Every frame is compared with the keyframe and never with the frame before, so errors do not add up.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,9 +12,9 @@ import scipy
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import path_length
 from napari_usseg.image.frame import Frame
-from napari_usseg.workflow.vessel.interface import first_edge
+from napari_usseg.workflow.vessel.grey_map import GreyMap
 from napari_usseg.workflow.vessel.profiles import Patch, correlate
-from napari_usseg.workflow.vessel.walls import RAYS, SECTIONS, WallModel, diameter_of
+from napari_usseg.workflow.vessel.walls import RAYS, SECTIONS, WallModel
 
 # Set by hand, on phantoms, a brachial artery and transverse carotids. In diameters:
 _STEP = 1 / 120  # between the samples of a profile, but half a pixel at least
@@ -41,27 +40,26 @@ _BLOOMING = 0.4  # pixels by which colour may move a wall
 
 
 class _Fit(NamedTuple):
-    """A pose, the correlation of the wall that matches worst, and each section's `gradients`.
-
-    Those are centred on the wall, and NaN in a section that is not clear of colour.
-    """
+    """A pose, the correlation of the wall that matches worst, and the sections clear of colour."""
 
     pose: Array
     match: float
-    gradients: Array
+    is_clear: Array
 
 
 class WallTracker:
     """Finds the walls of one keyframe in other frames.
 
     With `pooled`, all sections of a wall share one template, so that a fit to the keyframe itself
-    moves a rough wall onto the echo's course.
+    moves a rough wall onto the echo's course. All frames are read at the keyframe's standard
+    contrast.
     """
 
     def __init__(self, frame: Frame, model: WallModel, pooled: bool = False) -> None:
-        self.model = model
-        self._size = float(diameter_of(model.vertices(model.points)))
-        self._step = max(_STEP * self._size, 0.5)
+        self.model, self._grey_map = model, GreyMap.standard(frame, model)
+        self._size = model.diameter
+        self.step = max(_STEP * self._size, 0.5)
+        """Pixels from one sample of a gradient to the next."""
         self._half, self._reach = (self._samples(part) for part in (_TEMPLATE, _REACH))
         self._taper = np.hanning(2 * self._half + 3)[1:-1]
         across = (model.modes * model.normals).sum(axis=2)
@@ -73,7 +71,7 @@ class WallTracker:
         known = lumen[np.isfinite(lumen)]
         darkest = np.nan_to_num(np.fmin.reduce(patch.grey, axis=None))
         self._blood = float(np.median(known) if len(known) else darkest)
-        filled = self._filled(patch)
+        filled = self._grey_map.apply(self._filled(patch))
         clear, gradients = (
             self._gradients(each, self._pose, 0).reshape(model.count, -1, len(self._taper))
             for each in (patch, filled)
@@ -84,12 +82,9 @@ class WallTracker:
         strength = np.sqrt(self._templates**2 @ self._taper).reshape(model.count, -1)
         usual = np.quantile(strength, 0.75, axis=1, keepdims=True)
         self._weights = np.minimum(strength / np.where(usual > 0, usual, 1), 1).ravel() ** 2
-        self._sums, self._counts = np.zeros((2, model.count, len(self._taper)))
         self._misses = 0
         for _ in range(2):
-            fit = self._fit(filled, patch, self._pose)
-            self._pose = fit.pose
-        self._note(fit.gradients)
+            self._pose = self._fit(filled, patch, self._pose).pose
         self.rest = self._pose
         """The pose on the keyframe."""
 
@@ -101,32 +96,32 @@ class WallTracker:
         """The pose in the next frame, or None where the walls are not seen."""
         for start in (self._pose, self._restart()):
             patch = self._patch(frame, start)
-            filled = self._filled(patch)
+            filled = self._grey_map.apply(self._filled(patch))
             fit = self._fit(filled, patch, self._search(filled, start))
             is_sized = _SIZES[0] < 1 + 2 * fit.pose[2] / self._size < _SIZES[1]
             if is_sized and fit.match >= _LEAST_MATCH and self._is_echo(patch, fit):
                 self._pose, self._misses = fit.pose, 0
-                self._note(fit.gradients)
                 return fit.pose
         self._misses += 1
         return None
 
-    def to_interface(self, locate: Callable[[Array], float] = first_edge) -> Array:
-        """The displacement of each point onto the lumen-intima interface.
+    def wall_gradients(self, frame: Frame, pose: Array) -> Array:
+        """The gradient across each section, as displayed and at standard contrast.
 
-        `locate` finds it in each wall's mean gradient over all frames so far.
+        The shape is (2, walls, sections, samples). A section under colour flow is NaN.
         """
-        means = self._sums / np.maximum(self._counts, 1)
-        offsets = np.array([locate(mean) for mean in means]) * self._step
-        return (
-            np.repeat(offsets, len(self.model.points) // len(means))[:, None] * self.model.normals
-        )
+        patch = self._patch(frame, pose)
+        seen = correlate(self._gradients(patch, pose, 0), self._templates, self._taper)[1]
+        filled = self._filled(patch)
+        both = [self._gradients(each, pose, 0) for each in (filled, self._grey_map.apply(filled))]
+        gradients = np.where(seen < _CLEAR, np.nan, both)
+        return gradients.reshape(2, self.model.count, -1, len(self._taper))
 
     def _samples(self, diameters: float) -> int:
-        return max(round(diameters * self._size / self._step), _FEWEST)
+        return max(round(diameters * self._size / self.step), _FEWEST)
 
     def _patch(self, frame: Frame, pose: Array) -> Patch:
-        margin = (self._half + self._reach + 2) * self._step
+        margin = (self._half + self._reach + 2) * self.step
         return Patch.around(frame, self.model.moved(pose), margin)
 
     def _filled(self, patch: Patch) -> Patch:
@@ -140,14 +135,15 @@ class WallTracker:
 
     def _is_echo(self, patch: Patch, fit: _Fit) -> bool:
         """Whether a fit follows the walls, and not the edge of colour that spills over them."""
-        if np.isfinite(fit.gradients).any():
+        if fit.is_clear.any():
             return True
+        patch = self._grey_map.apply(patch)
         bare = self._fit(patch, patch, self._search(patch, fit.pose))
         return bare.match >= _LEAST_MATCH and abs(fit.pose[2] - bare.pose[2]) <= _BLOOMING
 
     def _gradients(self, patch: Patch, pose: Array, reach: int) -> Array:
         last = self._half + reach + 1
-        offsets = np.arange(-last, last + 1) * self._step
+        offsets = np.arange(-last, last + 1) * self.step
         return patch.profiles(self.model.moved(pose), self.model.normals, offsets, RAYS, lag=2)
 
     def _search_grid(self) -> tuple[Array, Array, Array]:
@@ -159,7 +155,7 @@ class WallTracker:
         within = np.abs(shifts).max(axis=1) <= self._reach
         lookup = shifts[within] + self._reach + np.arange(SECTIONS) * (2 * self._reach + 1)
         costs = _MOVE_COST * np.linalg.norm(moves[within], axis=1) / self._reach
-        return moves[within] * self._step, lookup, costs
+        return moves[within] * self.step, lookup, costs
 
     def _search(self, patch: Patch, pose: Array) -> Array:
         """The pose after the rigid move and widening that match best."""
@@ -191,7 +187,7 @@ class WallTracker:
         ridge = np.diag(stiffness + _DAMPING * trusted.sum() + 1e-12)
         for _ in range(3):
             weighted = self._design.T * weights
-            target = weighted @ shifts - stiffness * pose / self._step
+            target = weighted @ shifts - stiffness * pose / self.step
             change = np.linalg.solve(weighted @ self._design + ridge, target)
             fitted = self._design @ change
             weights = trusted / (1 + ((shifts - fitted) / _OUTLIER) ** 2)
@@ -201,16 +197,7 @@ class WallTracker:
             axis=2
         )
         match = (matched / np.maximum(visible, 1e-12)).min()
-        at = fitted.astype(int)[:, None] + np.arange(len(self._taper))
-        lower, upper = gradients[sections[:, None], at], gradients[sections[:, None], at + 1]
-        aligned = lower + (fitted % 1)[:, None] * (upper - lower)
-        aligned[seen < _CLEAR] = np.nan
-        return _Fit(pose + change * self._step, float(match), aligned)
-
-    def _note(self, gradients: Array) -> None:
-        by_wall = gradients.reshape(self.model.count, -1, len(self._taper))
-        self._sums += np.nansum(by_wall, axis=1)
-        self._counts += np.isfinite(by_wall).sum(axis=1)
+        return _Fit(pose + change * self.step, float(match), seen >= _CLEAR)
 
     def _restart(self) -> Array:
         """Another pose to search from, which differs from one lost frame to the next."""
@@ -229,11 +216,3 @@ def _pool(gradients: Array, is_clear: Array, sections: float) -> Array:
         for each in (np.nan_to_num(gradients) * weights, weights)
     )
     return sums / np.maximum(shares, 1e-6)
-
-
-def refined(frame: Frame, walls: Array) -> Array:
-    """Rough walls, moved onto the lumen-intima interfaces."""
-    for _ in range(3):
-        tracker = WallTracker(frame, WallModel.of(walls), pooled=True)
-        walls = tracker.model.vertices(tracker.model.moved(tracker.rest) + tracker.to_interface())
-    return walls

@@ -9,9 +9,9 @@ from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
 from napari_usseg.image.grey_scale import GreyScale
 from napari_usseg.workflow.segmentation import segment
+from napari_usseg.workflow.vessel.interface import snap_to_interface
 from napari_usseg.workflow.vessel.longitudinal import BRIGHTEST_LUMEN
 from napari_usseg.workflow.vessel.profiles import Patch
-from napari_usseg.workflow.vessel.tracker import refined
 
 # Set by hand, on phantoms and the training stills of transverse carotids.
 _HARMONICS = 3  # of the ring's radius
@@ -30,7 +30,7 @@ def transverse_wall(frame: Frame, point: Array) -> Array | None:
     filled = np.nan_to_num(grey - scale.black)
     try:
         outline = segment(filled, point, spacing=frame.scale).contour * frame.aspect
-        ring = refined(frame, _smoothed(outline)[None])
+        ring = snap_to_interface(frame, _smoothed(outline)[None])
     except InputError:
         return None
     short, long = np.linalg.eigvalsh(contours.second_moments(ring[0]))

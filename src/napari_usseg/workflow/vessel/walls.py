@@ -5,6 +5,7 @@ near wall first, or (1, n, 2) vertices of a ring across it.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -48,13 +49,22 @@ class WallModel:
     def of(cls, walls: Array | list[Array]) -> "WallModel":
         """From one closed path, or from two open ones over the stretch that they share."""
         model = _ring(walls[0]) if len(walls) == 1 else _tube(walls[0], walls[1])
-        if not diameter_of(model.vertices(model.points)) >= _NARROWEST:
+        if not model.diameter >= _NARROWEST:
             raise InputError(f"The walls must lie at least {_NARROWEST:g} pixels apart.")
         return model
+
+    @cached_property
+    def diameter(self) -> float:
+        """The diameter before any motion."""
+        return float(diameter_of(self.vertices(self.points)))
 
     def moved(self, pose: Array) -> Array:
         """The points, displaced by `pose` times the modes."""
         return self.points + (pose @ self.modes.reshape(len(pose), -1)).reshape(-1, 2)
+
+    def outward(self, distances: Array) -> Array:
+        """The displacement of the points that moves each wall outward by its distance."""
+        return np.repeat(distances, len(self.points) // self.count)[:, None] * self.normals
 
     def vertices(self, points: Array) -> Array:
         """The walls through one point for each ray."""
