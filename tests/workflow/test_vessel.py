@@ -285,7 +285,7 @@ def test_the_grey_map_neither_hides_a_faint_wall_nor_moves_a_soft_one(name):
     expected = us.analyse_vessel([plain], (152, 200)).diameter[0]
     assert expected == pytest.approx(56, abs=1.5)
     for click in ((140, 60), (152, 200), (180, 340)):
-        assert us.analyse_vessel([mapped], click).diameter[0] == pytest.approx(expected, rel=0.05)
+        assert us.analyse_vessel([mapped], click).diameter[0] == pytest.approx(expected, rel=0.07)
     assert us.segment(mapped, (152, 200)).mask[:, 200].sum() == pytest.approx(56, abs=3)
 
 

@@ -90,10 +90,12 @@ def _band(frame: Frame, point: Array, search: _Search) -> Band | None:
     is_split = holds_wall(model, frame, standard.brightening)
     if not is_split and search.gamma < _TOO_DARK * standard.gamma:
         return band
-    gamma = min(standard.gamma, search.gamma / 2) if is_split else standard.gamma
-    other = find_band(frame, point, search.reach, gamma, search.size)
-    if other and _is_long(other, search):
-        return None if is_split and other.width > _NARROWER * band.width else other
+    gamma, widest = standard.gamma, np.inf
+    if is_split:
+        gamma, widest = min(gamma, search.gamma / 2), _NARROWER * band.width
+    other = find_band(frame, point, search.reach, gamma, search.size, widest)
+    if other and _is_long(other, search) and other.width < widest:
+        return other
     return None if is_split else band
 
 

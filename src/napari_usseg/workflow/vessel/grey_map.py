@@ -10,9 +10,9 @@ from napari_usseg.workflow.vessel.profiles import Patch
 from napari_usseg.workflow.vessel.walls import WallModel
 
 _BRIGHT = 0.98  # the quantile that stands for a wall's brightest echoes
-# The tissue's median as a share of those echoes, by the number of walls. Measured as displayed,
-# round the training carotids (a ring) and round a brachial artery and the phantoms (two walls).
-_STANDARD_MEDIAN = {1: 0.2, 2: 0.28}
+# The range of the tissue's median as a share of those echoes, by the number of walls. Measured as
+# displayed, round the phantoms, the training carotids (a ring) and a brachial artery (two walls).
+_STANDARD_MEDIANS = {1: (0.1, 0.28), 2: (0.28, 0.28)}
 # Set by hand.
 _GAMMAS = 0.25, 4.0
 _SURROUNDINGS = np.linspace(0, 0.6, 24)  # diameters
@@ -28,7 +28,7 @@ class GreyMap:
 
     @classmethod
     def standard(cls, frame: Frame, model: WallModel) -> "GreyMap":
-        """The map that gives the tissue round these walls the standard median."""
+        """The map that gives the tissue round these walls a standard median."""
         patch = Patch.around(frame, model.points, model.diameter * _SURROUNDINGS[-1] + 1)
         tissue = patch.profiles(model.points, model.normals, model.diameter * _SURROUNDINGS, 1)
         if not len(tissue := tissue[np.isfinite(tissue)]):
@@ -37,9 +37,8 @@ class GreyMap:
         median, bright = np.quantile(tissue, (0.5, _BRIGHT)) - black
         if bright <= 0:
             return cls()
-        gamma = np.log(_STANDARD_MEDIAN[model.count]) / np.log(
-            np.clip(median / bright, 1e-3, 0.999)
-        )
+        share = np.clip(median / bright, 1e-3, 0.999)
+        gamma = np.log(np.clip(share, *_STANDARD_MEDIANS[model.count])) / np.log(share)
         return cls(black, float(bright), float(np.clip(gamma, *_GAMMAS)))
 
     @property
@@ -52,6 +51,9 @@ class GreyMap:
         if self.gamma == 1:
             return patch
         # The step from black to the next level must not become an edge.
-        shares = np.maximum((patch.grey - self.black) / self.span, FAINTEST) ** self.gamma
+        grey = (patch.grey - self.black) / self.span
+        np.power(np.maximum(grey, FAINTEST, out=grey), self.gamma, out=grey)
         floor = FAINTEST**self.gamma
-        return replace(patch, grey=self.black + (shares - floor) * (self.span / (1 - floor)))
+        grey *= (scale := self.span / (1 - floor))
+        grey += self.black - floor * scale
+        return replace(patch, grey=grey)

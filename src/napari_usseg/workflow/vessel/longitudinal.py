@@ -99,12 +99,18 @@ def _robust_fit(points: Array, degree: int, width: float) -> Polynomial:
 
 
 def find_band(
-    frame: Frame, point: Array, reach: float, gamma: float = 1.0, size: BandSize = "any"
+    frame: Frame,
+    point: Array,
+    reach: float,
+    gamma: float = 1.0,
+    size: BandSize = "any",
+    widest: float = np.inf,
 ) -> Band | None:
     """The dark band at `point` (pixels), followed for at most `reach` widths each way.
 
     The grey levels are raised to the power `gamma` first. A "narrow" band is too thin to show in
-    the whole image. A "wide" one is sought past thin lines in it, such as a Doppler gate.
+    the whole image. A "wide" one is sought past thin lines in it, such as a Doppler gate. Bands of
+    over `widest` isotropic pixels are passed over.
     """
     narrow = size == "narrow"
     cell = max((frame.aspect * frame.shape).max() / _CELLS / (_ZOOM if narrow else 1), 1)
@@ -130,6 +136,7 @@ def find_band(
         patch.to_cells(click),
         float(_WALL * (white - black)),
         _HALF_LENGTHS[_STRIPS[size]],
+        float(widest / cell),
     )
     if contrast < _LEAST_CONTRAST:
         return None
@@ -215,7 +222,9 @@ def _highest(values: Array) -> float:
 
 
 @kernel
-def _best_strip(grey: Array, click: Array, least: float, half_lengths: Array) -> tuple[float, ...]:
+def _best_strip(
+    grey: Array, click: Array, least: float, half_lengths: Array, widest: float
+) -> tuple[float, ...]:
     """Of strips through the click, the one that shows a dark band best.
 
     Returns the band's contrast, its angle, the offsets of its edges in cells, and the rise to its
@@ -230,7 +239,7 @@ def _best_strip(grey: Array, click: Array, least: float, half_lengths: Array) ->
             _strip(grey, click, angle, half_length, size, means, squares)
             low, low_rise = _first_wall(means, -1, least)
             high, high_rise = _first_wall(means, 1, least)
-            if not 0.35 * _BINS <= high - low <= _BINS:
+            if not 0.35 * _BINS <= high - low <= min(_BINS, widest / size):
                 continue
             inside = slice(_BINS + int(low) + 1, _BINS + int(high))
             lumen = _mean(means[inside])

@@ -36,6 +36,14 @@ class Patch:
         window = Window(low, step, (rows, cols))
         return cls(frame.pick(window), window, frame.aspect)
 
+    def filled(self, blood: float) -> "Patch":
+        """With the level `blood` in place of colour flow; this patch itself if it has none."""
+        if not np.isnan(self.grey).any():
+            return self
+        grey = self.grey.copy()
+        _fill(self.grey, blood, grey)
+        return Patch(grey, self.window, self.aspect)
+
     def to_cells(self, points: Array) -> Array:
         """Isotropic positions as window positions."""
         return self.window.to_cells(points / self.aspect)
@@ -50,6 +58,21 @@ class Patch:
         """
         steps = directions / (self.aspect * self.window.step)
         return _profiles(self.grey, self.to_cells(points), steps, offsets, rays, lag)
+
+
+@kernel
+def _fill(grey: Array, blood: float, filled: Array) -> None:
+    """Give each NaN the mean of its 3 x 3 cells, as colour hides the blurred foot of an echo."""
+    rows, cols = grey.shape
+    for row in range(rows):
+        for col in range(cols):
+            if np.isnan(grey[row, col]):
+                total = 0.0
+                for r in range(row - 1, row + 2):
+                    for c in range(col - 1, col + 2):
+                        level = grey[min(max(r, 0), rows - 1), min(max(c, 0), cols - 1)]
+                        total += blood if np.isnan(level) else level
+                filled[row, col] = total / 9
 
 
 @kernel

@@ -3,7 +3,6 @@
 Every frame is compared with the keyframe and never with the frame before, so errors do not add up.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -71,7 +70,7 @@ class WallTracker:
         known = lumen[np.isfinite(lumen)]
         darkest = np.nan_to_num(np.fmin.reduce(patch.grey, axis=None))
         self._blood = float(np.median(known) if len(known) else darkest)
-        filled = self._grey_map.apply(self._filled(patch))
+        filled = self._grey_map.apply(patch.filled(self._blood))
         clear, gradients = (
             self._gradients(each, self._pose, 0).reshape(model.count, -1, len(self._taper))
             for each in (patch, filled)
@@ -96,7 +95,7 @@ class WallTracker:
         """The pose in the next frame, or None where the walls are not seen."""
         for start in (self._pose, self._restart()):
             patch = self._patch(frame, start)
-            filled = self._grey_map.apply(self._filled(patch))
+            filled = self._grey_map.apply(patch.filled(self._blood))
             fit = self._fit(filled, patch, self._search(filled, start))
             is_sized = _SIZES[0] < 1 + 2 * fit.pose[2] / self._size < _SIZES[1]
             if is_sized and fit.match >= _LEAST_MATCH and self._is_echo(patch, fit):
@@ -112,7 +111,7 @@ class WallTracker:
         """
         patch = self._patch(frame, pose)
         seen = correlate(self._gradients(patch, pose, 0), self._templates, self._taper)[1]
-        filled = self._filled(patch)
+        filled = patch.filled(self._blood)
         both = [self._gradients(each, pose, 0) for each in (filled, self._grey_map.apply(filled))]
         gradients = np.where(seen < _CLEAR, np.nan, both)
         return gradients.reshape(2, self.model.count, -1, len(self._taper))
@@ -123,15 +122,6 @@ class WallTracker:
     def _patch(self, frame: Frame, pose: Array) -> Patch:
         margin = (self._half + self._reach + 2) * self.step
         return Patch.around(frame, self.model.moved(pose), margin)
-
-    def _filled(self, patch: Patch) -> Patch:
-        """With blood in place of colour flow."""
-        hidden = np.isnan(patch.grey)
-        if not hidden.any():
-            return patch
-        grey = np.where(hidden, np.float32(self._blood), patch.grey)
-        # Colour that meets a wall also hides the blurred foot of its echo.
-        return replace(patch, grey=np.where(hidden, scipy.ndimage.uniform_filter(grey, 3), grey))
 
     def _is_echo(self, patch: Patch, fit: _Fit) -> bool:
         """Whether a fit follows the walls, and not the edge of colour that spills over them."""
