@@ -25,18 +25,30 @@ _START_GAP, _MOST_RINGS = 0.45, 3  # object sizes between the rings of starts wi
 _MIRROR_PENALTY = (
     4.0  # in log likelihood: displays are usually the way round that they were trained
 )
+
+# The bundled heart model, by its fingerprint, reaches most hearts from the expected outline alone.
+# The limits were set on CAMUS training frames in other scanners' styles: within them, no result
+# differed from that of the search from all starts. Other priors were not measured.
+SHORT_SEARCH_PRIORS = frozenset({"5c72caf564229ad1"})
+_SHORT_SEARCH_MOVES = 2
+_LEAST_FOUND, _MOST_LOSS = 4.2, 0.045
+
 _INDICES = np.arange(ol.POINTS)
 _ERROR_CORRELATION = np.exp(-apart(_INDICES, _INDICES, ol.POINTS) / 4)
 
 
 @dataclass(frozen=True)
 class Locator:
-    """Finds a prior's structures from a prompt for the one that `regressor` describes."""
+    """Finds a prior's structures from a prompt for the one that `regressor` describes.
+
+    With `short_search`, the expected outline is tried first, and the other starts only if it fails.
+    """
 
     appearance: Appearance
     structures: Structures
     regressor: PromptRegressor
     label_count: int
+    short_search: bool = False
 
     def locate(self, frame: Frame, prompts: list[OrientedPrompt]) -> tuple[OrientedPrompt, Fit]:
         """The best fit, and the way up in which it was found."""
@@ -45,7 +57,8 @@ class Locator:
         prompt, start = prompts[best], rough[best].outlines
         pyramids = ImagePyramids.around(frame, prompt.field, start, REACH)
         # Several borders settle one another, and a search without a prompt has had a move more.
-        moves = _POLISH_MOVES - (len(start) > 1 and prompt.kind == "none")
+        settled = len(start) > 1 and prompt.kind == "none"
+        moves = _POLISH_MOVES - (settled or (self.short_search and _is_clear(rough[best])))
         (fit,) = self.appearance.polish(pyramids, start[None], prompt, moves)
         if prompt.kind in ("box", "landmarks"):
             fit = self._weighed_against_shape(fit, prompt)
@@ -58,9 +71,20 @@ class Locator:
 
     def search(self, frame: Frame, prompt: OrientedPrompt) -> Fit:
         """A rough fit, from starts that cover what the prompt leaves open."""
+        if self.short_search and _is_clear(fit := self._from_expected(frame, prompt)):
+            return fit
         starts = self._starts(prompt)
         pyramids = ImagePyramids.around(frame, prompt.field, starts, REACH, _SEARCH_DETAIL)
         return self.appearance.search(pyramids, starts, prompt)
+
+    def _from_expected(self, frame: Frame, prompt: OrientedPrompt) -> Fit:
+        """A rough fit from the outline that the prompt implies."""
+        sets = self.structures.around(prompt.border, self.regressor.predict(prompt))[None]
+        pyramids = ImagePyramids.around(frame, prompt.field, sets, REACH, _SEARCH_DETAIL)
+        for _ in range(_SHORT_SEARCH_MOVES):
+            sets = self.appearance.first_network.move(pyramids, sets, prompt)[0].sets[0]
+        both_ways = np.repeat(sets, 2, axis=0)  # the second is seen in a mirror
+        return Fit.pooled(self.appearance.move(pyramids, both_ways, prompt)[0], slice(None))
 
     def _starts(self, prompt: OrientedPrompt) -> Array:
         """Outline sets to search from. Every second one is a mirror image."""
@@ -107,6 +131,10 @@ class Locator:
         shift = min(candidates, key=lambda pair: pair[0])[1] * ol.size_of(outline)
         weighed = outline + shift * ol.normals_of(outline)
         return replace(fit, outlines=ol.with_edited_border(fit.outlines, prompt.border, weighed))
+
+
+def _is_clear(fit: Fit) -> bool:
+    return fit.found > _LEAST_FOUND and fit.expected_loss(0) < _MOST_LOSS
 
 
 def mirrored_expectation(regressor: PromptRegressor, prompt: OrientedPrompt) -> Array:

@@ -25,7 +25,7 @@ from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.archive import fingerprint_of, write_arrays
 from napari_usseg.prior.encoding import Learned
 from napari_usseg.prior.field import Field, probe_turn, quarter_turn
-from napari_usseg.prior.locating import Locator, mirrored_expectation
+from napari_usseg.prior.locating import SHORT_SEARCH_PRIORS, Locator, mirrored_expectation
 from napari_usseg.prior.network.appearance import Fit
 from napari_usseg.prior.network.pyramids import ImagePyramids
 from napari_usseg.prior.network.sampling import REACH
@@ -246,7 +246,10 @@ class Prior:
         learned = self.learned
         if learned.appearance is None:
             raise InputError("This prior was trained without images, so it cannot find anything.")
-        return Locator(learned.appearance, learned.structures, self.regressor, self.label_count)
+        short = self.chosen == 0 and bool(learned.views) and self.fingerprint in SHORT_SEARCH_PRIORS
+        return Locator(
+            learned.appearance, learned.structures, self.regressor, self.label_count, short
+        )
 
     def orient(self, frame: Frame, prompt: Prompt) -> list[OrientedPrompt]:
         """The prompt for each way up that the display may be, likeliest first."""
