@@ -262,3 +262,12 @@ def test_a_tracking_result_brings_its_lost_frames():
     assert first["ef_pct"] == pytest.approx(100 * (1 - (50 / 120) ** 3), rel=0.001)
     assert (second["ef_pct"], second["fac_pct"], second["strain_pct"]) == (None, None, None)
     assert "lost on frame 41" in second["problem"]
+
+
+@pytest.mark.parametrize("turn", range(3, 13))
+def test_a_reversal_is_end_systole_only_where_the_heart_came_to_rest(turn):
+    sizes = np.r_[smooth(0, turn + 1), smooth(0, turn)[::-1]]
+    found = fractions(sizes, breaks={turn: "reversal"})
+    assert found == pytest.approx([58.3] * len(found), abs=4.5)
+    assert found or turn < 12
+    assert usable(sizes, breaks={turn: "reversal"}, phases=[(0, turn)]) == [(0, turn)]

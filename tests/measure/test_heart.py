@@ -164,3 +164,27 @@ def test_views_that_do_not_belong_together_are_refused(options, cause):
     )
     assert row["ef_pct"] is None
     assert cause in row["problem"]
+
+
+@pytest.mark.parametrize(
+    ("scales", "kept"),
+    [
+        ((0.8, 0.82, 0.78), [True, True, True]),
+        ((0.7, 0.9, 0.72), [True, False, True]),
+        ((0.7, 0.9), [False, False]),
+    ],
+)
+def test_an_atrial_volume_counts_only_where_most_beats_agree(scales, kept):
+    phases = [(0, es) for es in range(1, len(scales) + 1)]
+    heart = domes(80, 25, (1, *scales), phases=phases)
+    assert [row["atrial_volume_ml"] is not None for row in heart.beats] == kept
+    assert [row["atrial_problem"] is None for row in heart.beats] == kept
+    both = biplane_summary(heart, domes(76, 20))
+    assert heart.summary["beats_used"] == len(scales) and both["ef_pct"] > 0
+    if any(kept):
+        expected = np.mean(np.array(scales)[kept] ** 3) * millilitres(40, 25, 25)
+        assert heart.summary["atrial_volume_ml"] == pytest.approx(expected, rel=0.003)
+    else:
+        for row in (heart.summary, both):
+            assert row["atrial_volume_ml"] is None and "beat to beat" in row["atrial_problem"]
+        assert heart.without([1]).summary["atrial_volume_ml"] > 0

@@ -1,3 +1,5 @@
+import json
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -7,11 +9,18 @@ from scipy import ndimage
 
 import napari_usseg as us
 from napari_usseg.geometry.contours import centroid
+from napari_usseg.geometry.masks import rasterise
+from napari_usseg.geometry.prompt import Prompt
+from napari_usseg.image.frame import Frame
 from napari_usseg.measure.heart import measure_heart
 from napari_usseg.measure.heart_outlines import HeartOutlines
+from napari_usseg.measure.tables import beat_rows, frame_rows
 from napari_usseg.prior.bundled import FOLDER
 from napari_usseg.speckle import phantoms
+from napari_usseg.workflow.heart.api import heart_steps
+from napari_usseg.workflow.heart.fitting import distances
 from napari_usseg.workflow.heart.smoothing import solve_chain
+from napari_usseg.workflow.heart.stored import decode_evidence, encode_evidence
 
 
 @pytest.fixture(scope="module")
@@ -179,7 +188,9 @@ def test_another_chamber_given_as_the_cavity_gives_no_ejection_fraction(known, h
     assert summary["ef_pct"] is None and "different chambers" in summary["problem"]
 
 
-@pytest.mark.parametrize("part", [np.s_[20:25], np.s_[18:26], np.s_[32:37]])
+@pytest.mark.parametrize(
+    "part", [np.s_[20:25], np.s_[18:26], np.s_[32:37], np.s_[26:40], np.s_[44:53]]
+)
 def test_part_of_a_beat_played_again_and_again_gives_no_ejection_fraction(part):
     summary = us.analyse_heart(real()[1][part] * 3).summary
     assert summary["ef_pct"] is None and "played again" in summary["problem"]
@@ -214,6 +225,8 @@ def test_two_views_give_biplane_values(known, heart):
     [
         ({"prior": us.ventricle_prior()}, "trained with images"),
         ({"phases": (0, 9)}, "frame 9"),
+        ({"phases": (0, 1, 2)}, "two frames"),
+        ({"phases": (0, 1.5)}, "frame 1.5"),
         ({"frame_time": -1}, "frame time"),
         ({"view": "PLAX"}, "view"),
         ({"pins": {0: {"aorta": [(5, 5)]}}}, "no structure 'aorta'"),
@@ -236,3 +249,103 @@ def test_the_banded_solution_is_the_least_squares_one(count):
         wanted = np.r_[values[:, point], steps[:, point], np.zeros(max(count - 2, 0))]
         root = np.sqrt(np.concatenate([each[:, point] for each in weights]))
         assert np.allclose(found[:, point], np.linalg.lstsq(root[:, None] * rows, root * wanted)[0])
+
+
+def forward_and_back(frames):
+    return [*frames, *frames[-2::-1]]
+
+
+@pytest.mark.parametrize("part", [np.s_[20:25], np.s_[18:26], np.s_[20:28], np.s_[31:36]], ids=str)
+@pytest.mark.parametrize("saved", ["as it is", "with the turn twice", "noisy", "three times"])
+def test_part_of_a_beat_played_forward_and_back_gives_no_ejection_fraction(part, saved):
+    frames = real()[1][part]
+    clip = np.array(forward_and_back(frames))
+    clip = {
+        "with the turn twice": frames + frames[::-1],
+        "noisy": clip + np.random.default_rng(0).normal(0, 1.5, clip.shape) * (clip > 0),
+        "three times": [*clip[:-1]] * 3,
+    }.get(saved, clip)
+    summary = us.analyse_heart(clip).summary
+    assert summary["ef_pct"] is None and "state the frames" in summary["problem"]
+
+
+def test_a_whole_contraction_played_forward_and_back_has_its_fraction_and_no_rate():
+    scan, frames, whole = real()
+    clip = forward_and_back(frames[20:32])[:-1] * 2
+    summary = us.analyse_heart(clip, scan.spacing, scan.frame_time).summary
+    assert summary["ef_pct"] == pytest.approx(whole.beats[0]["ef_pct"], abs=3)
+    assert summary["heart_rate_bpm"] is None
+
+
+def test_a_reversal_is_kept_with_the_evidence_and_known_to_tracking():
+    clip = forward_and_back(real()[1][20:28])
+    heart = us.analyse_heart(clip)
+    content = json.loads(json.dumps(encode_evidence(heart.evidence)))
+    stored = decode_evidence(content, heart.prior, len(clip), clip[0].shape)
+    assert stored.seen.breaks == {7: "reversal"}
+    assert "forward and back at frame 7" in heart.summary["problem"]
+    assert heart.stating((0, 7)).summary["ef_pct"] > 0
+    for start in (0, 7):
+        tracked = us.track(clip, heart.labels_at(start) == 1, start)
+        (beat,) = beat_rows(frame_rows(tracked, structure="ventricle"))
+        assert not tracked.lost.any() and "forward and back at frame 7" in beat["problem"]
+
+
+def test_a_looped_beat_keeps_its_fraction():
+    frames, whole = real()[1:]
+    summary = us.analyse_heart(frames[48:77] * 2).summary
+    assert summary["beats_used"] == 2
+    assert summary["ef_pct"] == pytest.approx(whole.beats[1]["ef_pct"], abs=3)
+
+
+def test_the_beat_in_which_the_plane_moves_gives_no_atrial_volume():
+    heart = real()[2]
+    first, second, *others = heart.beats
+    assert second["ef_pct"] and second["atrial_volume_ml"] is None
+    assert "plane moved" in second["atrial_problem"]
+    agreeing = [beat["atrial_volume_ml"] for beat in (first, *others)]
+    assert heart.summary["atrial_volume_ml"] == pytest.approx(np.mean(agreeing))
+
+
+def test_tracking_with_the_model_gives_the_same_beats_from_any_start():
+    scan, frames, _ = real()
+    prior, fractions = us.heart_prior(), []
+    for start in (0, 35, 90):
+        mask = us.segment(frames[start], spacing=scan.spacing, prior=prior).mask
+        tracked = us.track(frames[:92], mask, start, scan.spacing, prior)
+        beats = beat_rows(frame_rows(tracked, scan.spacing, structure="ventricle"))
+        fractions.append([beat["ef_pct"] for beat in beats[:3]])
+    assert np.ptp(fractions, axis=0).max() < 3.5
+
+
+def test_half_a_cycle_has_the_volumes_of_its_end_frames_as_stills(known):
+    half = us.analyse_heart(known.image[5:16], known.spacing, phases=(0, 10)).summary
+    stills = us.analyse_heart(known.image[[5, 15]], known.spacing, phases=(0, 1)).summary
+    for name in ("edv_ml", "esv_ml"):
+        assert half[name] == pytest.approx(stills[name], rel=0.04)
+
+
+def test_a_correction_measures_as_if_every_frame_were_measured_again(known, heart):
+    contour = heart.contours_at(15)["cavity"]
+    corrected = heart.corrected({15: centroid(contour) + 0.9 * (contour - centroid(contour))})
+    again = measure_heart(corrected.outlines, known.spacing, known.frame_time)
+    assert corrected.frames == again.frames and corrected.frames != heart.frames
+    assert corrected.summary["ef_pct"] == again.summary["ef_pct"]
+    assert np.array_equal(corrected.contours[35:], heart.contours[35:])
+
+
+def test_an_outline_comes_before_a_long_cine_is_searched(known):
+    step = next(heart_steps([*known.image] * 200))
+    assert us.dice(rasterise(step.contour, (288, 288)), known.labels[step.frame] == 1) > 0.9
+
+
+@pytest.mark.parametrize("shift", [0, 60])
+def test_the_short_search_finds_what_all_starts_find(known, shift):
+    locator = us.heart_prior().locator
+    assert locator.short_search  # its limits were measured on these weights
+    frame = Frame(np.roll(known.image[5], shift, axis=1), sector=Frame(known.image[5]).sector)
+    prompts = us.heart_prior().orient(frame, Prompt("none", np.empty((0, 2))))
+    short, full = (
+        each.locate(frame, prompts)[1] for each in (locator, replace(locator, short_search=False))
+    )
+    assert distances(short.outlines, full.outlines) < 0.01

@@ -83,7 +83,7 @@ def spread_corrections(
         before = corrected_heart(
             store.state, {} if is_new else {**store.records, **replaced}, source
         )
-        moved = (analysis._contours != before._contours).any(axis=(1, 2, 3))
+        moved = (analysis.contours != before.contours).any(axis=(1, 2, 3))
         moved |= (analysis.lost != before.lost) | (analysis.confidence != before.confidence)
     moved[[key.frame for key in replaced if not is_new or key not in store.records]] = True
     found = heart_records(analysis, np.flatnonzero(moved).tolist())

@@ -38,7 +38,7 @@ from napari_usseg.measure.tables import (
     without_beats,
 )
 from napari_usseg.measure.vessel import measure_vessel
-from napari_usseg.workflow.heart.corrections import outside_of
+from napari_usseg.workflow.heart.horseshoes import outside_of
 from napari_usseg.workflow.vessel.walls import diameter_of
 
 _NO_OUTLINE = "There is no outline yet. Analyse the scan, or outline a structure."

@@ -15,7 +15,7 @@ from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.image.frame import Frame
 from napari_usseg.io.record import Record
 from napari_usseg.prior.model import Prior
-from napari_usseg.workflow.heart.corrections import outside_of
+from napari_usseg.workflow.heart.horseshoes import outside_of
 
 METHOD = "neighbour"
 

@@ -17,7 +17,8 @@ from napari_usseg.io.json_pieces import ConstantDict
 from napari_usseg.measure.strain import WALLS
 from napari_usseg.measure.tables import STRUCTURES, Row, units_of
 from napari_usseg.prior.model import Prior
-from napari_usseg.workflow.heart.analysis import Evidence, HeartAnalysis
+from napari_usseg.workflow.heart.analysis import HeartAnalysis
+from napari_usseg.workflow.heart.evidence import Evidence
 from napari_usseg.workflow.heart.stored import decode_evidence
 
 Kind: TypeAlias = Literal["heart", "vessel", "structure"]

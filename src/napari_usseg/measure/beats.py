@@ -1,8 +1,9 @@
 """End-diastole (ED) and end-systole (ES) of each beat, from a cavity's size over time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,11 @@ from napari_usseg.base.checks import as_numbers
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.measure.curve import SizeCurve
+
+Phases: TypeAlias = Sequence[int] | Sequence[Sequence[int]]
+"""The (ED, ES) frames of one beat, or several such pairs."""
+
+RESTART, REVERSAL = "restart", "reversal"
 
 # Set by hand, on simulated curves and on tracked apical cines. A swing is the change of size from
 # one turning point to the next.
@@ -28,11 +34,21 @@ _JUMP = 0.3  # of the swing, in one frame
 _JUMP_RATIO = 2.5  # to the steps on either side
 _FEWEST_SPARSE_STEPS = 3
 
+# For breaks in the playback. Set by hand on parts of the CAMUS half cycles and of a scanner's clip.
+_RESTING_PACES = 1.05, 0.6  # of the swing's mean speed, at ED and at ES
+_LEAP = 0.3  # of the swing, from one frame to the next
+_LEAST_BROKEN_SWING = 0.3  # of the larger size; a smaller swing may end at a mere pause
+
 _STILL = "The size does not change, so there is no beat. Check that the clip is not frozen."
 _INCOMPLETE = (
     "The clip does not show that the size turns at both ED and ES, so the beat may be cut short. "
     "Use a longer clip, or state the frames of ED and ES."
 )
+_BROKEN = (
+    "The clip is {} at frame {}, so the beat may be cut short. "
+    "Use the original recording, or state the frames of ED and ES."
+)
+_HOW_BROKEN = {RESTART: "played again", REVERSAL: "played forward and back"}
 
 
 @dataclass(frozen=True)
@@ -56,6 +72,7 @@ def find_beats(
     frames: ArrayLike | None = None,
     times: ArrayLike | None = None,
     phases: Iterable[Sequence[int]] | None = None,
+    breaks: Mapping[int, str] | None = None,
 ) -> list[Beat]:
     """Each beat in a curve of areas or volumes.
 
@@ -72,6 +89,9 @@ def find_beats(
         The frame numbers, if not 0 to n - 1, and the seconds.
     phases : (ED, ES) frame pairs, optional
         The beats as the user states them. They need no turning points and no outlines between.
+    breaks : mapping of frame to `RESTART` or `REVERSAL`, optional
+        Where a loop begins again, or the pictures turn backward. The curve may turn there whatever
+        the heart did.
     """
     values = as_numbers(sizes, "sizes").astype(np.float64)
     if values.ndim != 1:
@@ -89,7 +109,19 @@ def find_beats(
     if len(curve.sizes) < 2 or np.ptp(curve.sizes) <= _LEAST_MOTION * np.abs(curve.sizes).max():
         problem = curve.gaps[0].sentence() if curve.gaps else _STILL
         return [Beat(int(numbers[0]), int(numbers[0]), problem)]
-    return _found(curve)
+    beats = _found(curve)
+    return [_allowing_for_breaks(beat, curve, breaks) for beat in beats] if breaks else beats
+
+
+def checked_phases(phases: Phases | None, count: int) -> list[list[int]] | None:
+    """The (ED, ES) pairs that a caller states for `count` frames; None if there are none."""
+    if phases is None or not (frames := as_numbers(phases, "phases")).size:
+        return None
+    if frames.ndim not in (1, 2) or frames.shape[-1] != 2:
+        raise InputError(f"The phases of a beat are two frames, (ED, ES), not {phases!r}.")
+    if (unknown := frames[~np.isin(frames, np.arange(count))]).size:
+        raise InputError(f"A beat is stated on frame {unknown[0]}, which has no outline.")
+    return frames.reshape(-1, 2).astype(int).tolist()
 
 
 def lost_flags(lost: ArrayLike | None, count: int) -> Array:
@@ -156,6 +188,40 @@ def _found(curve: SizeCurve) -> list[Beat]:
     return [Beat(int(curve.frames[ed]), int(curve.frames[es]), problem)]
 
 
+def _allowing_for_breaks(beat: Beat, curve: SizeCurve, breaks: Mapping[int, str]) -> Beat:
+    """The beat, with a problem if a break in the playback may have cut it short.
+
+    A whole contraction that is looped, or played forward and back, still has its true ED and ES.
+    It shows that by coming to rest at both.
+    """
+    first, last = sorted((beat.ed, beat.es))
+
+    def broken_at(frame: int) -> Beat:
+        return Beat(beat.ed, beat.es, _BROKEN.format(_HOW_BROKEN[breaks[frame]], frame))
+
+    if beat.problem:  # a break explains a jump of the outline, but not a lost frame
+        inside = [frame for frame in range(first, last + 2) if frame in breaks]
+        gap = curve.gap_around(*curve.frames.searchsorted((first, last)).tolist())
+        return broken_at(inside[0]) if inside and not gap else beat
+    swing = np.interp(np.arange(first, last + 1), curve.frames, curve.sizes)
+    span, around = np.ptp(swing), range(2 * first - last, 2 * last - first + 1)
+    reversals = [frame for frame in around if breaks.get(frame) == REVERSAL]
+    paces = _paces(swing if beat.ed < beat.es else swing[::-1])[[0, -1]]
+    for end, pace, resting in zip((beat.ed, beat.es), paces, _RESTING_PACES, strict=True):
+        causes = [end] if end in breaks else [end + 1] if breaks.get(end + 1) == RESTART else []
+        if end in curve.frames[[0, -1]]:
+            causes += reversals
+        if causes and pace > resting:
+            return broken_at(causes[0])
+    inside = [frame for frame in range(first + 1, last + 1) if frame in breaks]
+    for frame in inside:
+        if abs(swing[frame - first] - swing[frame - first - 1]) > _LEAP * span:
+            return broken_at(frame)
+    if (doubts := reversals + inside) and span < _LEAST_BROKEN_SWING * swing.max():
+        return broken_at(doubts[0])
+    return Beat(beat.ed, beat.es) if reversals else beat  # a reversed beat has no heart rate
+
+
 def _swing_problem(curve: SizeCurve, first: int, last: int, usual_steps: float) -> str | None:
     """Why the swing between two samples cannot be trusted, or None."""
     if gap := curve.gap_around(first, last):
@@ -165,8 +231,8 @@ def _swing_problem(curve: SizeCurve, first: int, last: int, usual_steps: float) 
     if count < _FEWEST_SPARSE_STEPS and frames[last] - frames[first] > 2 * count:
         return f"Too few frames between {between} are outlined. Track the cine, or state ED and ES."
     changes = np.abs(np.diff(curve.sizes[max(first - 1, 0) : last + 2]))
-    changes /= np.diff(frames[max(first - 1, 0) : last + 2]) / np.median(np.diff(frames))
-    padded = np.pad(changes, 1)
+    changes /= np.diff(frames[max(first - 1, 0) : last + 2]) / curve.frame_step
+    padded = np.concatenate(([0], changes, [0]))
     least = _JUMP * abs(curve.sizes[first] - curve.sizes[last])
     jumps = (changes > least) & (changes > _JUMP_RATIO * np.maximum(padded[:-2], padded[2:]))
     if count < _LEAST_DURATION * usual_steps or (count > 3 and jumps.any()):
@@ -236,10 +302,11 @@ def _paces(swing: Array) -> Array:
     return np.diff(sizes) * parts / (swing[-1] - swing[0])
 
 
-def _turning_points(curve: Array, least: float) -> list[int]:
+def _turning_points(sizes: Array, least: float) -> list[int]:
     """Alternating maxima and minima that differ by more than `least`."""
     points: list[int] = []
     lowest = highest = way = 0
+    curve = sizes.tolist()
     for index, value in enumerate(curve):
         lowest = index if value < curve[lowest] else lowest
         highest = index if value > curve[highest] else highest

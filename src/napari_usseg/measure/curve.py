@@ -4,6 +4,7 @@ The thresholds were set by hand, on simulated curves and on tracked apical cines
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -88,6 +89,11 @@ class SizeCurve:
             Gap(frames[i] + 0.5, frames[i + 1] - 0.5, "restart") for i in _restarts(frames, sizes)
         ]
         return cls(frames, sizes, sorted(gaps))
+
+    @cached_property
+    def frame_step(self) -> float:
+        """The usual number of frames from one sample to the next."""
+        return float(np.median(np.diff(self.frames)))
 
     def gap_around(self, first: int, last: int) -> Gap | None:
         """A gap among the samples `first` to `last`, or next to them, where it may hide a peak."""

@@ -3,13 +3,9 @@
 import numpy as np
 
 from napari_usseg.base.ranges import check_number
-from napari_usseg.measure.heart import (
-    HeartMeasurements,
-    known_numbers,
-    volume_columns,
-    with_atrial_problem,
-)
-from napari_usseg.measure.tables import Row
+from napari_usseg.measure.heart import HeartMeasurements, volume_columns
+from napari_usseg.measure.tables import Row, known_numbers
+from napari_usseg.measure.volume import MM3_PER_ML, DiscStacks
 
 # Of the longer axis at ED. In 160 CAMUS training patients, the experts' two views differ by a
 # median of 0.05 and at most 0.26.
@@ -27,25 +23,24 @@ def biplane_summary(four_chamber: HeartMeasurements, two_chamber: HeartMeasureme
     """
     pair = {"four-chamber": four_chamber, "two-chamber": two_chamber}
     if problem := _pairing_problem(pair):
-        return dict.fromkeys((*_BIPLANE, "atrial_problem")) | {"problem": problem}
-    views = []
-    for each in pair.values():
-        usable = [row for row in each.beats if not row["problem"]]
-        eds, ess = ([row[name] for row in usable] for name in ("ed_frame", "es_frame"))
-        views.append((each.chambers, eds, ess))
-    four, two = (chambers.cavity.lengths[eds].mean() for chambers, eds, _ in views)
+        return _without_values(problem)
+    stacks = list(zip(_mean_discs(four_chamber), _mean_discs(two_chamber), strict=True))
+    four, two = (float(cavity.lengths) for cavity in stacks[0])
     difference = abs(four - two) / max(four, two)
     if difference > _MOST_AXIS_DIFFERENCE:
         problem = (
             f"The long axes are {four:.0f} and {two:.0f} mm, which one ventricle cannot have. "
             "Check for a foreshortened view, a wrong scale or another patient's scan."
         )
-        return dict.fromkeys((*_BIPLANE, "atrial_problem")) | {"problem": problem}
-    values = volume_columns(views, 1.0) | {
-        "strain_pct": np.mean([each.summary["strain_pct"] for each in pair.values()]),
+        return _without_values(problem)
+    summaries = [each.summary for each in pair.values()]
+    values = volume_columns([float(a.volumes(b)) / MM3_PER_ML for a, b in stacks], "ml") | {
+        "strain_pct": np.mean([row["strain_pct"] for row in summaries]),
         "long_axis_difference_pct": 100 * difference,
     }
-    return with_atrial_problem(known_numbers(values)) | {"problem": None}
+    if atrial_problem := summaries[0]["atrial_problem"] or summaries[1]["atrial_problem"]:
+        values["atrial_volume_ml"] = np.nan
+    return known_numbers(values) | {"atrial_problem": atrial_problem, "problem": None}
 
 
 def indexed(row: Row, height_cm: float, weight_kg: float) -> Row:
@@ -59,6 +54,23 @@ def indexed(row: Row, height_cm: float, weight_kg: float) -> Row:
         | {"bsa_m2": area}
         | {f"{name}_per_m2": None if row[name] is None else row[name] / area for name in names}
     )
+
+
+def _without_values(problem: str) -> Row:
+    return dict.fromkeys((*_BIPLANE, "atrial_problem")) | {"problem": problem}
+
+
+def _mean_discs(view: HeartMeasurements) -> list[DiscStacks]:
+    """Over the usable beats: the cavity at ED and ES, the epicardium at ED and the atrium at ES."""
+    usable, chambers = [row for row in view.beats if not row["problem"]], view.chambers
+    eds, ess = ([row[name] for row in usable] for name in ("ed_frame", "es_frame"))
+    atrial = [row["es_frame"] for row in usable if not row["atrial_problem"]]
+    return [
+        chambers.cavity.mean(eds),
+        chambers.cavity.mean(ess),
+        chambers.epicardium.mean(eds),
+        chambers.atrium.mean(atrial or ess),
+    ]
 
 
 def _pairing_problem(pair: dict[str, HeartMeasurements]) -> str | None:

@@ -3,6 +3,7 @@
 Without calibration the units are `px`, `px2` and `px3` in place of `mm`, `mm2` and `ml`.
 """
 
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Protocol, TypeAlias, runtime_checkable
@@ -32,7 +33,7 @@ Row: TypeAlias = dict[str, Any]
 
 STRUCTURES = ("ventricle", "vessel", "other")
 
-_NOT_AVERAGED = ("beat", "ed_frame", "es_frame", "problem")
+_NOT_AVERAGED = ("beat", "ed_frame", "es_frame", "problem", "atrial_problem")
 LEFT_OUT = "This beat was left out by hand."
 _CURVES = ("volume", "diameter", "area", "length", "distance")
 
@@ -107,8 +108,10 @@ def frame_rows(
     structure, view : str
         See `outline_row`. A vessel adds `diameter_change_pct`, from the first outlined frame.
     lost : (frames,) bool array, or a bool by frame, optional
-        Adds `lost`, which `beat_rows` heeds. A tracking result brings its own.
+        Adds `lost`, which `beat_rows` heeds. A tracking result brings its own, and adds
+        `break` if its clip restarts or is played backward.
     """
+    breaks = getattr(outlines, "breaks", None)
     if isinstance(outlines, TrackingResult):
         lost = outlines.lost if lost is None else lost
         outlines = outlines.outlines
@@ -126,6 +129,8 @@ def frame_rows(
             row["time_s"] = float(times[frame])
         if lost is not None:
             row["lost"] = bool(lost.get(frame))
+        if breaks:
+            row["break"] = breaks.get(frame)
         try:
             # The view is decided once, so that the curve cannot jump.
             if structure == "vessel" and view == "auto" and real_outline(outline, None).closed:
@@ -138,6 +143,21 @@ def frame_rows(
             first, this = rows[0][diameter], row.get(diameter)
             row["diameter_change_pct"] = percent_change(first, this) if first and this else None
     return rows
+
+
+def curve_rows(columns: Mapping[str, Array], lost: Array, times: Array | None) -> list[Row]:
+    """One row for each frame, from a (frames,) array for each column."""
+    columns = ({} if times is None else {"time_s": times}) | dict(columns)
+    table = zip(lost.tolist(), np.transpose(list(columns.values())).tolist(), strict=True)
+    return [
+        {"frame": frame, "lost": is_lost} | known_numbers(dict(zip(columns, values, strict=True)))
+        for frame, (is_lost, values) in enumerate(table)
+    ]
+
+
+def known_numbers(values: Row) -> Row:
+    """Plain floats, with None in place of NaN."""
+    return {name: None if math.isnan(value) else float(value) for name, value in values.items()}
 
 
 def column(row: Row, quantity: str) -> str | None:
@@ -166,6 +186,7 @@ def judged_beats(rows: Sequence[Row], phases: Iterable[Sequence[int]] | None = N
         frames=[row["frame"] for row in rows],
         times=[row["time_s"] for row in rows] if rows and "time_s" in rows[0] else None,
         phases=phases,
+        breaks={row["frame"]: row["break"] for row in rows if row.get("break")},
     )
     # An outline that is no cavity counts as lost, but its own reason tells the user more.
     reasons = {row["frame"]: row["problem"] for row in rows if row.get("problem")}

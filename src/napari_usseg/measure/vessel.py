@@ -11,9 +11,8 @@ import numpy as np
 from napari_usseg.base.types import Array
 from napari_usseg.measure.beats import percent_change
 from napari_usseg.measure.dilation import Dilation, Protocol, flow_mediated_dilation
-from napari_usseg.measure.heart import known_numbers
 from napari_usseg.measure.pulses import Pulse, find_pulses
-from napari_usseg.measure.tables import LEFT_OUT, Row
+from napari_usseg.measure.tables import LEFT_OUT, Row, curve_rows, known_numbers
 
 _NO_PULSE = "The diameter shows no pulse. Use a cine of an artery that holds a whole beat."
 _MOSTLY_LOST = "Most frames are frozen, or do not show the walls. Use another clip, or draw them."
@@ -53,13 +52,7 @@ class VesselMeasurements:
     @property
     def frames(self) -> list[Row]:
         """One row for each frame."""
-        columns = {} if self.times is None else {"time_s": self.times}
-        columns[f"diameter_{self.unit}"] = self.diameter
-        return [
-            {"frame": frame, "lost": lost}
-            | known_numbers({name: values[frame] for name, values in columns.items()})
-            for frame, lost in enumerate(self.lost.tolist())
-        ]
+        return curve_rows({f"diameter_{self.unit}": self.diameter}, self.lost, self.times)
 
 
 def measure_vessel(

@@ -79,17 +79,10 @@ class DiscStacks:
             widths(chords(contours, bases, directions, _MIDDLES * lengths[:, None])), lengths
         )
 
-    @classmethod
-    def unknown(cls, count: int) -> "DiscStacks":
-        """NaN for `count` frames."""
-        return cls(np.full((count, DISCS), np.nan), np.full(count, np.nan))
-
     def mean(self, frames: list[int]) -> "DiscStacks":
         """One stack: the mean of those of `frames` that are known."""
         known = [frame for frame in frames if np.isfinite(self.lengths[frame])] or frames
-        return DiscStacks(
-            self.diameters[known].mean(axis=0)[None], self.lengths[known].mean()[None]
-        )
+        return DiscStacks(self.diameters[known].mean(axis=0), self.lengths[known].mean())
 
     def volumes(self, other: "DiscStacks | None" = None) -> Array:
         """The volume on each frame; with a second view, the biplane volume. See `Discs.volume`."""

@@ -1,58 +1,31 @@
 """What `analyse_heart` returns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_usseg.base.arrays import large_zeros
 from napari_usseg.base.types import Array, SpacingLike
-from napari_usseg.geometry.contours import (
-    anticlockwise,
-    beyond,
-    centroid,
-    nearest_on,
-    points_at,
-    untangle,
-)
-from napari_usseg.measure.heart import HeartMeasurements, measure_heart
+from napari_usseg.geometry.contours import anticlockwise, nearest_on, points_at, untangle
+from napari_usseg.measure.beats import Phases
+from napari_usseg.measure.chambers import Chambers
+from napari_usseg.measure.heart import HeartMeasurements, measure_chambers
 from napari_usseg.measure.heart_outlines import HeartOutlines
 from napari_usseg.measure.strain import WALLS, StrainCurves
 from napari_usseg.measure.tables import Row
 from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.model import Prior
 from napari_usseg.workflow.heart.corrections import Corrections, Keyframes, Pins
-from napari_usseg.workflow.heart.observations import Observations
-from napari_usseg.workflow.heart.smoothing import is_linked, material_points
-from napari_usseg.workflow.tracking.cine import Cine
-
-Phases: TypeAlias = Sequence[int] | Sequence[Sequence[int]]
-"""The (ED, ES) frames of one beat, or several such pairs."""
+from napari_usseg.workflow.heart.evidence import WALL, Evidence
 
 NOT_APICAL = (
     "No left ventricle in an apical view was recognised. "
     "Use a four- or two-chamber view, or outline and track the structure yourself."
 )
-_WALL = np.s_[: 2 * ol.SECOND_HINGE + 1]  # of a smooth contour
-_MOST_CUT_OFF = 0.15  # of the atrium's points, that may lie on or beyond the scan's edge
 _SURE_CLASS = 1.0  # log odds
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """What the images gave, before any hand correction. Axis 0 is the frame."""
-
-    cine: Cine
-    prior: Prior
-    seen: Observations
-    sets: Array
-    confidence: Array
-    lost: Array
-    classes: Array
-    is_heart: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +75,7 @@ class HeartAnalysis:
 
     @property
     def view(self) -> str | None:
-        """ "4CH" or "2CH" as stated or recognised; None where that is unclear."""
+        """The view as stated or recognised, "4CH" or "2CH"; None where that is unclear."""
         names, classes = self.prior.learned.views, self._evidence.classes
         if self._view or not names or not self._evidence.is_heart:
             return self._view
@@ -148,13 +121,13 @@ class HeartAnalysis:
         index = self._evidence.cine.check_index(frame, "frame")
         exact = self._corrected[1].get(index, {})
         return {
-            name: exact.get(border, anticlockwise(untangle(self._contours[index, border])))
+            name: exact.get(border, anticlockwise(untangle(self.contours[index, border])))
             for border, name in enumerate(self.prior.structures)
         }
 
     def hinges_at(self, frame: int) -> Array:
         """The (2, 2) ends of the cavity's base on one frame."""
-        return self._contours[self._evidence.cine.check_index(frame, "frame"), 0, _WALL][[0, -1]]
+        return self.contours[self._evidence.cine.check_index(frame, "frame"), 0, WALL][[0, -1]]
 
     def corrected(
         self, keyframes: Keyframes | None = None, pins: Pins | None = None
@@ -177,19 +150,23 @@ class HeartAnalysis:
     @cached_property
     def outlines(self) -> HeartOutlines:
         """The borders as they are measured. The endocardium's points move with the tissue."""
-        seen, prior = self._evidence.seen, self.prior
-        walls = self._contours[:, :, _WALL]
-        material = is_linked(seen, 0, len(walls) - 1)
-        endocardium = walls[:, 0]
-        if material:
-            endocardium = material_points(self._corrected[0], endocardium, seen)
-        epicardium = atrium = None
-        for border, name in list(enumerate(prior.structures))[1:]:
-            if prior[name].has_base_plane and prior[name].wraps_first:
-                epicardium = walls[:, border]
-            elif prior[name].has_base_plane:
-                atrium = np.where(self._cut_off(walls[:, border]), np.nan, walls[:, border])
-        return HeartOutlines(endocardium, epicardium, atrium, lost=self.lost, material=material)
+        return self._evidence.outlines_of(self.contours, self.lost)
+
+    @cached_property
+    def contours(self) -> Array:
+        """(frames, borders, 64, 2) smooth contours in pixels, whose points correspond.
+
+        The frames that no correction reaches are exactly as without corrections.
+        """
+        (sets, exact), evidence = self._corrected, self._evidence
+        contours = evidence.contours.copy()
+        if len(self._changed):
+            contours[self._changed] = evidence.contours_of(sets[self._changed])
+        for index, given in exact.items():
+            for border, contour in given.items():
+                at = nearest_on(contour, contours[index, border])[1]
+                contours[index, border] = points_at(contour, at)
+        return contours
 
     @cached_property
     def measurements(self) -> HeartMeasurements:
@@ -200,14 +177,18 @@ class HeartAnalysis:
             # Outlines start on the right of the display, and `WALLS` lists the left wall first.
             first_wall = WALLS[view][int(evidence.classes[-1] < 0)]
         known = evidence.is_heart or len(self._corrections.contours.get(0, ())) == len(self.lost)
-        return measure_heart(
-            self.outlines,
-            self._spacing,
+        chambers, changed = evidence.chambers(self._spacing), self._changed
+        if len(changed):
+            outlines = evidence.outlines_of(self.contours, self.lost, changed)
+            chambers = chambers.with_frames(changed, Chambers.of(outlines, self._spacing))
+        return measure_chambers(
+            chambers,
             self._frame_time,
             phases=self._phases,
             view=view,
             first_wall=first_wall,
             problem=None if known else NOT_APICAL,
+            breaks=evidence.seen.breaks,
         ).without(self._left_out)
 
     def __repr__(self) -> str:
@@ -226,25 +207,14 @@ class HeartAnalysis:
         )
 
     @cached_property
-    def _contours(self) -> Array:
-        """(frames, borders, 2 * POINTS, 2) smooth contours in pixels, whose points correspond."""
-        (sets, exact), borders = self._corrected, self.prior.learned.structures.borders
-        smooth = [ol.smooth_contour(sets[:, i], b.has_base_plane) for i, b in enumerate(borders)]
-        contours = self._evidence.seen.field.pixels(ol.as_complex(np.stack(smooth, axis=1)))
-        for index, given in exact.items():
-            for border, contour in given.items():
-                at = nearest_on(contour, contours[index, border])[1]
-                contours[index, border] = points_at(contour, at)
-        return contours
+    def _changed(self) -> Array:
+        """The frames that the corrections reach. Only they are measured again."""
+        sets, exact = self._corrected
+        moved = (sets != self._evidence.sets).any(axis=(1, 2))
+        moved[list(exact)] = True
+        return np.flatnonzero(moved)
 
     def _paint(self, index: int, labels: Array) -> None:
         (sets, exact), structures = self._corrected, self.prior.learned.structures
         pixels = self._evidence.seen.field.pixels(structures.joined(sets[index]))
         structures.paint(ol.as_complex(pixels), labels, exact.get(index, {}))
-
-    def _cut_off(self, atria: Array) -> Array:
-        """For each frame, whether the scan ends before the atrium does."""
-        sector, points = self._evidence.cine.first.sector, atria.reshape(-1, 2)
-        inner = centroid(sector) + 0.98 * (sector - centroid(sector))
-        share = beyond(inner, points).reshape(atria.shape[:2]).mean(axis=1)
-        return (share > _MOST_CUT_OFF)[:, None, None]

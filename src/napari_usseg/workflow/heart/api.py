@@ -2,31 +2,29 @@
 
 from dataclasses import replace
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_usseg.base.checks import check_mask
+from napari_usseg.base.checks import check_choice
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Steps, finish, portion
 from napari_usseg.base.timing import times_of
 from napari_usseg.base.types import Array, FramesLike, MaskLike, SpacingLike
+from napari_usseg.measure.beats import Phases, checked_phases
 from napari_usseg.measure.exam import biplane_summary
+from napari_usseg.measure.strain import WALLS
 from napari_usseg.measure.tables import Row
 from napari_usseg.prior.bundled import heart_prior
 from napari_usseg.prior.model import Prior
-from napari_usseg.workflow.heart.analysis import Evidence, HeartAnalysis, Phases
+from napari_usseg.workflow.heart.analysis import HeartAnalysis
 from napari_usseg.workflow.heart.corrections import Corrections, Keyframes, Pins, spread_in_time
-from napari_usseg.workflow.heart.observations import Starts, find_starts, fit_frames, observe
-from napari_usseg.workflow.heart.smoothing import is_linked, smooth
+from napari_usseg.workflow.heart.evidence import SURE, Evidence
+from napari_usseg.workflow.heart.fitting import fit_pair
+from napari_usseg.workflow.heart.observations import observe
+from napari_usseg.workflow.heart.starts import find_in_either_half, find_starts
 from napari_usseg.workflow.task import check_prior
 from napari_usseg.workflow.tracking.cine import Cine
-from napari_usseg.workflow.tracking.reference import LOST_BELOW
 
 _SEARCHING = 0.1  # of the progress bar
-_HOPELESS = 2.4  # times the expected loss of a doubtful outline, as other views and organs have it
-_LEAST_SEEN = 0.25  # the share of frames on which a heart must be recognised
-_SURE_RUN, _SURE = 8, 0.8  # or this many in a row, with this presence
-_HALF_GAIN = 0.15  # of presence, by which half of the screen must beat the whole
 
 
 def analyse_heart(
@@ -70,7 +68,9 @@ def analyse_heart(
     HeartAnalysis
         `.summary`, `.beats`, `.labels` and more.
     """
-    return finish(heart_steps(**locals()))
+    analysis = finish(heart_steps(**locals()))
+    _ = analysis.measurements  # here, where a caller expects to wait
+    return analysis
 
 
 def heart_steps(
@@ -85,35 +85,28 @@ def heart_steps(
     view: str | None = None,
     valid: MaskLike | None = None,
 ) -> Steps[HeartAnalysis]:
-    """`analyse_heart` as a generator of steps. Each frame's step holds a first outline of it."""
+    """`analyse_heart` as a generator of steps. A step may hold a first outline of a frame.
+
+    The result is measured when its numbers are first asked for.
+    """
     prior = _checked_prior(prior)
     cine = Cine(frames, 0, spacing, valid)
     if frame_time is not None:
         times_of(frame_time, cine.count)
+    if view is not None:
+        check_choice(view, WALLS, "view")
+    stated = checked_phases(phases, cine.count)
     corrections = Corrections.checked(keyframes, pins, cine, prior)
     given = corrections.contours.get(0, {})
     starts = yield from portion(find_starts(cine, prior, given), 0, _SEARCHING / 2)
-    if starts.presence < _SURE and not given:
-        looking = _in_either_half(frames, cine, valid, prior, max(starts.presence, 0.5))
+    if starts.presence < SURE and not given:
+        looking = find_in_either_half(frames, cine, valid, prior, starts.presence)
         cine, starts = (yield from portion(looking, _SEARCHING / 2, _SEARCHING)) or (cine, starts)
-    seen = yield from portion(observe(cine, prior, starts), _SEARCHING, 1)
-    appearance = prior.locator.appearance
-    presence = np.array([appearance.presence(fit) for fit in seen.fits])
-    losses = np.array([fit.expected_loss(0) for fit in seen.fits]) / appearance.calibration.loss
-    presence /= 1 + (losses / _HOPELESS) ** 7
-    smoothed = smooth(seen, presence)
-    lost = (smoothed.support < LOST_BELOW) | seen.frozen
-    own = np.array([appearance.confidence(fit, 0) for fit in seen.fits])
-    confidence = np.where(lost, 0, np.minimum(own, 2 * smoothed.agreement))
-    classes = np.average([fit.classes for fit in seen.fits], axis=0, weights=presence + 1e-9)
-    is_heart = _shows_a_heart(presence)
-    evidence = Evidence(cine, prior, seen, smoothed.sets, confidence, lost, classes, is_heart)
-    analysis = HeartAnalysis(evidence, Corrections({}, {}), spacing, frame_time, phases, view)
-    if phases is not None and appearance.is_paired:
-        evidence = replace(evidence, sets=_with_paired_phases(evidence, analysis.beats))
-    analysis = replace(analysis, _evidence=evidence, _corrections=corrections)
-    _ = analysis.measurements  # here, where a caller expects to wait
-    return analysis
+    fits, seen = yield from portion(observe(cine, prior, starts), _SEARCHING, 1)
+    evidence = Evidence.of(cine, prior, fits, seen)
+    if stated and evidence.is_heart and prior.locator.appearance.is_paired:
+        evidence = replace(evidence, sets=_with_paired_phases(evidence, stated))
+    return HeartAnalysis(evidence, corrections, spacing, frame_time, stated, view)
 
 
 def biplane(four_chamber: HeartAnalysis, two_chamber: HeartAnalysis) -> Row:
@@ -127,33 +120,10 @@ def biplane(four_chamber: HeartAnalysis, two_chamber: HeartAnalysis) -> Row:
     return biplane_summary(four_chamber.measurements, two_chamber.measurements)
 
 
-def _in_either_half(
-    frames: FramesLike, cine: Cine, valid: MaskLike | None, prior: Prior, whole: float
-) -> Steps[tuple[Cine, Starts] | None]:
-    """The left half of a split screen, or else the right, if it shows a heart more surely."""
-    first = cine.first
-    middle = (first.sector[:, 1].min() + first.sector[:, 1].max()) / 2
-    left = np.broadcast_to(np.arange(first.shape[1]) < middle, first.shape)
-    for side, half in enumerate((left, ~left)):
-        if not (half := half if valid is None else half & check_mask(valid)).any():
-            continue
-        pane = Cine(frames, 0, first.scale, half)
-        starts = yield from portion(find_starts(pane, prior, {}), side / 2, (side + 1) / 2)
-        # A chamber that the split cuts is part of one picture.
-        columns = starts.field.pixels(starts.sets)[..., 1]
-        if starts.presence > whole + _HALF_GAIN and ((columns < middle) != side).all():
-            return pane, starts
-    return None
-
-
-def _shows_a_heart(presence: Array) -> bool:
-    in_a_row = np.convolve(presence >= _SURE, np.ones(_SURE_RUN)).max()
-    return bool(np.mean(presence >= LOST_BELOW) >= _LEAST_SEEN or in_a_row == _SURE_RUN)
-
-
 def _checked_prior(prior: Prior | None) -> Prior:
     check_prior(prior)
-    prior = replace(prior or heart_prior(), chosen=0)
+    prior = prior or heart_prior()
+    prior = replace(prior, chosen=0) if prior.chosen else prior
     if not prior.has_appearance or not prior.has_base_plane:
         raise InputError(
             "The prior must be trained with images, and its first structure must be a ventricle's "
@@ -162,17 +132,17 @@ def _checked_prior(prior: Prior | None) -> Prior:
     return prior
 
 
-def _with_paired_phases(evidence: Evidence, beats: list[Row]) -> Array:
+def _with_paired_phases(evidence: Evidence, phases: list[list[int]]) -> Array:
     """The outline sets with each beat's ED and ES outlined again, each seeing the other.
 
     This is for stills. Where speckle links the two, its motion joins them better.
     """
     seen, sets = evidence.seen, evidence.sets
     changes: dict[int, Array] = {}
-    for beat in beats:
-        pair = [beat["ed_frame"], beat["es_frame"]]
-        if not beat["problem"] and not is_linked(seen, min(pair), max(pair)):
+    for pair in phases:
+        first, last = sorted(pair)
+        if first < last and not (evidence.lost[pair].any() or seen.is_linked(first, last)):
             frames = [evidence.cine.read(index) for index in pair]
-            fits = fit_frames(evidence.prior, seen.field, frames, sets[pair], paired=True)
+            fits = fit_pair(evidence.prior, seen.field, frames, sets[pair])
             changes |= {i: fit.outlines - sets[i] for i, fit in zip(pair, fits, strict=True)}
     return sets + spread_in_time(changes, sets) if changes else sets

@@ -10,16 +10,15 @@ from napari_usseg.base.checks import as_numbers
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, PointsLike, Shape
 from napari_usseg.geometry.bending import bell
-from napari_usseg.geometry.contours import anticlockwise, centroid, untangle
-from napari_usseg.geometry.masks import bounds, rasterise, trace
+from napari_usseg.geometry.contours import anticlockwise, untangle
 from napari_usseg.geometry.outline import Outline, OutlineLike
-from napari_usseg.geometry.topology import contains
 from napari_usseg.image.frame import Frame
 from napari_usseg.measure.plausibility import cavity_problem
 from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.field import Field
 from napari_usseg.prior.model import Prior
 from napari_usseg.workflow.constraints.apply import apply_constraints
+from napari_usseg.workflow.heart.horseshoes import inside_of, outside_of
 from napari_usseg.workflow.task import Edits
 from napari_usseg.workflow.tracking.cine import Cine
 
@@ -30,7 +29,6 @@ Pins: TypeAlias = Mapping[int, PointsLike | Mapping[str, PointsLike]]
 
 _WHOLE_WITHIN = 0.25  # of the way from ED to ES: frames this alike get a correction whole
 _LEAST_SWING = 0.05  # of the cavity's area, so that noise in a still clip is no beat
-_BETWEEN = -0.7  # cosine of the ways to the wall and to the cavity, from a pixel between them
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class Corrections:
     def checked(
         cls, keyframes: Keyframes | None, pins: Pins | None, cine: Cine, prior: Prior
     ) -> "Corrections":
-        """From what the caller gave."""
+        """The corrections in a caller's `keyframes` and `pins`."""
         found, frame = cls({}, {}), cine.first
         for index, given in cine.by_frame(keyframes, "keyframes").items():
             for structure, value in _by_structure(_split(given, frame, prior), prior).items():
@@ -102,9 +100,7 @@ class Corrections:
             walls = self.contours.get(structure, {}) if prior[name].wraps_first else {}
             for index in walls.keys() - cavities.keys():
                 found = prior.contour_of(field, sets[index])
-                if _is_outer(walls[index], found):
-                    continue
-                if (inside := _inside_of(walls[index], found, shape)) is not None:
+                if (inside := inside_of(walls[index], found, shape)) is not None:
                     cavities[index] = inside
         return self.contours | ({0: cavities} if cavities else {})
 
@@ -149,39 +145,3 @@ def _by_structure(given: object, prior: Prior) -> dict:
     if not isinstance(given, Mapping):
         return {0: given}
     return {prior[name].chosen: value for name, value in given.items()}
-
-
-def outside_of(wall: Array, cavity: Array, shape: Shape) -> Array:
-    """The outer border of a wall that was given as that border, or as a horseshoe."""
-    return wall if _is_outer(wall, cavity) else trace(_filled(wall, cavity, shape))
-
-
-def _is_outer(wall: Array, cavity: Array) -> bool:
-    return bool(contains(wall, centroid(cavity)[None])[0])
-
-
-def _inside_of(wall: Array, cavity: Array, shape: Shape) -> Array | None:
-    """The cavity that a horseshoe leaves, with its base where `cavity` has it."""
-    from scipy import ndimage
-
-    inside = ndimage.binary_opening(_filled(wall, cavity, shape) & ~rasterise(wall, shape))
-    return trace(inside) if inside.any() else None
-
-
-def _filled(wall: Array, cavity: Array, shape: Shape) -> Array:
-    """The mask of a horseshoe, the cavity, and any gap where the cavity does not reach the wall."""
-    from scipy import ndimage
-
-    muscle, blood = rasterise(wall, shape), rasterise(cavity, shape)
-    both = muscle | blood
-    if not (muscle.any() and blood.any()):
-        return both
-    box = bounds(both)
-    to_muscle, to_blood = (
-        ndimage.distance_transform_edt(~mask[box], return_distances=False, return_indices=True)
-        - np.indices(mask[box].shape)
-        for mask in (muscle, blood)
-    )
-    lengths = np.hypot(*to_muscle) * np.hypot(*to_blood)
-    both[box] |= (to_muscle * to_blood).sum(axis=0) < _BETWEEN * lengths
-    return ndimage.binary_fill_holes(both | ndimage.binary_closing(both, iterations=3))

@@ -16,14 +16,15 @@ import scipy
 
 from napari_usseg.base.types import Array
 from napari_usseg.prior import outlines as ol
-from napari_usseg.workflow.heart.observations import Observations, distances
+from napari_usseg.prior.network.appearance import Fit
+from napari_usseg.prior.structures import Structures
+from napari_usseg.workflow.heart.fitting import distances
+from napari_usseg.workflow.heart.observations import Observations
 
 # Chosen on the cines of CAMUS patients 1 to 3 and on the heart phantom; see benchmarks/heart.py.
 _MOTION_WEIGHT, _ACCELERATION_WEIGHT = 14.0, 2.0  # beside an outline of the usual error
-_UNRELATED, _RELATED = 0.45, 0.6  # correlations of speckle: by chance, and in consecutive frames
 _OUTLIER = 0.06  # object sizes from the smooth cavity, at which a frame's outline counts a quarter
 _SUPPORT_DECAY = 0.93  # for each frame over which the speckle alone carries the outline
-_SLIP_WEIGHT = 200.0  # of the speckle's motion along the wall, beside even spacing
 
 _ROUNDS = 4
 _LEAST_WEIGHT = 1e-4  # keeps the system definite, and bridges frames without evidence
@@ -47,56 +48,35 @@ class SmoothOutlines:
     support: Array
 
 
-def smooth(seen: Observations, presence: Array) -> SmoothOutlines:
+def smooth(
+    fits: list[Fit], seen: Observations, presence: Array, structures: Structures
+) -> SmoothOutlines:
     """Fuse the observations. `presence` says, from 0 to 1, which frames' fits lie on a heart."""
-    observed = np.array([fit.outlines for fit in seen.fits])
-    spread = np.array([fit.spread for fit in seen.fits])
+    observed = np.array([fit.outlines for fit in fits])
+    spread = np.array([fit.spread for fit in fits])
     relative = (presence + 0.01) / (presence.max() + 0.01)
     precision = (np.median(spread[relative > 0.5]) / spread) ** 2 * relative[:, None, None]
-    links = links_of(seen)
-    motion, by_motion = np.zeros_like(observed), np.full(observed.shape, _LEAST_WEIGHT)
-    motion[:, 0] = seen.motion * (links > 0)[:, None]
-    by_motion[:, 0] += _MOTION_WEIGHT * links[:, None]
-    by_acceleration = _ACCELERATION_WEIGHT * (links[1:-1] * links[2:])[:, None, None]
-    agreement = with_median = _first_agreement(observed)
-    for _ in range(_ROUNDS):
+    links = seen.links
+    motion = (seen.motion * (links > 0)[:, None])[1:]
+    by_motion = _LEAST_WEIGHT + _MOTION_WEIGHT * links[1:, None]
+    unbroken = ~np.isin(np.arange(1, len(links) - 1), list(seen.breaks))
+    by_acceleration = _ACCELERATION_WEIGHT * (links[1:-1] * links[2:] * unbroken)[:, None]
+    agreement = with_median = _agreement_with_median(observed)
+    sets = observed.copy()
+    for _ in range(_ROUNDS):  # the cavity alone decides which frames are outliers
         weights = precision * agreement[:, None, None] + _LEAST_WEIGHT**2
-        sets = solve_chain(observed, weights, motion[1:], by_motion[1:], by_acceleration)
+        sets[:, 0] = solve_chain(observed[:, 0], weights[:, 0], motion, by_motion, by_acceleration)
         agreement = np.minimum(_agreement(distances(observed, sets)), with_median**0.5)
+    for border in range(1, observed.shape[1]):
+        at_rest = np.zeros_like(motion), np.array(_LEAST_WEIGHT)
+        sets[:, border] = solve_chain(
+            observed[:, border], weights[:, border], *at_rest, by_acceleration
+        )
+        # Points on the cavity's border, such as the atrium's base, stay there.
+        shared, template = structures.shared[border] == 0, structures.template
+        twins = np.abs(template[border, shared, None] - template[0]).argmin(axis=1)
+        sets[:, border, shared] = observed[:, border, shared] + (sets - observed)[:, 0, twins]
     return SmoothOutlines(sets, agreement, _support(presence * np.minimum(4 * agreement, 1), links))
-
-
-def links_of(seen: Observations) -> Array:
-    """From 0 to 1: how surely each frame's speckle continues that of the frame before."""
-    links = np.interp(seen.correlation, (_UNRELATED, _RELATED), (0, 1))
-    return links * (len(links) > 2)  # two frames are two stills
-
-
-def is_linked(seen: Observations, first: int, last: int) -> bool:
-    """Whether these frames are a cine's, and not stills whose speckle has nothing in common."""
-    return last - first > 1 and bool(np.median(links_of(seen)[first + 1 : last + 1]) > 0.5)
-
-
-def material_points(sets: Array, walls: Array, seen: Observations) -> Array:
-    """The (frames, n, 2) `walls`, from hinge to hinge, as points that move with the tissue.
-
-    The networks space the points of the cavities in `sets` evenly. The speckle shows how the
-    tissue slips past them.
-    """
-    wall = np.s_[: ol.SECOND_HINGE + 1]
-    points = sets[:, 0, wall]
-    tangents = np.gradient(points, axis=1) + 1e-12
-    slips = ((seen.motion[1:, wall] - np.diff(points, axis=0)) / tangents[1:]).real
-    # The hinges are anatomy, so slip there is the speckle's error, which its neighbours share.
-    along = np.linspace(0, 1, points.shape[1])
-    slips -= slips[:, :1] * (1 - along) + slips[:, -1:] * along
-    weights = np.broadcast_to(_SLIP_WEIGHT * links_of(seen)[1:, None], slips.shape)
-    shifts = solve_chain(np.zeros(points.shape), np.ones(points.shape), slips, weights, np.zeros(1))
-    fine, moved = np.linspace(0, 1, walls.shape[1]), []
-    for shift, row in zip(shifts / ol.SECOND_HINGE, ol.as_complex(walls), strict=True):
-        places = np.maximum.accumulate(np.clip(fine + np.interp(fine, along, shift), 0, 1))
-        moved.append(np.interp(0.99 * places + 0.01 * fine, fine, row))  # no two coincide
-    return ol.as_points(np.array(moved))
 
 
 def solve_chain(
@@ -132,7 +112,7 @@ def _agreement(distance: Array) -> Array:
     return 1 / (1 + (distance / _OUTLIER) ** 2) ** 2
 
 
-def _first_agreement(observed: Array) -> Array:
+def _agreement_with_median(observed: Array) -> Array:
     """Agreement with the median of five frames, which one or two bad frames cannot move."""
     if len(observed) < 5:
         return np.ones(len(observed))

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from napari_usseg.base.types import Array, Shape
+from napari_usseg.measure.beats import RESTART, REVERSAL
 from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.field import Field
 from napari_usseg.prior.model import Prior
-from napari_usseg.workflow.heart.analysis import Evidence
+from napari_usseg.workflow.heart.evidence import Evidence
 from napari_usseg.workflow.heart.observations import Observations
 from napari_usseg.workflow.tracking.cine import Cine
 
@@ -31,6 +32,8 @@ def encode_evidence(evidence: Evidence) -> dict[str, Any]:
         "classes": evidence.classes,
     }
     content = {name: np.asarray(a, float).round(_DECIMALS).tolist() for name, a in arrays.items()}
+    for frame, kind in seen.breaks.items():
+        content.setdefault(f"{kind}s", []).append(frame)
     return content | {"lost": evidence.lost.tolist(), "is_heart": evidence.is_heart}
 
 
@@ -46,11 +49,17 @@ def decode_evidence(content: dict[str, Any], prior: Prior, count: int, shape: Sh
     field = Field(array("aspect", 2), turn, probe, float(content["depth"]), None)
     lost = array("lost", count).astype(bool)
     motion = ol.as_complex(array("motion", count, ol.POINTS, 2))
+    breaks = {
+        int(frame): kind
+        for kind in (RESTART, REVERSAL)
+        if f"{kind}s" in content
+        for frame in array(f"{kind}s", -1)
+    }
     borders = len(prior.learned.structures.borders)
     return Evidence(
         cine,
         prior,
-        Observations(field, [], motion, array("correlation", count), lost),
+        Observations(field, motion, array("correlation", count), lost, breaks),
         ol.as_complex(array("outlines", count, borders, ol.POINTS, 2)),
         array("confidence", count),
         lost,

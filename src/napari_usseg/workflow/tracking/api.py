@@ -140,7 +140,8 @@ def track_steps(
     if method == "auto" and prior is not None and prior.has_appearance:
         confidence[contradicted(cine, finished, keys, prior)] *= _CONTRADICTED
     confidence[list(keys)] = 1
-    return Tracked(finished, points, confidence, cine.first.shape, keys)
+    breaks = passes.changes.breaks(cine.count)
+    return Tracked(finished, points, confidence, cine.first.shape, keys, breaks)
 
 
 def _check_kinds(keys: dict[int, Keyframe], method: str) -> None:

@@ -1,11 +1,13 @@
-"""Find the frames in which the picture stands still, because the scanner was frozen."""
+"""Find where a clip repeats its pictures: it is frozen, restarts or is played backward."""
 
 import numpy as np
 import scipy
 
+from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
+from napari_usseg.measure.beats import RESTART, REVERSAL
 
 # Set by hand on scanners' clips of hearts and an artery, with and without a freeze.
 _MARGIN = 0.2  # of the image's shorter side
@@ -16,6 +18,12 @@ _REFRESH = 0.5  # likewise, for the single frames in which a codec sends the pic
 _CUT = 0.7  # a change to an unrelated picture, which says nothing about the motion
 _LONGEST_HOLD = 2  # times as long as the clip's other pictures are shown
 
+# The pictures on the two sides of a frame differ by 0.8 or more of their change from it, in CAMUS
+# cines, a scanner's clip and the phantoms. A picture shown again differs by compression only.
+_SAME_PICTURE = 0.5
+_JUMP = 1.1  # times the largest change near it, where a loop begins again
+_REACH = 3  # frames from one side of a reversal to the other, if its frame is shown twice
+
 
 class FrameChanges:
     """How much the picture around a structure changes from each frame to the next."""
@@ -25,27 +33,83 @@ class FrameChanges:
         margin = _MARGIN * (frame.aspect * frame.shape).min()
         size = np.ptp(points * frame.aspect, axis=0).max() + 2 * margin
         self._window = Window.around(points, frame.aspect, max(size / _SAMPLES, 1), margin)
-        self._last: tuple[int, Array] | None = None
-        self._changes: dict[int, float] = {}
+        self._waiting: dict[int, Array] = {}  # pictures with a neighbour that has not come yet
+        self._first: Array | None = None
+        self._from_first: dict[int, float] = {}
+        self._added: set[int] = set()
+        self._changes: dict[tuple[int, int], float] = {}
 
     def add(self, index: int, frame: Frame) -> None:
-        """Note a frame. It is compared with the one added before, if they are neighbours."""
-        grey = frame.pick(self._window)
-        if self._last is not None and abs(index - self._last[0]) == 1:
-            known = np.isfinite(grey + self._last[1])
-            here, there = grey[known], self._last[1][known]
-            spread = (here.std() + there.std()) / 2 if here.size else 0
-            change = np.abs(here - there).mean() / spread if spread else np.nan
-            self._changes[max(index, self._last[0])] = float(change)
-        self._last = index, grey
+        """Note a frame, and compare it with those near it. Frames may come in any order."""
+        if index in self._added:
+            return
+        self._added.add(index)
+        picture = self._waiting[index] = frame.pick(self._window)
+        if self._first is None:
+            self._first = picture
+        else:
+            self._from_first[index] = _change(picture, self._first)
+        for other in self._waiting.keys() & _near(index):
+            if other != index:
+                pair = min(index, other), max(index, other)
+                self._changes[pair] = _change(picture, self._waiting[other])
+            if self._added.issuperset(_near(other)):
+                del self._waiting[other]
 
     def identical(self, first: int, second: int) -> bool:
         """Whether two neighbouring frames, both added already, show exactly the same picture."""
-        return self._changes[max(first, second)] <= _IDENTICAL
+        return self._changes[min(first, second), max(first, second)] <= _IDENTICAL
 
     def frozen(self, count: int) -> Array:
         """Which of the `count` frames repeat the one before as part of a freeze."""
-        return frozen_frames(np.array([self._changes.get(i, np.nan) for i in range(count)]))
+        return frozen_frames(self._steps(count))
+
+    def breaks(self, count: int) -> dict[int, str]:
+        """The frames at which the playback leaves the recording's order, as `find_beats` takes."""
+        steps = self._steps(count)
+        # A codec also makes pictures jump, so only a clip that shows its first one again is a loop.
+        is_loop = any(
+            change / _SAME_PICTURE < steps[index] < _CUT and steps[index] > _IDENTICAL
+            for index, change in self._from_first.items()
+        )
+        restarts = dict.fromkeys(_jumps(steps).tolist() if is_loop else (), RESTART)
+        return restarts | {index: REVERSAL for index in range(count) if self.reverses_at(index)}
+
+    def reverses_at(self, index: int) -> bool:
+        """Whether the pictures after a frame, which may be shown twice, are those before it."""
+        for back, on in ((1, 1), (1, 2), (2, 1)):
+            before, after = index - back, index + on
+            least = max(self._between(before, after) / _SAME_PICTURE, _IDENTICAL)
+            sides = self._between(before, before + 1), self._between(after - 1, after)
+            if all(least < side < _CUT for side in sides):
+                return True
+        return False
+
+    def _steps(self, count: int) -> Array:
+        return np.array([self._between(index - 1, index) for index in range(count)])
+
+    def _between(self, first: int, second: int) -> float:
+        return self._changes.get((first, second), np.nan)
+
+
+def _near(index: int) -> range:
+    return range(index - _REACH, index + _REACH + 1)
+
+
+@kernel
+def _change(first: Array, second: Array) -> float:
+    """The mean difference where both are known, in standard deviations; NaN if both are flat."""
+    count = difference = sum_a = sum_b = squares_a = squares_b = 0.0
+    for row in range(first.shape[0]):
+        for col in range(first.shape[1]):
+            a, b = np.float64(first[row, col]), np.float64(second[row, col])
+            if not np.isnan(a + b):
+                count, difference = count + 1, difference + abs(a - b)
+                sum_a, sum_b = sum_a + a, sum_b + b
+                squares_a, squares_b = squares_a + a * a, squares_b + b * b
+    spread_a = max(squares_a / count - (sum_a / count) ** 2, 0.0) ** 0.5
+    spread_b = max(squares_b / count - (sum_b / count) ** 2, 0.0) ** 0.5
+    return 2 * difference / count / (spread_a + spread_b) if spread_a + spread_b > 0 else np.nan
 
 
 def frozen_frames(changes: Array) -> Array:
@@ -58,6 +122,16 @@ def frozen_frames(changes: Array) -> Array:
     holds = np.bincount(picture)
     others = np.sort(holds)[:-1]
     return repeats & (holds[picture] > _LONGEST_HOLD * (np.median(others) if len(others) else 1))
+
+
+def _jumps(changes: Array) -> Array:
+    """The frames that change more than any near them, not counting repeated pictures."""
+    moving = np.flatnonzero(changes > _STILL * np.nanmax(changes, initial=0))
+    if len(moving) <= _REACH:
+        return moving[:0]
+    others = np.arange(-_REACH, _REACH + 1) != 0
+    around = scipy.ndimage.maximum_filter(changes[moving], footprint=others, mode="constant")
+    return moving[changes[moving] > _JUMP * around]
 
 
 def _repeats(changes: Array) -> Array:

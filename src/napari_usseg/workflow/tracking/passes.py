@@ -105,7 +105,8 @@ class Passes:
         tracker = StructureTracker(self._read(key.index), key.outline, self._begin)
         steps = ((index, *tracker.advance(self._read(index))) for index in indices)
         last = key.outline
-        for found in _smoothed(key, (Found(i, at, key.ids, trust) for i, at, trust in steps)):
+        followed = (Found(index, outline, key.ids, trust) for index, outline, trust in steps)
+        for found in _smoothed(key, followed, self.changes):
             collapsed = found.outline.closed and not found.outline.area() > 0
             if not (collapsed or self.changes.identical(found.index, found.index - step)):
                 last = uncrossed(found.outline, last)
@@ -117,12 +118,19 @@ class Passes:
         return frame
 
 
-def _smoothed(key: Found, steps: Iterable[Found]) -> Iterator[Found]:
-    """Smooth each outline with two frames on each side, where none of them is lost."""
+def _smoothed(key: Found, steps: Iterable[Found], changes: FrameChanges) -> Iterator[Found]:
+    """Smooth each outline with two frames on each side, where none of them is lost.
+
+    A reversal of the playback stays a sharp turn, which tells it from the end of a contraction.
+    """
     recent = deque([key], maxlen=len(_SMOOTHING))
     for found in steps:
         recent.append(found)
-        if len(recent) == recent.maxlen and min(each.confidence for each in recent) >= LOST_BELOW:
+        if (
+            len(recent) == recent.maxlen
+            and min(each.confidence for each in recent) >= LOST_BELOW
+            and not any(changes.reverses_at(recent[i].index) for i in (1, 2, 3))
+        ):
             vertices = np.tensordot(_SMOOTHING, [each.outline.vertices for each in recent], axes=1)
             yield replace(recent[-3], outline=key.outline.with_vertices(vertices))
         elif len(recent) > 3:

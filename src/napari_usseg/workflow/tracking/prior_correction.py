@@ -12,15 +12,19 @@ from napari_usseg.prior.model import Prior
 from napari_usseg.workflow.tracking.reference import LOST_BELOW
 from napari_usseg.workflow.tracking.wall import weights_on
 
+# Chosen on the cines of CAMUS patients 1 to 3, and on a scanner's clip tracked from five frames.
 _RATE = 0.5  # of the correction that is renewed in each frame, to average its errors
 _MOST_MOVES = 3
-_SHARE = 0.5  # of the way from the motion's outline to that of a confident prior
+_SHARES = 0.5, 1.0  # of the way from the motion's outline to the prior's
+_SHARE_FRAMES = 15, 35  # from the keyframe, between which the motion's drift raises the share
+_USABLE = 0.25  # a confidence; below it the correction is renewed more slowly
 
 
 class PriorCorrection:
     """Draws outlines towards the border that a prior sees.
 
-    The correction is kept apart from the motion, so neither's errors pile up in the other. Where
+    The correction is kept apart from the motion, so neither's errors pile up in the other. Far
+    from the keyframe it removes all the motion's drift, so that the start no longer matters. Where
     the keyframe disagrees with the prior, the keyframe is right: that offset is kept whole in
     frames like the keyframe, and fades as the area changes.
     """
@@ -33,14 +37,17 @@ class PriorCorrection:
         self._area = signed_area(outline)
         self._offset, _ = self._move(frame, outline)
         self._correction = np.zeros_like(outline)
+        self._frames = 0
 
     def corrected(self, frame: Frame, outline: Array) -> Array:
         """The next frame's `outline`, as the motion gives it, with the correction added."""
         move, confidence = self._move(frame, outline + self._correction)
         smaller, larger = sorted((abs(signed_area(outline)), self._area))
         disagreement = self._correction + move - self._offset * (smaller / larger) ** 2
-        share = _SHARE * min(confidence / LOST_BELOW, 1)
-        self._correction += _RATE * (share * disagreement - self._correction)
+        self._frames += 1
+        share = np.interp(self._frames, _SHARE_FRAMES, _SHARES)
+        rate = _RATE * min(confidence / _USABLE, 1)
+        self._correction += rate * (share * disagreement - self._correction)
         return outline + self._correction
 
     def _move(self, frame: Frame, outline: Array) -> tuple[Array, float]:

@@ -28,6 +28,8 @@ class Tracked:
     confidence : (frames,) array
         From 0 to 1, and 1 on keyframes.
     shape : (rows, cols)
+    breaks : dict
+        "restart" or "reversal", by each frame at which a loop begins again or turns backward.
     """
 
     outlines: tuple[Outline, ...] = field(repr=False)
@@ -35,6 +37,7 @@ class Tracked:
     confidence: Array
     shape: Shape
     _keyframes: dict[int, Keyframe] = field(repr=False)
+    breaks: dict[int, str] = field(default_factory=dict)
 
     @cached_property
     def contours(self) -> tuple[Array, ...]:
