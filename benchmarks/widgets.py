@@ -11,7 +11,6 @@ With `--cpu`, "until shown" is the process's CPU time and a freeze is the GUI th
 on a busy machine, but miss the time that the GUI thread waits for a worker's hold on the GIL.
 """
 
-import argparse
 import os
 import tempfile
 import time
@@ -22,6 +21,7 @@ from pathlib import Path
 import napari
 import numpy as np
 import tifffile
+from arguments import parser_for
 from PIL import Image
 from pydicom import examples
 from qtpy.QtCore import QEvent, QThread, QTimer
@@ -175,6 +175,7 @@ def time_opening(session, folder):
 
 def time_exam(session, folder, kind, size, count):
     """From a file to its report. A heart is the real sample, resized and repeated."""
+    from napari_usseg.annotation.background_writes import is_writing
     from napari_usseg.speckle.phantoms import pulsing_vessel
 
     if kind == "heart":
@@ -198,9 +199,9 @@ def time_exam(session, folder, kind, size, count):
         start = state.workspace.record.contour[8 + 2 * repeat]
         state.jobs.submit_all(reading.drag_jobs(reading.key(), start, start + size / 100))
 
-    session.time(lambda: None, lambda: state.is_saving)
+    session.time(lambda: None, is_writing)
     row["correct"] = session.repeat(correct)
-    row["autosave"] = session.time(lambda: None, lambda: state.is_saving)
+    row["autosave"] = session.time(lambda: None, is_writing)
     row["next frame"] = session.repeat(lambda i: state.workspace.go_to(i + 1))
     row["report"] = session.time(lambda: panel.report(paths[0].with_name("report.html")))
     contours = paths[0].with_name("contours.csv")
@@ -254,8 +255,8 @@ def print_table(title, rows):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--only", nargs="+", choices=("heart", "vessel", "segment"))
+    cases = {"heart": HEART_CASES, "vessel": VESSEL_CASES, "segment": SEGMENT_CASES}
+    parser = parser_for(__doc__, sections=cases)
     parser.add_argument("--case", nargs=2, type=int, metavar=("PIXELS", "FRAMES"))
     parser.add_argument("--painted", choices=("yes", "no"), help="both by default")
     parser.add_argument("--cpu", action="store_true", help="count CPU time, for a busy machine")
@@ -274,7 +275,6 @@ def main():
         os.environ[FOLDER_VARIABLE] = folder
         run("First use", {}, arguments.painted != "no", time_opening)
         print_table("First use", tables["First use"])
-        cases = {"heart": HEART_CASES, "vessel": VESSEL_CASES, "segment": SEGMENT_CASES}
         for kind in arguments.only or cases:
             if kind == "segment":
                 session.viewer.layers.clear()

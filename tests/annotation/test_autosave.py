@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import napari_usseg as us
+from napari_usseg.annotation import autosave as autosave_module
+from napari_usseg.annotation import background_writes, saving
 from napari_usseg.annotation.autosave import Autosave, autosave_folder
 
 TRIANGLE = np.array([[5.0, 5], [20, 5], [20, 25]])
@@ -31,6 +33,18 @@ for step in itertools.count():
     time.sleep(0.001)
 """
 
+EDIT_AND_QUIT = """
+import sys
+import napari_usseg as us
+from napari_usseg.annotation import autosave
+
+autosave._MANY_RECORDS = 0  # so that the write is still waiting when Python ends
+exam = us.Exam.from_files(sys.argv[1])
+saver = autosave.Autosave(exam)
+for frame in range(2):
+    exam.scans[0].draw([(5, 5), (20, 5), (20, 25)], frame=frame)
+"""
+
 
 def opened(seed=0):
     """An exam of one noisy scan with its autosave."""
@@ -51,6 +65,43 @@ def test_edits_come_back_after_the_process_is_killed(tmp_path, write_dicom, echo
     columns = [each.points[1, 1] for each in exam.scans[0].calipers]
     assert len(columns) > 20
     assert columns == list(range(len(columns)))
+
+
+def test_a_write_that_is_waiting_when_python_ends_is_made(tmp_path, write_dicom, echoes):
+    path = write_dicom(tmp_path / "a.dcm", echoes[0][:2])
+    subprocess.run([sys.executable, "-c", EDIT_AND_QUIT, path], check=True)
+    exam = us.Exam.from_files(path)
+    Autosave(exam).close()
+    assert [each.area() for each in exam.scans[0].outlines(1).values()] == [150, 150]
+
+
+def test_reopening_a_scan_waits_for_its_last_write(monkeypatch):
+    monkeypatch.setattr(autosave_module, "_MANY_RECORDS", 0)
+    monkeypatch.setattr(autosave_module, "_DELAY", 20)
+    reading, autosave = opened()
+    reading.draw(TRIANGLE)
+    reading.draw(TRIANGLE + 3, frame=1)
+    autosave.close(wait=False)
+    assert background_writes.is_writing()
+    back, autosave = opened()
+    autosave.close()
+    assert back.outlines(1) == reading.outlines(1)
+
+
+@pytest.mark.parametrize("error", [OSError("Disk full"), MemoryError("Too large")])
+def test_a_failed_write_is_reported_and_made_on_closing(monkeypatch, error):
+    def fail(*args, **kwargs):
+        raise error
+
+    (reading, autosave), messages = opened(), []
+    autosave.failed.connect(messages.append)
+    with monkeypatch.context() as patch:
+        patch.setattr(saving, "write_study_file", fail)
+        reading.draw(TRIANGLE)
+        autosave.flush()
+    autosave.close()
+    assert messages == [f"Your work was not saved automatically. {error}"]
+    assert opened()[0].outlines(1) == reading.outlines(1)
 
 
 def test_the_whole_exam_comes_back_but_no_name_is_written(exam, heart, widen, patient, data_folder):

@@ -263,6 +263,44 @@ def test_training_two_labels_from_the_heart_model_inherits_its_terms(user, exam)
     assert us.heart_prior().terms in prior.terms
 
 
+def test_my_outlines_are_those_of_every_scan_and_a_namesake_replaces_none(user, cine, tmp_path):
+    exam, train = user.dock("Exam"), user.dock("Train prior")
+    scans = [cine.image[first : first + 3] for first in (0, 3, 6, 9)]
+    for patient, pixels in (("a", scans[:2]), ("b", scans[2:])):
+        (tmp_path / patient).mkdir()
+        for view, frames in zip(("2CH", "4CH"), pixels, strict=True):
+            tifffile.imwrite(tmp_path / patient / f"{view}.tif", frames, photometric="minisblack")
+        exam.open(tmp_path / patient)
+        user.wait()
+        for reading in user.state.exam.scans:
+            reading.draw([(40, 40), (100, 40), (100, 120)], frame=1)
+        for _ in range(2):
+            user.press(train.add_outlines_button)
+    sets = list(train.sets.values())
+    np.testing.assert_array_equal([each.images for each in sets], [scan[1:2] for scan in scans])
+    assert len({each.groups[0] for each in sets}) == 4
+
+
+def test_edits_outlast_scans_of_other_axes_and_colours(painted, user, cine, tmp_path):
+    tifffile.imwrite(grey := tmp_path / "grey.tif", cine.image)
+    tifffile.imwrite(still := tmp_path / "still.tif", cine.image[0])
+    panel, paths = user.dock("Exam"), (ONE_BEAT, grey, still)
+    for number, path in enumerate(paths):
+        panel.open(path)
+        user.wait()
+        user.workspace.annotation.draw([(40, 40), (100, 40), (100, 100 + 10 * number)])
+    for number, path in [*enumerate(paths)] * 2:
+        panel.open(path)
+        user.wait()
+        user.workspace.go_to(0)
+        user.wait()
+        assert user.labels().sum() == pytest.approx(30 * (60 + 10 * number), rel=0.04)
+        assert [type(layer).__name__ for layer in user.viewer.layers if layer.visible] == [
+            *("Image", "Labels", "Shapes", "Points")
+        ]
+        assert len(user.viewer.layers) == 4
+
+
 def test_a_correction_in_the_review_queue_reaches_the_cohorts_table(user, tmp_path):
     def table():
         rows = csv.DictReader((tmp_path / "out" / "patients.csv").read_text().splitlines())

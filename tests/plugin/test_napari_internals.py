@@ -63,6 +63,22 @@ def test_edits_leave_the_sliders_alone():
     assert stops == [50, 50]
 
 
+def test_a_layer_is_added_in_its_place_and_not_selected():
+    viewer = ViewerModel()
+    active, added = viewer.add_points(), Points()
+    internals.add_unselected(viewer, added, 0)
+    assert (list(viewer.layers), viewer.layers.selection.active) == ([added, active], active)
+
+
+def test_the_sliders_are_fitted_only_at_the_end():
+    viewer = ViewerModel()
+    layer = viewer.add_image(np.zeros((3, 8, 8)))
+    with internals.fitting_sliders_once(viewer):
+        layer.data, layer.scale = np.zeros((5, 8, 8)), (2, 1, 1)
+        assert viewer.dims.range[0] == (0, 2, 1)
+    assert viewer.dims.range[0] == (0, 8, 2)
+
+
 def test_the_undo_keys_of_labels_are_redirected_until_that_ends():
     layer, calls = Labels(np.zeros((4, 4), np.uint8)), []
     internals.redirect_undo(layer, lambda: calls.append("undo"), lambda: calls.append("redo"))

@@ -8,9 +8,9 @@ import hashlib
 import os
 import threading
 from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ import numpy as np
 import platformdirs
 from psygnal import Signal
 
+from napari_usseg.annotation import background_writes
 from napari_usseg.annotation.exam import Exam, is_aside
 from napari_usseg.annotation.model import Annotation
 from napari_usseg.annotation.opening import OpenedStudy, with_priors
@@ -36,8 +37,9 @@ _SAVED_SETTINGS = ("height_cm", "weight_kg")  # any other may hold a name
 _AUTOSAVED, _BACK = "autosaved", "was brought back"
 _STATED = ("kind", "view", "phases", "left_out", "baseline")
 
-# One thread keeps the writes in order, and Python waits for it before it exits.
-_WRITER = ThreadPoolExecutor(1, "usseg-autosave")
+# Writing many records competes with the window for the GIL, so it waits until that has caught up.
+_MANY_RECORDS, _DELAY = 1000, 0.5  # seconds
+
 _READ_AHEAD: dict[Path, tuple[tuple[int, int], OpenedStudy]] = {}
 
 
@@ -58,7 +60,8 @@ def read_ahead_steps(sources: Iterable[Source]) -> Steps[None]:
     for source in sources:
         yield Step("Reading earlier work", 0.0)
         with suppress(InputError):  # `Autosave` says what is wrong
-            if stamp := _stamp(path := _path_of(source, autosave_folder())):
+            background_writes.wait_for(path := _path_of(source, autosave_folder()))
+            if stamp := _stamp(path):
                 _READ_AHEAD[path] = stamp, _read(path, source)
 
 
@@ -75,7 +78,7 @@ class Autosave:
     """
 
     failed = Signal(str)
-    """With one sentence, from the writing thread."""
+    """With one sentence, from the writing thread. The exam's next change tries again."""
 
     def __init__(self, exam: Exam, folder: PathLike | None = None) -> None:
         self.exam, self.folder = exam, autosave_folder() if folder is None else Path(folder)
@@ -84,17 +87,12 @@ class Autosave:
         self._saved: dict[Path, Any] = {}
         self._stamps: dict[Path, tuple[int, int] | None] = {}
         self._waiting: dict[Path, Steps[None]] = {}
+        self._unwritten: set[Path] = set()
         self._bodies: dict[Path, dict[str, Any]] = {}
         self._restored_body: dict[str, Any] = {}
-        self._last_write: Future[None] | None = None
         self._lock, self._is_restoring = threading.Lock(), False
         exam.changed.connect(self._on_change)
         self._on_change()
-
-    @property
-    def busy(self) -> bool:
-        """Whether a change has yet to reach the disk."""
-        return self._last_write is not None and not self._last_write.done()
 
     def take_notes(self) -> list[str]:
         """The `notes` since the last call, with one sentence for all that was brought back."""
@@ -105,13 +103,15 @@ class Autosave:
 
     def flush(self) -> None:
         """Wait until every change so far is on disk."""
-        _WRITER.submit(self._write_waiting).result()
+        for path in list(self._stamps):
+            background_writes.wait_for(path)
 
-    def close(self) -> None:
-        """Write what is waiting, and save no more."""
+    def close(self, wait: bool = True) -> None:
+        """Save no more than the changes so far, and by default wait until they are on disk."""
         self._on_change()
         self.exam.changed.disconnect(self._on_change)
-        self.flush()
+        if wait:
+            self.flush()
 
     def _on_change(self) -> None:
         if self._is_restoring:
@@ -122,17 +122,20 @@ class Autosave:
         by_path = self._by_path()
         self._saved = {path: saved for path, saved in self._saved.items() if path in by_path}
         for path, readings in by_path.items():
-            settings = self._body_of(path)
-            if (now := (settings, [_version_of(each) for each in readings])) == self._saved.get(
-                path
-            ):
-                continue
-            is_new = self._saved.get(path) is None
-            self._saved[path] = now
-            if not (is_new and all(each.is_blank for each in readings)):
-                with self._lock:
-                    self._waiting[path] = writing_steps(path, readings, settings, verify=False)
-                self._last_write = _WRITER.submit(self._write_waiting)
+            settings, before = self._body_of(path), self._saved.get(path)
+            self._saved[path] = now = settings, [_version_of(each) for each in readings]
+            is_untouched = before is None and all(each.is_blank for each in readings)
+            if path in self._unwritten or not (is_untouched or now == before):
+                self._write_soon(path, readings, settings)
+
+    def _write_soon(self, path: Path, readings: list[Annotation], settings: dict[str, Any]) -> None:
+        """Take a snapshot, in place of an earlier one that is still waiting to be written."""
+        steps = writing_steps(path, readings, settings, verify=False)
+        with self._lock:
+            is_queued, self._waiting[path] = path in self._waiting, steps
+        if not is_queued:
+            is_long = sum(len(each.records) for each in readings) > _MANY_RECORDS
+            background_writes.submit(path, partial(self._write, path), _DELAY * is_long)
 
     def _body_of(self, path: Path) -> dict[str, Any]:
         """The height and weight to save. Those that came back with another scan are not its own."""
@@ -168,20 +171,21 @@ class Autosave:
             by_path.setdefault(path, []).append(reading)
         return by_path
 
-    def _write_waiting(self) -> None:
+    def _write(self, path: Path) -> None:
         with self._lock:
-            waiting, self._waiting = self._waiting, {}
-        for path, steps in waiting.items():
-            try:
-                self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                finish(steps)
-                self._stamps[path] = _stamp(path)
-            except (InputError, OSError) as error:
-                self.failed.emit(f"Your work was not saved automatically. {error}")
+            steps = self._waiting.pop(path)
+        self._unwritten.discard(path)
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            finish(steps)
+            self._stamps[path] = _stamp(path)
+        except Exception as error:  # no caller would ever see it
+            self._unwritten.add(path)
+            self.failed.emit(f"Your work was not saved automatically. {error}")
 
     def _restore(self, path: Path, readings: list[Annotation]) -> None:
         """Take in a file that this object did not write: an earlier one, or another window's."""
-        self.flush()
+        background_writes.wait_for(path)
         stamp, source = _stamp(path), readings[0].source
         if path in self._saved and stamp == self._stamps.get(path):
             return

@@ -43,6 +43,11 @@ class OpenedStudy:
     contents: list[Contents | None]
     priors: list[Prior | None]
 
+    @property
+    def first_source(self) -> Source:
+        """The first scan that was found, which is the one to show."""
+        return next(filter(None, self.sources))
+
 
 def scan_steps(paths: PathLike | Iterable[PathLike]) -> Steps[FoundScans]:
     """Open files, and all that lies in or under folders. Label files and copies are skipped."""

@@ -37,11 +37,6 @@ def json_pieces(value: Any, default: Callable[[Any], Any]) -> Iterator[str]:
         yield json.dumps(value, default=default)
 
 
-def parse_json(text: str | bytes) -> Any:
-    """`json.loads`, which lets other threads run after each object."""
-    return json.loads(text, object_hook=lambda parsed: parsed)
-
-
 def _entry(name: str, value: Any, default: Callable[[Any], Any]) -> Iterator[str]:
     yield f"{json.dumps(name)}: "
     yield from json_pieces(value, default)

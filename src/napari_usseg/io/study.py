@@ -8,6 +8,7 @@ import json
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from napari_usseg.base.types import Array, PathLike, PixelAspect, Spacing
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.io import limits
-from napari_usseg.io.json_pieces import EncodedList, json_pieces, parse_json
+from napari_usseg.io.json_pieces import EncodedList, json_pieces
 from napari_usseg.io.recognition import SIGNATURE_LENGTH
 from napari_usseg.io.record import Record, decode_record
 
@@ -114,7 +115,7 @@ def write_study_file(path: PathLike, file: StudyFile, *, verify: bool = True) ->
     if sum(map(len, pieces)) > MAX_STUDY_BYTES:
         raise InputError(f"The study is over the limit of {MAX_STUDY_BYTES >> 20} MiB.")
     if verify:
-        _decode_file(parse_json("".join(pieces)))
+        _decode_file(json.loads("".join(pieces), object_hook=_compacted))
     with atomic_path(path) as partial, partial.open("w", encoding="utf-8") as stream:
         stream.writelines(pieces)
 
@@ -125,7 +126,7 @@ def read_study_file(path: PathLike) -> StudyFile:
     with limits.decoding(path):
         if path.stat().st_size > MAX_STUDY_BYTES:
             raise InputError(f"{path.name} is over the limit of {MAX_STUDY_BYTES >> 20} MiB.")
-        content = parse_json(path.read_bytes())
+        content = json.loads(path.read_bytes(), object_hook=_compacted)
         if not isinstance(content, dict) or content.get("format") != _FORMAT:
             raise InputError(f"{path.name} is not a study file.")
         if content["version"] == 1:
@@ -190,6 +191,19 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Outline):
         return value.to_dict() | {"is_hole": value.is_hole}
     raise InputError(f"A study cannot hold a {type(value).__name__}.")
+
+
+def _compacted(parsed: dict[str, Any]) -> dict[str, Any]:
+    """A parsed object; if it is a record, with its vertices as arrays.
+
+    Lists of them would slow the garbage collector. Other threads also get to run at each call.
+    """
+    if parsed.keys() >= {"label", "frame", "outline", "tracked_points"} and parsed["outline"]:
+        with suppress(ValueError, TypeError, KeyError):  # decoding says what is wrong
+            parsed["outline"]["paths"] = [np.array(each) for each in parsed["outline"]["paths"]]
+            if parsed["tracked_points"] is not None:
+                parsed["tracked_points"] = np.array(parsed["tracked_points"], dtype=float)
+    return parsed
 
 
 def _decode_file(content: dict[str, Any]) -> StudyFile:

@@ -46,14 +46,25 @@ def main_window_of(viewer: ViewerModel) -> Any:
     return getattr(getattr(viewer, "window", None), "_qt_window", None)
 
 
-def add_unselected(viewer: ViewerModel, layer: Layer) -> None:
+def add_unselected(viewer: ViewerModel, layer: Layer, index: int | None = None) -> None:
     """Add a layer, and leave the active one its mouse tool. Selecting a layer also takes 20 ms."""
     layers = viewer.layers
-    layers._activate_on_insert = layers.selection.active is None
+    layers._activate_on_insert = False
     try:
-        viewer.add_layer(layer)
+        layers.insert(len(layers) if index is None else index, layer)
     finally:
         layers._activate_on_insert = True
+
+
+@contextmanager
+def fitting_sliders_once(viewer: ViewerModel) -> Iterator[None]:
+    """Move and rescale layers, and have the viewer fit its sliders to them only at the end."""
+    with ExitStack() as held:
+        for layer in viewer.layers:
+            for name in ("data", "scale", "units", "axis_labels"):
+                held.enter_context(layer.events[name].blocker(viewer._on_layers_change))
+        yield
+    viewer._on_layers_change()
 
 
 def pick_nearest_vertex(layer: Shapes) -> None:

@@ -12,6 +12,7 @@ from napari.components import ViewerModel
 from napari.layers import Image, Labels
 from qtpy.QtCore import QEvent, QEventLoop, QObject, QThread, QTimer
 from qtpy.QtWidgets import QApplication
+from vispy.visuals import LineVisual
 
 from napari_usseg.plugin.napari_internals import kept_on, main_window_of
 
@@ -58,10 +59,11 @@ def in_background(function: Callable[[], Result]) -> Result:
 
 
 def load_layer_types() -> None:
-    """Load what napari would with its first layers: pint's units and pandas, 0.4 s in all."""
+    """Load what napari would with its first layers: pint, pandas and dash patterns, 0.4 s."""
     pixels = np.zeros((2, 2), np.uint8)
     Image(pixels, units="mm")
     Labels(pixels)
+    LineVisual(method="agg")
 
 
 class HeapFreezer(QObject):

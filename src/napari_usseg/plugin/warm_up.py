@@ -16,6 +16,7 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, Steps
 from napari_usseg.geometry import contours, topology
 from napari_usseg.geometry.outline import Outline
+from napari_usseg.image.colour import split_colour
 from napari_usseg.plugin.napari_internals import compile_shape_kernels
 from napari_usseg.prior.model import Prior
 from napari_usseg.speckle.phantoms import Phantom, ventricle
@@ -49,6 +50,7 @@ def heart_analysis() -> None:
     """Analyse, in the Exam panel."""
     warmed(us.heart_prior())
     image = _phantom().image
+    split_colour(np.zeros((2, 2, 3), np.uint8))  # most scanners store even grey cines in colour
     with suppress(InputError):  # the model need not take the phantom for a heart
         us.analyse_heart([np.roll(image, shift, axis=1) for shift in range(3)])
 

@@ -1,10 +1,13 @@
 """Connections that end together, and calls that wait for the event loop."""
 
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
 from qtpy.QtCore import QTimer
+
+_SLOW, _SAME_TURN = 0.025, 0.001  # seconds, set by hand
 
 
 class Connections:
@@ -33,7 +36,10 @@ class Debouncer:
     """Calls a function once the current event is over, however often it is asked to.
 
     napari is still in the middle of an edit when it reports one, so layers must not change then.
+    After a slow call, the next of any `Debouncer` waits until the window has taken its input.
     """
+
+    slow_call_ended = 0.0
 
     def __init__(self, function: Callable[[], object], delay_ms: int = 0) -> None:
         self._function, self._delay_ms = function, delay_ms
@@ -50,6 +56,11 @@ class Debouncer:
         self.pending = False
 
     def _fire(self) -> None:
-        if self.pending:
+        start = time.monotonic()
+        if self.pending and start - Debouncer.slow_call_ended < _SAME_TURN:
+            QTimer.singleShot(2, self._fire)
+        elif self.pending:
             self.pending = False
             self._function()
+            if (end := time.monotonic()) - start > _SLOW:
+                Debouncer.slow_call_ended = end

@@ -1,28 +1,24 @@
 """What the widgets of one viewer share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from napari.components import ViewerModel
 from napari.layers import Image, Layer
-from napari.utils.notifications import show_warning
 from psygnal import Signal
-from superqt import ensure_main_thread
 
-from napari_usseg.annotation.autosave import Autosave, has_earlier_work, read_ahead_steps
+from napari_usseg.annotation.autosave import has_earlier_work, read_ahead_steps
 from napari_usseg.annotation.choices import Choices
 from napari_usseg.annotation.exam import Exam
 from napari_usseg.annotation.model import Annotation
+from napari_usseg.annotation.source import Source
 from napari_usseg.base.errors import InputError
 from napari_usseg.io.labelled import TrainingSet
 from napari_usseg.plugin import napari_internals
+from napari_usseg.plugin.display.autosaves import Autosaves
 from napari_usseg.plugin.display.job_queue import JobQueue
-from napari_usseg.plugin.display.shared_image import (
-    can_show,
-    new_image,
-    show_instead,
-)
+from napari_usseg.plugin.display.shared_image import SharedImage, show_instead
 from napari_usseg.plugin.display.signals import Debouncer
 from napari_usseg.plugin.display.visibility import ScanVisibility
 from napari_usseg.plugin.display.workspace import Workspace
@@ -37,6 +33,13 @@ from napari_usseg.plugin.responsiveness import keep_responsive
 from napari_usseg.plugin.runner import Runner
 from napari_usseg.plugin.warm_up import WarmUpTask, drawing, warm_up
 from napari_usseg.prior.model import Prior
+
+
+class ExamplesKey(NamedTuple):
+    """Where training examples came from. `origin` tells apart scans or layers of one name."""
+
+    name: str
+    origin: str = ""
 
 
 class ViewerState:
@@ -67,15 +70,17 @@ class ViewerState:
         self.viewer = viewer
         self.choices, self.jobs = Choices(), JobQueue()
         self.priors: dict[str, Prior] = {}
-        self.examples: dict[str, TrainingSet] = {}
+        self.examples: dict[ExamplesKey, TrainingSet] = {}
         self.workspaces: list[Workspace] = []
         self.current: Workspace | None = None
         self.exam = Exam()
         self.warming, self._reading_ahead = Runner(), Runner()
         self._warm_up_tasks: list[WarmUpTask] = []
         self.visibility = ScanVisibility(viewer)
-        self._shared: Workspace | None = None
-        self._autosaves: dict[Exam, Autosave] = {}
+        self._shared = SharedImage(viewer)
+        self._awaited: tuple[Source, Callable[[], object]] | None = None
+        self._preparing = Debouncer(self._prepare_image, 1)
+        self.autosaves = Autosaves()
         self._newest: Layer | None = None
         self._announced: tuple[Workspace | None, Annotation | None] = None, None
         self._fitting = Debouncer(self._fit_sliders)
@@ -116,20 +121,23 @@ class ViewerState:
         return self.current.annotation if self.current else None
 
     @property
+    def open_readings(self) -> list[Annotation]:
+        """The chosen reading of every open scan, whether or not a layer shows it now."""
+        shown = [each.annotation for each in self.workspaces]
+        exams = (self.exam, *(each.exam for each in self.workspaces))
+        return list(dict.fromkeys([*(scan for exam in exams for scan in exam.scans), *shown]))
+
+    @property
     def busy(self) -> bool:
         """Whether work is under way, or the layers have yet to show its result."""
         is_working = self.warming.busy or self.jobs.runner.busy or self.is_choosing
-        return is_working or not all(each.results.settled for each in self.workspaces)
+        is_replacing = self._preparing.pending or self._shared.tidying.pending
+        return is_working or is_replacing or not all(w.results.settled for w in self.workspaces)
 
     @property
     def is_choosing(self) -> bool:
         """Whether an image was added or removed, and `current` has yet to follow."""
         return self._choosing.pending or self._reading_ahead.busy
-
-    @property
-    def is_saving(self) -> bool:
-        """Whether a change has yet to be autosaved."""
-        return any(each.busy for each in self._autosaves.values())
 
     @property
     def has_exam_panel(self) -> bool:
@@ -161,7 +169,7 @@ class ViewerState:
     def show_reading(self, reading: Annotation, exam: Exam | None = None) -> Workspace:
         """Work on a reading of the current exam, or of another one that then becomes current."""
         exam = exam or self.exam
-        self._keep_saved(exam)
+        self.autosaves.start(exam)
         readings, shown = exam.readings_of(reading), self._shown_workspaces()
         for each in shown:  # one scan in two exams would have each overwrite the other's autosave
             if each.exam is not exam and exam.readings_of(each.annotation):
@@ -173,6 +181,12 @@ class ViewerState:
         workspace = workspace or self._share_image(reading, exam)
         self._change_reading(workspace, reading, exam)
         return self.show_scan(workspace.view.layer)
+
+    def when_ready_for(self, source: Source, show: Callable[[], object]) -> None:
+        """Call `show` once a layer can hold the scan. The window responds while one is added."""
+        self._preparing.drop()
+        self._awaited = source, show
+        self._prepare_image()
 
     def close_scan(self, reading: Annotation) -> None:
         """Take a scan out of the exam and the viewer. Opening it again brings back its outlines."""
@@ -193,12 +207,6 @@ class ViewerState:
             selection.active = image  # or the Exam panel would go back to the selected scan
         self._fit_sliders()
         return workspace
-
-    def take_notes(self) -> list[str]:
-        """What the automatic saving has to say of the exam's earlier work, since the last call."""
-        if (autosave := self._autosaves.get(self.exam)) is None:
-            return []
-        return autosave.take_notes()
 
     def release_tool(self) -> None:
         """Take the mouse from whichever tool has it, so that a stray click changes nothing."""
@@ -236,7 +244,7 @@ class ViewerState:
         if not is_shown or self.exam.is_other_patient(annotation.source):
             self._use_exam(Exam())
         workspace = self._add_workspace(view, annotation, self.exam)
-        self._keep_saved(self.exam)
+        self.autosaves.start(self.exam)
         self.exam.add(annotation)
         return workspace
 
@@ -261,28 +269,37 @@ class ViewerState:
 
     def _share_image(self, reading: Annotation, exam: Exam) -> Workspace:
         """Put the reading's scan in the shared layer, or in a new one where that cannot hold it."""
-        old = self._shared if self._shared in self.workspaces else None
-        if old is not None and old.view.layer in self.viewer.layers:
+        shared, source = self._shared, reading.source
+        old = shared.workspace
+        if old is not None and (image := shared.image) is not None:
             self.visibility.hide_layers_of(old)
-            if can_show(image := old.view.layer, reading.source):
+            if shared.can_show(source):
                 with image.events.data.blocker(self._close_stale):
-                    old.change_to(reading, exam, lambda: show_instead(image, reading.source))
+                    old.change_to(reading, exam, lambda: show_instead(image, source))
                 zoom_to(self.viewer, image)
                 return old
-        if old is not None and old.view.layer.ndim != len(reading.source.shape):
-            self._remove(old)
-        frame, image = reading.frame, self.viewer.add_layer(new_image(reading.source))
+        frame, image = reading.frame, shared.replace(source)
         self.viewer.dims.order = tuple(range(self.viewer.dims.ndim))
-        view = last_plane(image).at(frame)
-        view.show_in(self.viewer)
-        workspace = self._add_workspace(view, reading, exam)
-        if old in self.workspaces and old is not None:
-            workspace.take_layers_from(old)
-            self._remove(old)
-        self._shared = workspace
-        workspace.show_calibration()
+        shared.workspace = self._add_workspace(last_plane(image).at(frame), reading, exam)
+        if old is not None and old in self.workspaces:
+            shared.workspace.take_layers_from(old)
+            self._close(old)
+        shared.workspace.show_calibration()
+        shared.workspace.go_to(frame)
+        shared.tidying.ask()
         zoom_to(self.viewer, image)
-        return workspace
+        return shared.workspace
+
+    def _prepare_image(self) -> None:
+        assert self._awaited is not None
+        source, show = self._awaited
+        is_open = any(w.annotation.source.is_same_scan(source) for w in self._shown_workspaces())
+        if not is_open and self._shared.prepare_step(source):
+            self._preparing.ask()
+        else:
+            self._awaited = None
+            self._shared.tidying.ask()
+            show()
 
     def _remove(self, workspace: Workspace) -> None:
         workspace.results.collect_paint()
@@ -291,23 +308,13 @@ class ViewerState:
             self.viewer.layers.remove(workspace.view.layer)
         self._close_stale()
 
-    def _keep_saved(self, exam: Exam) -> None:
-        if exam not in self._autosaves:
-            self._autosaves[exam] = autosave = Autosave(exam)
-            autosave.failed.connect(self._on_autosave_failure)
-
-    @ensure_main_thread
-    def _on_autosave_failure(self, message: str) -> None:
-        show_warning(message)
-
     def _use_exam(self, exam: Exam) -> None:
         if exam is not self.exam:
             self.exam_left.emit()
             self.exam.changed.disconnect(self._on_change)
         self.exam = exam
         exam.changed.connect(self._on_change, unique=True)
-        for unused in set(self._autosaves) - {exam, *(each.exam for each in self.workspaces)}:
-            self._autosaves.pop(unused).close()
+        self.autosaves.keep_only({exam, *(each.exam for each in self.workspaces)})
 
     def _switch(self, workspace: Workspace | None) -> None:
         previous, self.current = self._announced[0], workspace
@@ -320,7 +327,7 @@ class ViewerState:
             self._use_exam(workspace.exam)
             if workspace.annotation not in self.exam.scans:
                 self.exam.choose_observer(workspace.annotation)
-        left = previous in self.workspaces and previous not in (workspace, self._shared)
+        left = previous in self.workspaces and previous not in (workspace, self._shared.workspace)
         if previous and left and previous.annotation.is_blank:
             previous.remove_layers()
         self.switched.emit()
@@ -383,7 +390,7 @@ class ViewerState:
                 workspace.stop()
                 self.closed.emit()
                 self._choosing.ask()
-            if resized or (gone and workspace is not self._shared):
+            if resized or (gone and workspace is not self._shared.workspace):
                 self._leave_exam(workspace)
             if resized or (gone and not workspace.layers):
                 self._close(workspace)
@@ -399,3 +406,5 @@ class ViewerState:
     def _close(self, workspace: Workspace) -> None:
         workspace.close()
         self.workspaces.remove(workspace)
+        if workspace is self._shared.workspace:
+            self._shared.workspace = None

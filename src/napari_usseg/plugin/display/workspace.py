@@ -22,6 +22,7 @@ from napari_usseg.plugin.display.signals import Connections
 from napari_usseg.plugin.layers.calibration import calibrate
 from napari_usseg.plugin.layers.overlapping import zoom_to
 from napari_usseg.plugin.layers.view import PLACEMENT, View, place_like
+from napari_usseg.plugin.napari_internals import fitting_sliders_once
 from napari_usseg.workflow.result import Segmentation
 
 
@@ -63,11 +64,12 @@ class Workspace:
         """Show another reading in the same layers. `load_scan` gives the image layer its scan."""
         self.results.detach()
         self._connections.close()
-        load_scan()
         self.annotation, self.exam, self.view = annotation, exam, self.view.at(annotation.frame)
-        self.sizes = self.view.frames.sizes
-        self.results.attach(self.view, annotation)
-        self._place_layers()
+        with fitting_sliders_once(self._viewer):
+            load_scan()
+            self.sizes = self.view.frames.sizes
+            self.results.attach(self.view, annotation)
+            self._place_layers()
         self.show_calibration()
         self.view.show_in(self._viewer)
         self._connect()
@@ -78,9 +80,10 @@ class Workspace:
         if self.layers or not other.layers or len(planes) > 1:
             return
         self.results, other.results = other.results, self.results
-        for each in (self, other):
-            each.results.detach()
-            each.results.attach(each.view, each.annotation)
+        with fitting_sliders_once(self._viewer):
+            for each in (self, other):
+                each.results.detach()
+                each.results.attach(each.view, each.annotation)
         self.results.is_covered, layers = False, self._viewer.layers
         places, scan = sorted(map(layers.index, self.layers)), layers.index(self.view.layer)
         if places[0] < scan:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from napari.layers import Image, Labels, Layer, Shapes
 
-from napari_usseg.annotation.records import RecordStore
+from napari_usseg.annotation.reading import Reading
+from napari_usseg.annotation.source import Source
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, Steps, finish
 from napari_usseg.base.types import Array, Shape
@@ -18,7 +19,7 @@ from napari_usseg.io.masks import paint
 from napari_usseg.plugin.layers.labels import labels_on
 from napari_usseg.plugin.layers.outlines import is_closed, outline_of, shapes_by_label
 from napari_usseg.plugin.layers.prompts import closed_shapes
-from napari_usseg.plugin.layers.view import View, placement, view_of
+from napari_usseg.plugin.layers.view import placement, view_of
 from napari_usseg.prior.labels import check_structures
 from napari_usseg.prior.model import Prior
 from napari_usseg.prior.training import train_steps
@@ -98,22 +99,23 @@ def layer_examples(
     else:
         read, ending = labels_on(layer, view), ", frame {}" if count > 1 else ""
         examples = ((name + ending.format(i), i, _only(read(i), wanted)) for i in range(count))
-    return _collect(view, examples, image is not None, separate_frames)
+    group = view.source.signature if image else str(layer.unique_id)
+    return _collect(view.source, group, examples, image is not None, separate_frames)
 
 
 def keyframe_examples(
-    view: View, store: RecordStore, wanted: Wanted, separate_frames: bool = False
+    reading: Reading, wanted: Wanted, separate_frames: bool = False
 ) -> Steps[TrainingSet]:
     """The frames on which the user made or corrected a wanted region, with their images."""
-    labels = values_of(wanted)
-    frames = sorted({frame for label in labels for frame in store.keyframes(label)})
-    found = {frame: {label: store[label, frame].outline for label in labels} for frame in frames}
+    labels, source = values_of(wanted), reading.source
+    frames = sorted({frame for label in labels for frame in reading.keyframes(label)})
+    found = {frame: {label: reading[label, frame].outline for label in labels} for frame in frames}
     outlines = {
         frame: {label: outline for label, outline in each.items() if outline and outline.closed}
         for frame, each in found.items()
     }
-    examples = _drawn_examples(view.layer.name, outlines, view.frames.frame_shape, wanted)
-    return _collect(view, examples, True, separate_frames)
+    examples = _drawn_examples(source.name, outlines, source.frame_shape, wanted)
+    return _collect(source, source.signature, examples, True, separate_frames)
 
 
 def values_of(wanted: Wanted) -> list[int]:
@@ -139,27 +141,29 @@ def _drawn_examples(
 
 
 def _collect(
-    view: View, examples: Iterable[Example], with_images: bool, separate_frames: bool = False
+    source: Source, group: str, examples: Iterable[Example], with_images: bool, separate: bool
 ) -> Steps[TrainingSet]:
-    """Gather masks on the frames of `view`. The unpainted frames of a stack are skipped."""
-    frames, source, layer_id = view.frames, view.source, view.layer.unique_id
-    aspect = view.aspect
+    """Gather masks on the frames of a scan. The unpainted frames of a stack are skipped.
+
+    Cross-validation keeps the examples of one `group` together, unless the frames are `separate`.
+    """
+    count = source.frame_count
 
     def steps() -> Steps[TrainingSet]:
         found = TrainingSet(images=[] if with_images else None)
         for name, frame, mask in examples:
-            yield Step("Reading labels", frame / len(frames))
-            if not mask.any() and len(frames) > 1:
+            yield Step("Reading labels", frame / count)
+            if not mask.any() and count > 1:
                 continue
             box = bounds(mask != 0) if mask.any() else ()
             corners = np.array([[part.start, part.stop] for part in box]).T if box else ()
             found.masks.append(mask)
             found.names.append(name)
-            found.spacings.append(source.scale_at(corners) or aspect)
-            found.groups.append(f"{layer_id} {frame}" if separate_frames else str(layer_id))
+            found.spacings.append(source.scale_at(corners))
+            found.groups.append(f"{group} {frame}" if separate else group)
             found.sequences.append(found.groups[-1])
             if found.images is not None:
-                found.images.append(np.array(frames[frame]))
+                found.images.append(np.array(source.frames[frame]))
         return found
 
     return steps()

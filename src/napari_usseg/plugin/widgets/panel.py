@@ -22,6 +22,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from napari_usseg.annotation.source import Source
 from napari_usseg.base.steps import Step, Steps
 from napari_usseg.plugin.display.managed_layers import ManagedLayer
 from napari_usseg.plugin.display.signals import Connections, Debouncer
@@ -81,6 +82,8 @@ class Panel(QWidget):
         self.connections.add(self.state.closed, self._on_image_closed)
         connections = self.connections
         connections.on_close(self._show_progress.drop, self._add_next.drop, self._docking.drop)
+        self._is_open = True
+        connections.on_close(partial(vars(self).update, _is_open=False))
         self.destroyed.connect(lambda: connections.close())
         self._sync()
 
@@ -159,6 +162,16 @@ class Panel(QWidget):
         self.connections.add(writer.succeeded, lambda: self.say(f"Wrote {path.name}."))
         writer.start(steps, lambda _: None)
         return writer
+
+    def when_ready_for(self, source: Source, show: Callable[[], object]) -> None:
+        """`ViewerState.when_ready_for`, with errors in the status line. Closing drops the call."""
+
+        def report() -> None:
+            if self._is_open:
+                with self.reporting():
+                    show()
+
+        self.state.when_ready_for(source, report)
 
     def cancel(self) -> None:
         """Stop the widget's work."""

@@ -13,6 +13,7 @@ from qtpy.QtGui import QColor, QPainter, QPaintEvent
 # matplotlib takes whichever Qt binding is loaded, so qtpy has to come first.
 from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 
+from napari_usseg.plugin.display.signals import Debouncer
 from napari_usseg.plugin.widgets.panel import Panel
 
 _MARGINS = 44, 10, 4  # pixels to the left, right and top of the axes
@@ -30,6 +31,8 @@ class Plot(FigureCanvasQTAgg):
     def __init__(
         self, panel: Panel, draw: Callable[[Axes], object], height: int = 150, below: int = 36
     ) -> None:
+        self._drawing = Debouncer(self._draw_if_shown)
+        panel.connections.on_close(self._drawing.drop)
         super().__init__(Figure())
         self.axes = self.figure.add_subplot()
         self.cursor_at: float | None = None
@@ -61,6 +64,10 @@ class Plot(FigureCanvasQTAgg):
         axes.autoscale_view()
         self.draw_idle()
 
+    def draw_idle(self) -> None:
+        """Draw on a turn of the event loop that has no other slow work."""
+        self._drawing.ask()
+
     def move_cursor(self, x: float | None) -> None:
         """Put the vertical line at `x`."""
         self.cursor_at = x
@@ -77,6 +84,10 @@ class Plot(FigureCanvasQTAgg):
             painter.setPen(QColor(self.ink))
             painter.drawLine(x, _MARGINS[2], x, self.height() - self._below)
             painter.end()
+
+    def _draw_if_shown(self) -> None:
+        if not self.isHidden() and self.width() > 0:
+            self.draw()
 
     def _place_axes(self, _: object) -> None:
         (left, right, top), width, height = _MARGINS, max(self.width(), 100), self.height()

@@ -14,6 +14,7 @@ from napari_usseg.base.steps import Steps
 from napari_usseg.base.types import Array
 from napari_usseg.io.labelled import TrainingSet, training_set_steps
 from napari_usseg.plugin.display.signals import Debouncer
+from napari_usseg.plugin.display.viewer_state import ExamplesKey
 from napari_usseg.plugin.functions.shapes import sheet_layers, sheet_steps
 from napari_usseg.plugin.functions.training import (
     Wanted,
@@ -32,6 +33,8 @@ from napari_usseg.prior.model import Prior
 
 TRAINED = "Trained here"
 _FOLDS = 3
+
+_Sources = dict[ExamplesKey, Steps[TrainingSet]]
 
 
 class TrainWidget(Panel):
@@ -103,16 +106,15 @@ class TrainWidget(Panel):
             steps = training_set_steps(folder, label=None if wanted == 1 else wanted)
         else:
             steps = training_set_steps(folder, structures=wanted)
-        self._add({str(folder): steps})
+        self._add({ExamplesKey(str(folder)): steps})
 
     def add_outlines(self) -> None:
         """Add every keyframe of every open scan."""
         sources, wanted, separate = {}, self.wanted, self.separate.isChecked()
-        for workspace in self.state.workspaces:
-            view, annotation = workspace.view, workspace.annotation
-            if any(map(annotation.keyframes, values_of(wanted))):
-                steps = keyframe_examples(view, annotation, wanted, separate)
-                sources[f"{view.layer.name} outlines"] = steps
+        for reading in self.state.open_readings:
+            if any(map(reading.keyframes, values_of(wanted))):
+                key = ExamplesKey(f"{reading.source.name} outlines", reading.source.signature)
+                sources[key] = keyframe_examples(reading, wanted, separate)
         if not sources:
             raise InputError(f"No open scan has your outline of label {self.label.text()} yet.")
         self._add(sources)
@@ -172,22 +174,22 @@ class TrainWidget(Panel):
             self._paired = pair
             self.image.show_value(pair[1])
 
-    def _layer_source(self) -> dict[str, Steps[TrainingSet]]:
+    def _layer_source(self) -> _Sources:
         self._pair()
         layer = self.labels.value
         steps = layer_examples(layer, self.image.value, self.wanted, self.separate.isChecked())
-        return {layer.name: steps}
+        return {ExamplesKey(layer.name, str(layer.unique_id)): steps}
 
-    def _add(self, sources: dict[str, Steps[TrainingSet]], then_train: bool = False) -> None:
-        def steps() -> Steps[dict[str, TrainingSet]]:
+    def _add(self, sources: _Sources, then_train: bool = False) -> None:
+        def steps() -> Steps[dict[ExamplesKey, TrainingSet]]:
             found = {}
-            for name, source in sources.items():
-                found[name] = yield from source
-                if not found[name].masks:
-                    raise InputError(f"No frame of {name} holds that label.")
+            for key, source in sources.items():
+                found[key] = yield from source
+                if not found[key].masks:
+                    raise InputError(f"No frame of {key.name} holds that label.")
             return found
 
-        def added(found: dict[str, TrainingSet]) -> None:
+        def added(found: dict[ExamplesKey, TrainingSet]) -> None:
             self.sets.update(found)
             self._list()
             self.say(f"Added {sum(len(each.masks) for each in found.values())} labels.")
@@ -212,9 +214,9 @@ class TrainWidget(Panel):
 
     def _list(self) -> None:
         self.listing.clear()
-        for name, each in self.sets.items():
+        for key, each in self.sets.items():
             images = "" if each.images is None else " with images"
-            self.listing.addItem(f"{len(each.masks)}{images}: {name}")
+            self.listing.addItem(f"{len(each.masks)}{images}: {key.name}")
 
     def _remove(self) -> None:
         if self.sets:

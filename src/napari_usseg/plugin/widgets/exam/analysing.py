@@ -1,6 +1,8 @@
 """What Analyse does for a heart, a vessel and any other structure."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -20,6 +22,12 @@ from napari_usseg.plugin.widgets.panel import Panel
 from napari_usseg.prior.bundled import heart_prior
 from napari_usseg.prior.model import Prior
 from napari_usseg.workflow.segmentation import segment
+from napari_usseg.workflow.vessel.analysis import analyse_vessel
+
+
+@dataclass(frozen=True)
+class _Preview(Step):
+    outlines: Sequence[Outline] = ()
 
 
 class Analyser:
@@ -81,13 +89,9 @@ class Analyser:
         job = reading.analysis_job(kind, **options)
         self._during.add(reading.interrupted, self._on_interrupted)
         on_steps = job.apply_steps or partial(self._preview, reading)
-        steps = job.steps
-        if (
-            kind == "heart"
-            and reading is self._state.reading
-            and not reading.on_frame(reading.frame)
-        ):
-            steps = _with_first_outline(steps, reading.source, reading.frame, options.get("prior"))
+        steps, frame = job.steps, reading.frame
+        if kind != "structure" and reading is self._state.reading and not reading.on_frame(frame):
+            steps = _with_preview(steps, reading.source, frame, **options)
         self.runner.start(steps, partial(self._finish, reading, job), on_steps)
         self._panel.say(f"Analysing {reading.source.name}…")
 
@@ -95,10 +99,9 @@ class Analyser:
         workspace = self._state.current
         if workspace is None or workspace.annotation is not reading:
             return
-        frame = workspace.view.frame
-        found = [step.contour for step in steps if step.frame == frame and step.contour is not None]
-        if found and not reading.on_frame(frame):
-            workspace.results.outlines.preview(frame, {1: Outline("region", (found[-1],))})
+        for step in steps:
+            if isinstance(step, _Preview) and step.frame == workspace.view.frame:
+                workspace.results.outlines.preview(step.frame, dict(enumerate(step.outlines, 1)))
 
     def _finish(self, reading: Annotation, job: AnalysisJob, result: object) -> None:
         self._during.close()
@@ -123,15 +126,23 @@ class Analyser:
                 self._run_heart(self._waiting.pop(0))
 
 
-def _with_first_outline(
-    analysis: Steps[Any], source: Source, frame: int, prior: Prior | None
+def _with_preview(
+    analysis: Steps[Any],
+    source: Source,
+    frame: int,
+    prior: Prior | None = None,
+    point: Array | None = None,
 ) -> Steps[Any]:
-    """The steps of a heart's analysis, after one with the cavity on the frame in view.
+    """The steps of an analysis, after one that outlines just the frame in view.
 
-    The analysis first searches the whole cine, so its own first outline takes much longer.
+    That is of a vessel if there is a `point`, and otherwise of a heart.
     """
-    yield Step("Finding the heart", 0.0)
+    yield Step("Outlining", 0.0)
     with suppress(InputError):  # the analysis says what is wrong
-        found = segment(source.frames[frame], prior=prior or heart_prior(), **source.setting_at())
-        yield Step("Finding the heart", 0.0, found.contour, frame)
+        image, setting = source.frames[frame], source.setting_at(() if point is None else [point])
+        if point is None:
+            outlines = [segment(image, prior=prior or heart_prior(), **setting).outline]
+        else:
+            outlines = list(analyse_vessel([image], point, **setting).walls[0])
+        yield _Preview("Outlining", 0.0, frame=frame, outlines=outlines)
     return (yield from analysis)

@@ -8,6 +8,7 @@ from pathlib import Path
 from qtpy.QtWidgets import QFileDialog
 
 from napari_usseg.annotation.exam import Exam
+from napari_usseg.annotation.model import Annotation
 from napari_usseg.annotation.opening import FoundScans, OpenedStudy, UnknownScanError, scan_steps
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Steps
@@ -43,15 +44,19 @@ class Opener:
     def _show_scans(self, found: FoundScans) -> None:
         exam = Exam()
         exam.add_scans(found)
-        cines = [each for each in exam.scans if each.source.frame_count > 1]
+        first = max(exam.scans, key=lambda each: each.source.frame_count > 1)
+        self._panel.when_ready_for(first.source, partial(self._show_exam, exam, first))
+
+    def _show_exam(self, exam: Exam, first: Annotation) -> None:
         self._state.choices.label = 1
-        self._state.show_reading((cines or exam.scans)[0], exam)
+        self._state.show_reading(first, exam)
+        sources = [each.source for each in exam.scans]
         if exam.skipped:
             (path, reason), more = next(iter(exam.skipped.items())), len(exam.skipped) - 1
             self._panel.warn(
                 f"{path.name} was left out{f', and {more} more' * bool(more)}. {reason}"
             )
-        elif any(a.is_filed_apart(b) for a, b in combinations(found.sources, 2)):
+        elif any(a.is_filed_apart(b) for a, b in combinations(sources, 2)):
             self._panel.warn(
                 "These scans lie in several folders, and are taken as one patient's. "
                 "For a cohort, run napari-usseg analyse."
@@ -62,9 +67,12 @@ class Opener:
             confirm = partial(self.open, [path], confirmed=True)
             self._panel.ask(str(opened), {"It belongs to this scan": confirm})
         else:
-            missing = show_study(self._state, opened)
-            tell = self._panel.warn if missing else self._panel.say
-            tell(" ".join([f"Opened {path.name}.", *missing]))
+            self._panel.when_ready_for(opened.first_source, partial(self._show_found, path, opened))
+
+    def _show_found(self, path: Path, opened: OpenedStudy) -> None:
+        missing = show_study(self._state, opened)
+        tell = self._panel.warn if missing else self._panel.say
+        tell(" ".join([f"Opened {path.name}.", *missing]))
 
     def _ask(self) -> None:
         if files := QFileDialog.getOpenFileNames(self._panel, "Open a patient's scans")[0]:

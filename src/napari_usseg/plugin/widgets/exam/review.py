@@ -69,7 +69,10 @@ class ReviewBar:
         self.patient.show_value(index)
         patient = self.queue.patients[index]
         steps = with_earlier_work(self.queue.opening_steps(patient))
-        self._opener.start(steps, partial(self._show, patient))
+        self._opener.start(steps, partial(self._show_soon, patient))
+
+    def _show_soon(self, patient: QueuedPatient, opened: OpenedStudy) -> None:
+        self._panel.when_ready_for(opened.first_source, partial(self._show, patient, opened))
 
     def _show(self, patient: QueuedPatient, opened: OpenedStudy) -> None:
         assert self.queue is not None

@@ -96,8 +96,10 @@ class ScanList(QTableWidget):
         self.refresh()
 
     def _on_click(self, row: int) -> None:
+        reading, exam = self.readings[row], self._state.exam
         with self._panel.reporting():
-            self._state.show_reading(self.readings[row])
+            show = partial(self._state.show_reading, reading, exam)
+            self._panel.when_ready_for(reading.source, show)
 
     def _on_view(self, row: int, _: int) -> None:
         with self._panel.reporting():

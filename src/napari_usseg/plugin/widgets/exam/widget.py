@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from napari.components import ViewerModel
 from qtpy.QtCore import QUrl
 from qtpy.QtGui import QColor, QDesktopServices, QIcon, QPixmap
-from qtpy.QtWidgets import QSizePolicy, QTabWidget, QWidget
+from qtpy.QtWidgets import QLayout, QSizePolicy, QTabWidget, QWidget
 
 from napari_usseg.annotation.model import Annotation
 from napari_usseg.annotation.records import MAX_LABEL
@@ -99,7 +99,7 @@ class ExamWidget(Panel):
     @property
     def busy(self) -> bool:
         """Whether the panel has work under way, or has yet to catch up with the exam."""
-        pending = self._refresh.pending or self._selecting.pending
+        pending = self._refresh.pending or self._selecting.pending or self._adding_tabs.pending
         return super().busy or pending or self.outline.prompting.busy
 
     def open(self, *paths: Path) -> None:
@@ -172,7 +172,14 @@ class ExamWidget(Panel):
         )
         tools = *self.steppers.values(), *self.calipers.place.values(), self.undo, self.redo
         self.add("", row_of(self.structure, *tools))
-        self.add("", self.tabs)
+        # napari styles each widget as it is docked, so the tabs follow on a turn of their own.
+        self.add("", holder := row_of())
+        holder.setSizePolicy(self.tabs.sizePolicy())
+        self._adding_tabs = Debouncer(
+            partial(cast(QLayout, holder.layout()).addWidget, self.tabs), 1
+        )
+        self._adding_tabs.ask()
+        self.connections.on_close(self._adding_tabs.drop)
 
     def _add_page(self, title: str, make: Callable[[Panel], Page]) -> Page:
         with self.adding_to(page := QWidget()):
@@ -232,7 +239,7 @@ class ExamWidget(Panel):
         with self.reporting():
             reading, previous = self.state.reading, self.results
             self.results = reading.results() if reading and reading.records else None
-            if notes := self.state.take_notes():
+            if notes := self.state.autosaves.take_notes(self.state.exam):
                 self.say(" ".join(notes))
             elif self.results is not previous:
                 self._lead_to_other_phase()
