@@ -1,79 +1,106 @@
-"""The command line: time for a folder, memory as the cohort grows, and opening long cines.
+"""Cohorts through the command: time, and memory as they grow. Also opening long cines.
 
-python benchmarks/cohort.py DATA [--prior FILE] [--copies 10]
+python benchmarks/cohort.py DATA [--only SECTION ...] [--patients 100] [--copies 10]
+
+Only `stills` reads DATA.
 """
 
-import argparse
-import subprocess
-import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import av
 import numpy as np
 import pandas as pd
-import psutil
 import pydicom
 import SimpleITK as sitk
 import tifffile
+from arguments import parser_for
+from cines import ECHO
+from commands import command
 from peers import timed
 from PIL import Image
-from pydicom.data import get_testdata_file
 from pydicom.encaps import encapsulate, generate_frames
+from report import table
 
 import napari_usseg as us
 
 FRAMES = 1000
+COLUMNS = ("seconds", "CPU seconds", "command, MB", "largest worker, MB")
+HALF_CYCLE = ("--phases", 0, -1)
 
 
-def command(*arguments) -> tuple[float, float, float]:
-    """Wall seconds, and the peak MB of the command's own process and of its largest worker."""
-    start, peaks = time.perf_counter(), {}
-    line = [sys.executable, "-m", "napari_usseg.batch", *map(str, arguments)]
-    process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    watched = psutil.Process(process.pid)
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            for each in (watched, *watched.children()):
-                peaks[each.pid] = max(peaks.get(each.pid, 0), each.memory_info().rss / 1e6)
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(0.5)
-    if process.returncode:
-        raise SystemExit(f"{' '.join(line)} ended with status {process.returncode}.")
-    return time.perf_counter() - start, peaks.pop(process.pid), max(peaks.values(), default=np.nan)
+def linked_patients(folder: Path, count: int, cines: list[Path]) -> Path:
+    """A folder of patients who each have links to the same cines."""
+    for patient in range(count):
+        (own := folder / f"{patient:04}").mkdir(parents=True)
+        for cine in cines:
+            (own / cine.name).symlink_to(cine)
+    return folder
 
 
-def cohorts(data: Path, scratch: Path, prior: str | None, copies: int) -> None:
-    cases = pd.read_csv(data / "ventricle" / "cases.csv").query("split == 'val'")
-    images = (data / "ventricle" / "val" / "images").resolve()
-    print("| files | seconds | files a second | command, MB | largest worker, MB |")
-    print("|---|---|---|---|---|")
-    for run, count in enumerate((1, 1, copies)):  # the first run warms the caches
-        folder = scratch / f"cohort{run}"
-        folder.mkdir()
-        table = pd.concat([cases.assign(copy=copy) for copy in range(count)])[: None if run else 4]
-        table["file"] = table.name + "_" + table["copy"].astype(str) + ".png"
-        for row in table.itertuples():
-            (folder / row.file).symlink_to(images / f"{row.name}.png")
-        table.to_csv(folder / "cases.csv", index=False)
-        options = ["--prompts", folder / "cases.csv", "--out", scratch / f"out{run}"]
-        seconds, own, worker = command("segment", folder, *options, "--prior", prior or "ventricle")
-        if run:
-            rate = len(table) / seconds
-            print(f"| {len(table)} | {seconds:.1f} | {rate:.0f} | {own:.0f} | {worker:.0f} |")
+def cohort_row(count: int, *arguments) -> list:
+    with tempfile.TemporaryDirectory() as out:
+        return [count, *(f"{value:.0f}" for value in command(*arguments, "--out", out))]
+
+
+def patients(arguments, scratch: Path) -> None:
+    """`analyse` on two cines each: the real one, and the same begun half a second later."""
+    cines = [scratch / "first.dcm", scratch / "second.dcm"]
+    for path, start in zip(cines, (0, 15), strict=True):
+        write_echo(path, np.roll(np.arange(120), -start))
+    rows = (
+        cohort_row(count, "analyse", linked_patients(scratch / str(count), count, cines))
+        for count in (2, arguments.patients)  # the first run fills the cache of kernels
+    )
+    table("Patients with two DICOM cines of 120 x 480 x 640", ["patients", *COLUMNS], rows)
+
+
+def memory(arguments, scratch: Path) -> None:
+    """The same with short clips, so that ten times as many patients take only minutes."""
+    cines = [scratch / "first.dcm", scratch / "second.dcm"]
+    for path, step in zip(cines, (2, 5), strict=True):
+        write_echo(path, range(20, 31, step))
+    rows = (
+        cohort_row(
+            count, "analyse", linked_patients(scratch / str(count), count, cines), *HALF_CYCLE
+        )
+        for count in (arguments.patients, arguments.copies * arguments.patients)
+    )
+    table("Patients with two short clips", ["patients", *COLUMNS], rows)
+
+
+def stills(arguments, scratch: Path) -> None:
+    """`segment` on copies of the validation ventricles."""
+    cases = pd.read_csv(arguments.data / "ventricle" / "cases.csv").query("split == 'val'")
+    images = (arguments.data / "ventricle" / "val" / "images").resolve()
+
+    def row(copies: int) -> list:
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        prompts = pd.concat([cases.assign(copy=copy) for copy in range(copies)])
+        prompts["file"] = prompts.name + "_" + prompts["copy"].astype(str) + ".png"
+        for each in prompts.itertuples():
+            (folder / each.file).symlink_to(images / f"{each.name}.png")
+        prompts.to_csv(folder / "cases.csv", index=False)
+        options = ["--prompts", folder / "cases.csv", "--prior", arguments.prior or "heart"]
+        return cohort_row(len(prompts), "segment", folder, *options)
+
+    table("Stills from three points", ["files", *COLUMNS], map(row, (1, arguments.copies)))
+
+
+def write_echo(path: Path, frames) -> pydicom.Dataset:
+    """A JPEG DICOM of these frames of the real cine."""
+    file = pydicom.dcmread(ECHO)
+    jpegs = list(generate_frames(file.PixelData, number_of_frames=file.NumberOfFrames))
+    file.PixelData = encapsulate([jpegs[index] for index in frames], has_bot=False)
+    file.NumberOfFrames = len(frames)
+    file.save_as(path)
+    return file
 
 
 def long_cines(scratch: Path) -> list[Path]:
     """pydicom's 480 x 640 echo, looped to 1,000 frames, in each kind of container."""
-    source = get_testdata_file("color3d_jpeg_baseline.dcm")
-    frames = np.resize(np.asarray(us.read(source).data[:40]), (FRAMES, 480, 640))
-    file = pydicom.dcmread(source)
-    jpegs = list(generate_frames(file.PixelData, number_of_frames=120))
-    file.PixelData = encapsulate([jpegs[index % 120] for index in range(FRAMES)], has_bot=False)
-    file.NumberOfFrames = FRAMES
-    file.save_as(scratch / "jpeg.dcm")
+    frames = np.resize(np.asarray(us.read(ECHO).data[:40]), (FRAMES, 480, 640))
+    file = write_echo(scratch / "jpeg.dcm", np.arange(FRAMES) % 120)
     plain = pydicom.Dataset()
     plain.SOPClassUID = file.SOPClassUID
     plain.set_pixel_data(frames, "MONOCHROME2", 8)
@@ -94,22 +121,26 @@ def long_cines(scratch: Path) -> list[Path]:
     return sorted(scratch.iterdir())
 
 
-def opening(scratch: Path) -> None:
-    print("| 1,000 frames of 480 x 640 | open, ms | frame 700, ms | the next frame, ms |")
-    print("|---|---|---|---|")
-    for path in long_cines(scratch):
+def opening(arguments, scratch: Path) -> None:
+    def row(path: Path) -> list:
         scan, opened = timed(us.read, path)
         jump, step = (timed(scan.frame, index)[1] for index in (700, 701))
-        print(f"| {path.name} | {opened:.0f} | {jump:.0f} | {step:.1f} |")
+        return [path.name, f"{opened:.0f}", f"{jump:.0f}", f"{step:.1f}"]
+
+    header = ["file", "open, ms", "frame 700, ms", "the next frame, ms"]
+    table("1,000 frames of 480 x 640", header, map(row, long_cines(scratch)))
+
+
+def main() -> None:
+    sections = {each.__name__: each for each in (patients, memory, stills, opening)}
+    parser = parser_for(__doc__, "data", "--prior", sections=sections)
+    parser.add_argument("--patients", type=int, default=100)
+    parser.add_argument("--copies", type=int, default=10, help="how much larger the large run is")
+    arguments = parser.parse_args()
+    for name in arguments.only or sections:
+        with tempfile.TemporaryDirectory() as scratch:
+            sections[name](arguments, Path(scratch))
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--prior", help="a .usprior file; by default the built-in prior")
-    parser.add_argument("--copies", type=int, default=10, help="of val, in the large cohort")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
-        cohorts(arguments.data, Path(first), arguments.prior, arguments.copies)
-        print()
-        opening(Path(second))
+    main()

@@ -1,15 +1,16 @@
-"""Every feature through the function, the widgets and the command line, beside its peers.
+"""Every feature through the function, the command and the widgets, beside its peers.
 
-xvfb-run -a python benchmarks/speed.py [--only SECTION ...]
+xvfb-run -a python benchmarks/speed.py [--only SECTION ...] [--cpu]
 
-It needs no data: the inputs are phantoms with seeds that nothing was tuned on.
+It needs no data. Hearts in motion are pydicom's echo cine, resized and repeated; the other inputs
+are phantoms with a seed that nothing was tuned on. Peers run on one thread, and are in italics.
 """
 
-import argparse
 import os
 import subprocess
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -17,9 +18,11 @@ import cv2
 import imageio.v3 as iio
 import numpy as np
 import SimpleITK as sitk
-import tifffile
-from cohort import command
-from peers import blind_ellipse, box_crop, chan_vese, timed
+from arguments import parser_for
+from cines import ECHO, heart_loop, vessel_loop, write_cine
+from commands import command
+from peers import blind_ellipse, box_crop, chan_vese
+from pydicom import examples
 from report import table
 from tracking import dis_flow
 from variational import by_rof, minimum_cut
@@ -27,21 +30,48 @@ from variational import by_rof, minimum_cut
 import napari_usseg as us
 from napari_usseg.geometry.contours import resample
 from napari_usseg.image.grey_scale import GreyScale
-from napari_usseg.measure.tables import beat_rows, frame_rows
 from napari_usseg.speckle import phantoms
 from napari_usseg.speckle.noise import cost_difference, fit_noise_models
 
 SIZES = (128, 512, 2048)
-LENGTHS = (30, 1000)
-SEED = 9001
-BOX_COLUMNS = "box_top,box_left,box_bottom,box_right"
+CINES = ((128, 30), (512, 120), (2048, 30), (128, 10_000))  # (pixels, frames)
+SEED, FRAME_RATE = 9001, 30
+MOST_TRACKED = 1000  # frames; tracking costs the same for each
+CHAN_VESE, LEVEL_SET = "*scikit-image's morphological Chan-Vese*", "*SimpleITK's level set*"
 
 
-def milliseconds(function, *arguments, **keywords):
-    """The median time, of fewer runs the slower the first one is."""
-    first = timed(function, *arguments, **keywords)[1]
-    runs = int(min(9, 3000 // first))
-    return np.median([timed(function, *arguments, **keywords)[1] for _ in range(runs)] or [first])
+class Timer:
+    """Times by the wall clock or, for a busy machine, by the CPU time used."""
+
+    def __init__(self, by_cpu):
+        self.by_cpu, self._clock = by_cpu, time.process_time if by_cpu else time.perf_counter
+
+    def once(self, function, *arguments, **keywords):
+        """Milliseconds."""
+        start = self._clock()
+        function(*arguments, **keywords)
+        return 1000 * (self._clock() - start)
+
+    def median(self, function, *arguments, **keywords):
+        """Milliseconds, of as many further runs as fit into half a second."""
+        run = partial(self.once, function, *arguments, **keywords)
+        first = run()
+        return np.median([run() for _ in range(int(min(9, 500 // first)))] or [first])
+
+    def command(self, *arguments, runs=1, **environment):
+        """The median seconds of a command, with a new `--out` each time."""
+        seconds = []
+        for _ in range(runs):
+            with tempfile.TemporaryDirectory() as folder:
+                run = command(*arguments, "--out", Path(folder) / "out", **environment)
+            seconds.append(run.cpu_seconds if self.by_cpu else run.seconds)
+        return f"{np.median(seconds):.2f}"
+
+    def script(self, name, *arguments, **environment):
+        """The seconds that another benchmark prints: by the wall clock, and then by CPU time."""
+        line = [sys.executable, Path(__file__).with_name(name), *arguments]
+        printed = subprocess.check_output(line, env=os.environ | environment)
+        return f"{float(printed.split()[self.by_cpu]):.2f}"
 
 
 def box_of(mask):
@@ -60,128 +90,162 @@ def level_set(image, box):
     return sitk.GeodesicActiveContourLevelSet(distance, speed, 0.0, numberOfIterations=50)
 
 
-def still_times(image, mask, prior):
-    box = box_of(mask)
-    segment = partial(milliseconds, us.segment, image)
+def still_times(timer, image, mask):
+    box, time_of = box_of(mask), timer.median
+    segment = partial(time_of, us.segment, image)
     contour = resample(us.segment(image, box=box).contour, 36)
     amplitudes = GreyScale.of(image).amplitudes(image)[box_crop(box)]
     inside = mask[box_crop(box)]
     cost = cost_difference(amplitudes, *fit_noise_models("rayleigh", amplitudes, [inside, ~inside]))
-    return {
+    times = {
         "general model, box": segment(box=box),
         "general model, click": segment(point=np.argwhere(mask).mean(axis=0)),
+        "heart model, no prompt": segment(prior=us.heart_prior()),
+        "heart model, box": segment(box=box, prior=us.heart_prior()),
+        "snake, box": segment(box=box, method="snake"),
         "variational with a shape prior, box": segment(box=box, prior=us.ventricle_prior()),
-        "learned appearance, box": segment(box=box, prior=prior),
-        "*scikit-image's morphological Chan-Vese*": milliseconds(chan_vese, image, box),
-        "*SimpleITK's geodesic level set*": milliseconds(level_set, image, box),
-        "two-phase step on the box's crop": milliseconds(by_rof, cost, 3.0),
-        "*PyMaxflow on the same*": milliseconds(minimum_cut, cost, 3.0),
-        "refit": milliseconds(us.refit, image, contour, contour[:1] + len(image) / 100),
-        "ICE": milliseconds(us.estimate_mixture, image),
-        "volume from a mask": milliseconds(us.lv_volume, mask, spacing=0.3),
+        CHAN_VESE: time_of(chan_vese, image, box),
+        LEVEL_SET: time_of(level_set, image, box),
+        "two-phase step on the box's crop": time_of(by_rof, cost, 3.0),
+        "*PyMaxflow on the same*": time_of(minimum_cut, cost, 3.0),
+        "refit": time_of(us.refit, image, contour, contour[:1] + len(image) / 100),
+        "ICE": time_of(us.estimate_mixture, image),
+        "volume from a mask": time_of(us.lv_volume, mask, spacing=0.3),
+    }
+    return times | {
+        "ratio: level set / general model, box": times[LEVEL_SET] / times["general model, box"],
+        "ratio: Chan-Vese / general model, box": times[CHAN_VESE] / times["general model, box"],
+        "ratio: Chan-Vese / heart model": times[CHAN_VESE] / times["heart model, no prompt"],
     }
 
 
-def functions(scratch, prior):
+def stills(timer, scratch):
     hearts = [phantoms.ventricle(size, SEED) for size in SIZES]
     inputs = [(heart.image, heart.mask) for heart in hearts]
     inputs.append(tuple(np.pad(array, 960) for array in inputs[0]))
-    columns = [still_times(*pair, prior) for pair in inputs]
+    still_times(timer, *inputs[0])  # loads the kernels and the models
+    columns = [still_times(timer, *pair) for pair in inputs]
     rows = [[name, *(f"{column[name]:.1f}" for column in columns)] for name in columns[0]]
-    header = ["ms; peers in italics", *map(str, SIZES), "the 128 scan within 2048"]
+    header = ["ms", *map(str, SIZES), "the 128 scan within 2048"]
     table("Functions on one frame, by pixels a side", header, rows)
 
-    rows = []
-    for size, length in [(size, LENGTHS[0]) for size in SIZES] + [(512, LENGTHS[1])]:
-        cine = phantoms.beating_ventricle(30, size, seed=SEED)
-        frames, first = cine.image[np.arange(length) % 30], cine.mask[0]
-        tracked = us.track(frames, first)
-        times = (
-            milliseconds(us.track, frames, first),
-            milliseconds(us.track, frames, first, prior=prior),
-            milliseconds(dis_flow, frames[:30], first, None) * length / 30,
-            milliseconds(
-                lambda t=tracked: beat_rows(frame_rows(t.contours, 0.3, 0.03, "ventricle"))
-            ),
-        )
-        rows.append([size, length, *(f"{time / length:.1f}" for time in times)])
-    header = ["pixels", "frames", "track", "track with a prior", "*OpenCV's DIS*", "measure"]
-    table("Functions on a cine, ms a frame", header, rows)
+
+def cine_times(timer, scratch, size, count):
+    """Milliseconds a frame for each analysis, and in all for saving and the report."""
+    loop, (pulse, point) = heart_loop(size, count), vessel_loop(size)
+    hearts, vessels = (each[np.arange(count) % len(each)] for each in (loop, pulse))
+    scale = {"spacing": 320 / size, "frame_time": 1 / FRAME_RATE}
+    first, tracked = us.segment(loop[0], prior=us.heart_prior()).mask, hearts[:MOST_TRACKED]
+    exam, flowed = us.Exam(), loop[: 5 if size > 1000 else 30]
+    reading = exam.add(us.Scan(hearts, spacing=(320 / size,) * 2, frame_time=1 / FRAME_RATE))
+    heart = timer.once(reading.analyse, "heart") / count
+    flow = timer.median(dis_flow, flowed, first, None) / (len(flowed) - 1)
+    return {
+        "heart": heart,
+        "vessel": timer.median(us.analyse_vessel, vessels, point, **scale) / count,
+        "track": timer.median(us.track, tracked, first) / len(tracked),
+        "*OpenCV's DIS*": flow,
+        "ratio: DIS / heart": flow / heart,
+        "report, ms in all": timer.once(us.write_report, exam, scratch / "report.html"),
+        "save, ms in all": timer.once(exam.save, scratch / "exam.usstudy"),
+    }
 
 
-def widgets(scratch, prior):
-    print("\n### Widgets\n", flush=True)
-    subprocess.run([sys.executable, Path(__file__).with_name("widgets.py")], check=True)
+def cines(timer, scratch):
+    names = list(cine_times(timer, scratch, *CINES[0]))  # loads the kernels and the models
+    times = (cine_times(timer, scratch, *case).values() for case in CINES)
+    rows = ([*case, *(f"{ms:.1f}" for ms in row)] for case, row in zip(CINES, times, strict=True))
+    table("Functions on a cine, ms a frame", ["pixels", "frames", *names], rows)
 
 
-def command_line(scratch, prior):
-    def run(verb, path, mask):
-        prompts = path.with_suffix(".csv")
-        prompts.write_text(f"file,{BOX_COLUMNS}\n{path.name},{','.join(map(str, box_of(mask)))}\n")
-        options = ["--prompts", prompts, "--prior", scratch / "lv.usprior"]
-        return f"{command(verb, path, *options, '--out', path.with_suffix(''))[0]:.1f}"
+def prompted(path, mask):
+    """The arguments for a scan and a table with its box."""
+    prompts, box = path.with_suffix(".csv"), ",".join(map(str, box_of(mask)))
+    prompts.write_text(f"file,box_top,box_left,box_bottom,box_right\n{path.name},{box}\n")
+    return path, "--prompts", prompts
 
-    rows = []
+
+def still_arguments(scratch, size):
+    heart = phantoms.ventricle(size, SEED)
+    iio.imwrite(path := scratch / f"still{size}.png", heart.image)
+    return prompted(path, heart.mask)
+
+
+def command_rows(timer, scratch):
     for size in SIZES:
-        heart = phantoms.ventricle(size, SEED)
-        iio.imwrite(path := scratch / f"still{size}.png", heart.image)
-        rows.append([f"`segment`, {size} pixels", run("segment", path, heart.mask)])
-    cine = phantoms.beating_ventricle(30, 512, seed=SEED)
-    for length in LENGTHS:
-        tifffile.imwrite(path := scratch / f"cine{length}.tif", cine.image[np.arange(length) % 30])
-        rows.append([f"`track`, {length} frames of 512 pixels", run("track", path, cine.mask[0])])
-    for folder in ("images", "labels"):
-        (scratch / "set" / folder).mkdir(parents=True)
-    for index, heart in enumerate(training_set()):
-        iio.imwrite(scratch / "set" / "images" / f"{index}.png", heart.image)
-        iio.imwrite(scratch / "set" / "labels" / f"{index}.png", heart.mask.astype(np.uint8))
-    seconds = command("train", scratch / "set", "--folds", 0, "--out", scratch / "new.usprior")[0]
-    rows.append(["`train --folds 0`, 20 labels", f"{seconds:.1f}"])
-    table("The command, on one file, from start to exit", ["command", "seconds"], rows)
+        path, *prompts = still_arguments(scratch, size)
+        yield f"`segment`, {size} pixels", timer.command("segment", path, *prompts, runs=3)
+    path = still_arguments(scratch, 512)[0]
+    yield "`segment --prior heart`, 512 pixels", timer.command("segment", path, "--prior", "heart")
+    short = examples.get_path("ybr_color")
+    yield "`analyse`, DICOM, 30 frames of 320 pixels", timer.command("analyse", short, runs=3)
+    yield "`analyse`, DICOM, 120 frames of 640 pixels", timer.command("analyse", ECHO)
+    for size, count in CINES:
+        name, options = f"{count:,} frames of {size} pixels", ("--frame-rate", FRAME_RATE)
+        path = write_cine(scratch, heart_loop(size, count), count)
+        yield f"`analyse`, {name}", timer.command("analyse", path, *options)
+        if count < MOST_TRACKED:
+            yield f"`track --prior heart`, {name}", timer.command("track", path, "--prior", "heart")
+        pulse, point = vessel_loop(size)
+        path = write_cine(scratch, pulse, count)
+        yield (
+            f"`analyse --click`, {name}",
+            timer.command("analyse", path, "--click", *point, *options),
+        )
+    for seed in range(20):
+        heart = phantoms.ventricle(256, seed, contraction=seed % 3 / 2)
+        for folder, pixels in (("images", heart.image), ("labels", heart.mask.astype(np.uint8))):
+            (scratch / "set" / folder).mkdir(parents=True, exist_ok=True)
+            iio.imwrite(scratch / "set" / folder / f"{seed}.png", pixels)
+    yield "`train --folds 0`, 20 labels", timer.command("train", scratch / "set", "--folds", 0)
 
 
-def start_up(scratch, prior):
-    def seconds(statement, before="", **environment):
-        clock = "import time; start = time.perf_counter()"
-        program = f"{before}\n{clock}\n{statement}\nprint(time.perf_counter() - start)"
-        line, env = [sys.executable, "-c", program], os.environ | environment
-        return f"{float(subprocess.check_output(line, env=env, cwd=scratch)):.2f}"
-
-    np.save(scratch / "heart.npy", phantoms.ventricle(512, SEED).image)
-    first = "import numpy, napari_usseg as us; us.segment(numpy.load('heart.npy'), "
-    loading = "from napari_usseg.plugin.warm_up import warm_up"
-    rows = [
-        ["`import napari_usseg`", seconds("import napari_usseg")],
-        ["import and a first click", seconds(first + "(200, 256))")],
-        [
-            "import and a first learned outline",
-            seconds(first + "prior=us.load_prior('lv.usprior'))"),
-        ],
-        [
-            "compiling everything, after a fresh install",
-            seconds("list(warm_up())", loading, NUMBA_CACHE_DIR=str(scratch / "cache")),
-        ],
-    ]
-    table("A new process", ["", "seconds"], rows)
+def command_line(timer, scratch):
+    rows = command_rows(timer, scratch)
+    table("The command on one file, from start to exit", ["command", "seconds"], rows)
 
 
-def training_set():
-    return [phantoms.ventricle(256, seed, contraction=seed % 3 / 2) for seed in range(20)]
+def first_use(timer, scratch):
+    """Each door with an empty cache of kernels, and again with the cache that this leaves."""
+    doors = {
+        "Exam panel: from opening it to 120 analysed frames": (
+            timer.script,
+            "first_result.py",
+            "Exam",
+        ),
+        "Segment panel: from opening it to a click's outline": (
+            timer.script,
+            "first_result.py",
+            "Segment",
+        ),
+        "`segment`, 512 pixels": (timer.command, "segment", *still_arguments(scratch, 512)),
+        "`analyse`, 30 frames": (timer.command, "analyse", examples.get_path("ybr_color")),
+    }
+
+    def row(name, run, *arguments):
+        cache = tempfile.mkdtemp(dir=scratch)
+        return name, *(run(*arguments, NUMBA_CACHE_DIR=cache) for _ in range(2))
+
+    rows = (row(name, *door) for name, door in doors.items())
+    table("The first result in a new process", ["seconds", "after an install", "later"], rows)
+
+
+def widgets(timer, scratch):
+    print("\n### Widgets", flush=True)
+    line = [sys.executable, Path(__file__).with_name("widgets.py"), *["--cpu"] * timer.by_cpu]
+    subprocess.run(line, check=True)
 
 
 def main():
-    sections = {each.__name__: each for each in (functions, widgets, command_line, start_up)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=sections, default=sections)
-    names = parser.parse_args().only
+    sections = {each.__name__: each for each in (stills, cines, command_line, first_use, widgets)}
+    parser = parser_for(__doc__, sections=sections)
+    parser.add_argument("--cpu", action="store_true", help="count CPU time, for a busy machine")
+    arguments = parser.parse_args()
     cv2.setNumThreads(1)
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
-    hearts = training_set()
-    prior = us.train_prior([heart.mask for heart in hearts], [heart.image for heart in hearts])
-    with tempfile.TemporaryDirectory() as scratch:
-        prior.save(Path(scratch) / "lv.usprior")
-        for name in names:
-            sections[name](Path(scratch), prior)
+    for name in arguments.only or sections:
+        with tempfile.TemporaryDirectory() as scratch:
+            sections[name](Timer(arguments.cpu), Path(scratch))
 
 
 if __name__ == "__main__":
