@@ -57,6 +57,15 @@ def test_a_shadow_does_not_make_two_fans(heart, shadow):
     assert frame.fans == ()
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_black_blood_does_not_make_two_fans(seed):
+    heart = phantoms.ventricle(256, seed)
+    frame = Frame(np.where(heart.mask, 0, heart.image))
+    frame.include(np.argwhere(heart.mask).mean(axis=0, keepdims=True))
+    assert frame.fans == ()
+    assert us.Outline.of(frame.sector).to_mask(frame.shape)[heart.mask].mean() > 0.99
+
+
 def test_two_scans_of_the_structure_need_a_prompt(heart, prior):
     both = np.tile(heart.image, 2)
     with pytest.raises(us.InputError, match="shows 2 scans"):
