@@ -10,8 +10,8 @@ JUDGES = [[9, 2, 5, 8], [6, 1, 3, 2], [8, 4, 6, 8], [7, 1, 2, 6], [10, 5, 6, 9],
 
 
 def test_the_icc_is_that_of_the_worked_example():
-    expected = {"icc": 0.29, "icc_low": 0.019, "icc_high": 0.761}
-    assert icc([*JUDGES, [1, np.nan, 1, 1]]) == pytest.approx(expected, abs=5e-4)
+    expected = {"icc": 0.2897638, "icc_low": 0.0187865, "icc_high": 0.7610844}
+    assert icc([*JUDGES, [1, np.nan, 1, 1]]) == pytest.approx(expected, abs=1e-6)
 
 
 def test_the_interval_holds_the_true_icc_95_times_in_100():
