@@ -17,7 +17,7 @@ from napari_usseg.prior.network.sampling import REACH
 
 # Chosen on the cines of CAMUS patients 1 to 3, also with two frames in three dropped.
 _ROUGH_MOVES, _VIEWS, _PAIRED_MOVES = 2, 2, 2
-_GROUP = 3  # consecutive frames that share the rough moves of the middle one
+_GROUP, _GROUP_MOVES = 3, 1  # consecutive frames that share the rough moves of the middle one
 _LONGEST_LAST_MOVE = 0.05  # object sizes; a frame that moves farther is hard
 _DOUBTFUL = 0.5  # a confidence; so is a frame below it
 _JITTER = 0.02  # object sizes between a start and each of the two views of it
@@ -53,7 +53,8 @@ def fit_consecutive(prior: Prior, field: Field, frames: list[Frame], start: Arra
     joined = ImagePyramids.joined(pyramids)
     middles = np.minimum(np.arange(0, count, _GROUP) + _GROUP // 2, count - 1)
     with serial_blas:
-        rough = _approach(appearance, joined, np.array([start] * len(middles)), middles)
+        rough = np.array([start] * len(middles))
+        rough = _approach(appearance, joined, rough, middles, _GROUP_MOVES)
         rough = rough[np.arange(count) // _GROUP]
         fits = _last_move(appearance, joined, rough)
     moved = distances(np.array([fit.outlines for fit in fits]), rough) > _LONGEST_LAST_MOVE
@@ -72,12 +73,14 @@ def _pyramid(frame: Frame, field: Field, start: Array) -> ImagePyramids:
 def _fit_each(appearance: Appearance, pyramids: list[ImagePyramids], sets: Array) -> list[Fit]:
     joined = ImagePyramids.joined(pyramids)
     with serial_blas:
-        sets = _approach(appearance, joined, sets, np.arange(len(sets)))
+        sets = _approach(appearance, joined, sets, np.arange(len(sets)), _ROUGH_MOVES)
         return appearance.polish(joined, sets, None, 1, views=_VIEWS)
 
 
-def _approach(appearance: Appearance, pyramids: ImagePyramids, sets: Array, images: Array) -> Array:
-    for _ in range(_ROUGH_MOVES):
+def _approach(
+    appearance: Appearance, pyramids: ImagePyramids, sets: Array, images: Array, moves: int
+) -> Array:
+    for _ in range(moves):
         sets = appearance.first_network.move(pyramids, sets, None, images)[0].sets[0]
     return sets
 
