@@ -72,7 +72,7 @@ class Session:
             self.paints.append(1000 * spent[0])
 
         canvas.paintGL = timed_paint
-        self._turns = []
+        self._turns, self._is_acting = [], False
         self._ticks = QTimer(interval=2, timeout=self._on_tick)
         self._ticks.start()
 
@@ -96,7 +96,7 @@ class Session:
         start, shown = self._now(), self._outlines()
         first, freeze, task, calm = np.nan, 0.0, action, 0
         while calm < 2:
-            self._turns = [self._now()[1]]
+            self._turns, self._is_acting = [self._now()[1]], task is action
             task()
             freeze = max(freeze, *np.diff([*self._turns, self._now()[1]]))
             if np.isnan(first) and self._outlines() not in (shown, None):
@@ -112,8 +112,8 @@ class Session:
         return Timing(total, max(run.freeze for run in runs), first)
 
     def _on_tick(self):
-        """The plugin runs an event loop of its own while it imports, whose turns count too."""
-        if QThread.currentThread().loopLevel():
+        """Within an action, the plugin's imports and napari's progress bar run the event loop."""
+        if self._is_acting or QThread.currentThread().loopLevel():
             self._turns.append(self._now()[1])
 
     def _clocks(self):

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
+from napari.utils.notifications import notification_manager
 from pydicom.data import get_testdata_file
 from qtpy.QtCore import QPoint
 
@@ -261,6 +262,27 @@ def test_training_two_labels_from_the_heart_model_inherits_its_terms(user, exam)
     prior = user.state.choices.prior
     assert prior.structures == {"cavity": 1, "myocardium": 2}
     assert us.heart_prior().terms in prior.terms
+
+
+def test_scans_of_other_axes_and_colours_keep_their_name_and_scale(painted, user, cine, tmp_path):
+    def facts():
+        sources = [each.source for each in user.state.exam.scans]
+        return [(each.name, each.path, each.spacing, each.frame_time) for each in sources]
+
+    tifffile.imwrite(grey := tmp_path / "grey.tif", cine.image)
+    tifffile.imwrite(still := tmp_path / "still.tif", cine.image[0])
+    panel, paths = user.dock("Exam"), (FOUR_BEATS, grey, still)
+    expected = [(p.stem, p, us.read(p).spacing, us.read(p).frame_time) for p in paths]
+    notification_manager.records.clear()
+    panel.open(*paths)
+    user.wait()
+    for row in (1, 0, 2, 0):
+        panel.scans.cellClicked.emit(row, 0)
+        user.wait()
+        assert user.state.reading is user.state.exam.scans[row]
+        for found, (*names, spacing, frame_time) in zip(facts(), expected, strict=True):
+            assert found == (*names, pytest.approx(spacing), pytest.approx(frame_time))
+    assert [each.message for each in notification_manager.records] == []
 
 
 def test_my_outlines_are_those_of_every_scan_and_a_namesake_replaces_none(user, cine, tmp_path):

@@ -73,7 +73,7 @@ def test_a_layer_is_added_in_its_place_and_not_selected():
 def test_the_sliders_are_fitted_only_at_the_end():
     viewer = ViewerModel()
     layer = viewer.add_image(np.zeros((3, 8, 8)))
-    with internals.fitting_sliders_once(viewer):
+    with internals.rearranging_layers(viewer):
         layer.data, layer.scale = np.zeros((5, 8, 8)), (2, 1, 1)
         assert viewer.dims.range[0] == (0, 2, 1)
     assert viewer.dims.range[0] == (0, 8, 2)

@@ -8,6 +8,7 @@ import inspect
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -57,14 +58,21 @@ def add_unselected(viewer: ViewerModel, layer: Layer, index: int | None = None) 
 
 
 @contextmanager
-def fitting_sliders_once(viewer: ViewerModel) -> Iterator[None]:
-    """Move and rescale layers, and have the viewer fit its sliders to them only at the end."""
+def rearranging_layers(viewer: ViewerModel) -> Iterator[None]:
+    """Move and rescale layers, and have napari fit its sliders and units to them only at the end.
+
+    Halfway, it would warn that their units differ.
+    """
+    updates = [viewer._on_layers_change]
+    with suppress(AttributeError):  # there is no window
+        updates.append(canvas_of(viewer)._deferred_world_units_update)
+    events = ("data", "scale", "units", "axis_labels")
     with ExitStack() as held:
-        for layer in viewer.layers:
-            for name in ("data", "scale", "units", "axis_labels"):
-                held.enter_context(layer.events[name].blocker(viewer._on_layers_change))
+        for layer, event, update in product(viewer.layers, events, updates):
+            held.enter_context(layer.events[event].blocker(update))
         yield
-    viewer._on_layers_change()
+    for update in updates:
+        update()
 
 
 def pick_nearest_vertex(layer: Shapes) -> None:

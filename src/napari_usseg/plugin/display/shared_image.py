@@ -55,13 +55,12 @@ class SharedImage:
         return True
 
     def replace(self, source: Source) -> Image:
-        """A new layer of the scan. The old one is hidden, and soon removed."""
-        while self.prepare_step(source):
-            pass
+        """The new layer that `prepare_step` made. The old one is hidden, and soon removed."""
         old, image = self.image, self._spare_for(source)
         assert image is not None
         self._spares.remove(image)
-        if old is not None:
+        if old is not None and self.workspace is not None:
+            self.workspace.stop_following_image()
             old.name = "previous scan"
         show_instead(image, source)
         if old is not None:

@@ -7,7 +7,9 @@ from typing import Any
 
 from qtpy.QtCore import QTimer
 
-_SLOW, _SAME_TURN = 0.025, 0.001  # seconds, set by hand
+# Set by hand.
+_LATE = 0.015  # seconds
+_MOST_POSTPONED, _POSTPONED_MS = 2, 2
 
 
 class Connections:
@@ -36,10 +38,8 @@ class Debouncer:
     """Calls a function once the current event is over, however often it is asked to.
 
     napari is still in the middle of an edit when it reports one, so layers must not change then.
-    After a slow call, the next of any `Debouncer` waits until the window has taken its input.
+    A call that is late, since the window was painting or making another, first lets it take input.
     """
-
-    slow_call_ended = 0.0
 
     def __init__(self, function: Callable[[], object], delay_ms: int = 0) -> None:
         self._function, self._delay_ms = function, delay_ms
@@ -49,18 +49,19 @@ class Debouncer:
         """Have the function called soon."""
         if not self.pending:
             self.pending = True
-            QTimer.singleShot(self._delay_ms, self._fire)
+            self._start_timer(self._delay_ms, 0)
 
     def drop(self) -> None:
         """Forget a call that is still to come."""
         self.pending = False
 
-    def _fire(self) -> None:
-        start = time.monotonic()
-        if self.pending and start - Debouncer.slow_call_ended < _SAME_TURN:
-            QTimer.singleShot(2, self._fire)
+    def _start_timer(self, delay_ms: int, postponed: int) -> None:
+        due = time.monotonic() + delay_ms / 1000
+        QTimer.singleShot(delay_ms, lambda: self._fire(due, postponed))
+
+    def _fire(self, due: float, postponed: int) -> None:
+        if self.pending and time.monotonic() - due > _LATE and postponed < _MOST_POSTPONED:
+            self._start_timer(_POSTPONED_MS, postponed + 1)
         elif self.pending:
             self.pending = False
             self._function()
-            if (end := time.monotonic()) - start > _SLOW:
-                Debouncer.slow_call_ended = end

@@ -278,12 +278,15 @@ class ViewerState:
                     old.change_to(reading, exam, lambda: show_instead(image, source))
                 zoom_to(self.viewer, image)
                 return old
-        frame, image = reading.frame, shared.replace(source)
+        while shared.prepare_step(source):
+            pass
+        with napari_internals.rearranging_layers(self.viewer):
+            frame, image = reading.frame, shared.replace(source)
+            shared.workspace = self._add_workspace(last_plane(image).at(frame), reading, exam)
+            if old is not None and old in self.workspaces:
+                shared.workspace.take_layers_from(old)
+                self._close(old)
         self.viewer.dims.order = tuple(range(self.viewer.dims.ndim))
-        shared.workspace = self._add_workspace(last_plane(image).at(frame), reading, exam)
-        if old is not None and old in self.workspaces:
-            shared.workspace.take_layers_from(old)
-            self._close(old)
         shared.workspace.show_calibration()
         shared.workspace.go_to(frame)
         shared.tidying.ask()

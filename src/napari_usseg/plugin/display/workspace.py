@@ -22,7 +22,7 @@ from napari_usseg.plugin.display.signals import Connections
 from napari_usseg.plugin.layers.calibration import calibrate
 from napari_usseg.plugin.layers.overlapping import zoom_to
 from napari_usseg.plugin.layers.view import PLACEMENT, View, place_like
-from napari_usseg.plugin.napari_internals import fitting_sliders_once
+from napari_usseg.plugin.napari_internals import rearranging_layers
 from napari_usseg.workflow.result import Segmentation
 
 
@@ -63,9 +63,9 @@ class Workspace:
     ) -> None:
         """Show another reading in the same layers. `load_scan` gives the image layer its scan."""
         self.results.detach()
-        self._connections.close()
+        self.stop_following_image()
         self.annotation, self.exam, self.view = annotation, exam, self.view.at(annotation.frame)
-        with fitting_sliders_once(self._viewer):
+        with rearranging_layers(self._viewer):
             load_scan()
             self.sizes = self.view.frames.sizes
             self.results.attach(self.view, annotation)
@@ -74,13 +74,17 @@ class Workspace:
         self.view.show_in(self._viewer)
         self._connect()
 
+    def stop_following_image(self) -> None:
+        """Leave the annotation its name and calibration, whatever becomes of the image layer."""
+        self._connections.close()
+
     def take_layers_from(self, other: "Workspace") -> None:
         """Show the annotation in another workspace's result layers, if it has none and they fit."""
         planes = {(each.view.layer.ndim, each.view.axes) for each in (self, other)}
         if self.layers or not other.layers or len(planes) > 1:
             return
         self.results, other.results = other.results, self.results
-        with fitting_sliders_once(self._viewer):
+        with rearranging_layers(self._viewer):
             for each in (self, other):
                 each.results.detach()
                 each.results.attach(each.view, each.annotation)
