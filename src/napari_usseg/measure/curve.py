@@ -61,7 +61,7 @@ class SizeCurve:
     @classmethod
     def of(cls, frames: Array, sizes: Array, lost: Array, times: Array | None) -> "SizeCurve":
         """From one value of each array for every outlined frame, in order."""
-        gaps = [Gap(frames[a], frames[b - 1], "lost") for a, b in _runs(lost)]
+        gaps = [Gap(frames[a], frames[b - 1], "lost") for a, b in runs_of(lost)]
         steps = np.diff(frames)
         gaps += [
             Gap(frames[i] + 1, frames[i + 1] - 1, "missing")
@@ -102,7 +102,7 @@ class SizeCurve:
         return next((gap for gap in self.gaps if gap.last > before and gap.first < after), None)
 
 
-def _runs(flags: Array) -> Array:
+def runs_of(flags: Array) -> Array:
     """The (start, stop) of each run of True."""
     return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
 
@@ -113,7 +113,7 @@ def _long_steps(steps: Array, limit: float) -> Array:
 
 def _freezes(speeds: Array) -> list[tuple[int, int]]:
     """The runs of frames that stop or start abruptly. A heart slows down before it rests."""
-    runs = _runs(np.abs(speeds) <= _REPEAT)
+    runs = runs_of(np.abs(speeds) <= _REPEAT)
     # A video may show every frame several times, and coarse masks repeat by themselves.
     usual = 3 * np.median(np.diff(runs)) if len(runs) >= 5 else 0
     abrupt = np.abs(speeds) > _ABRUPT
@@ -125,7 +125,7 @@ def _freezes(speeds: Array) -> list[tuple[int, int]]:
     # Tracking smooths over a few frames, so the stop before a long run is looked for further back.
     stalled = [
         (a, b)
-        for a, b in _runs(np.abs(speeds) <= _JITTER)
+        for a, b in runs_of(np.abs(speeds) <= _JITTER)
         if b - a >= max(_STALL_FRAMES, usual)
         and (speeds[:a][-np.clip((b - a) // 3, 2, 4) :] < -_STALL_SPEED).any()
     ]

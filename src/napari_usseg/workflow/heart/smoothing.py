@@ -12,8 +12,8 @@ The system is banded, and it treats all frames alike: none is a start.
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 
+from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array
 from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.network.appearance import Fit
@@ -99,13 +99,31 @@ def solve_chain(
         for i in range(3):
             for j in range(i, 3):
                 bands[j - i, i : count - 2 + i] += stencil[i] * stencil[j] * bend_weights
-    # The chains follow one another in one system, with zeros where one ends.
-    flat = np.moveaxis(right, 0, -1).ravel()
-    parts = scipy.linalg.solveh_banded(
-        np.moveaxis(bands, 1, -1).reshape(3, -1), np.c_[flat.real, flat.imag], lower=True
-    )
-    solution = parts @ (1, 1j) if np.iscomplexobj(right) else parts[:, 0]
-    return np.moveaxis(solution.reshape(*values.shape[1:], count), -1, 0)
+    solution = right.reshape(count, -1).astype(complex)
+    _solve_banded(bands.reshape(3, count, -1), solution)
+    return (solution if np.iscomplexobj(right) else solution.real).reshape(values.shape)
+
+
+@kernel
+def _solve_banded(bands: Array, right: Array) -> None:
+    """Gaussian elimination in place, for each column of `right`. Entry (t + k, t) is `bands[k, t]`.
+
+    The matrices are symmetric and definite, so they need no pivoting. Importing SciPy's solver
+    takes longer than all the solving for a cine.
+    """
+    count, chains = right.shape
+    for t in range(count):
+        for k in range(1, min(3, count - t)):
+            for chain in range(chains):
+                factor = bands[k, t, chain] / bands[0, t, chain]
+                right[t + k, chain] -= factor * right[t, chain]
+                for j in range(3 - k):
+                    bands[j, t + k, chain] -= factor * bands[k + j, t, chain]
+    for t in range(count - 1, -1, -1):
+        for chain in range(chains):
+            for k in range(1, min(3, count - t)):
+                right[t, chain] -= bands[k, t, chain] * right[t + k, chain]
+            right[t, chain] *= 1 / bands[0, t, chain]
 
 
 def _agreement(distance: Array) -> Array:

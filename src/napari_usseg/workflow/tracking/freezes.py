@@ -8,6 +8,7 @@ from napari_usseg.base.types import Array
 from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
 from napari_usseg.measure.beats import RESTART, REVERSAL
+from napari_usseg.measure.curve import runs_of
 
 # Set by hand on scanners' clips of hearts and an artery, with and without a freeze.
 _MARGIN = 0.2  # of the image's shorter side
@@ -144,8 +145,8 @@ def _repeats(changes: Array) -> Array:
     quiet = changes <= _STILL * usual
     moving = np.flatnonzero(changes > _STILL * usual)
     # A vessel at rest is quiet too, but it slows down gradually. A freeze begins or ends at once.
-    for (run,) in scipy.ndimage.find_objects(scipy.ndimage.label(quiet)[0]):
-        split = moving.searchsorted(run.start)
+    for start, stop in runs_of(quiet):
+        run, split = slice(start, stop), moving.searchsorted(start)
         sides = (moving[:split][-3:], moving[split:][:3])
         around = max((np.median(changes[side]) for side in sides if len(side) == 3), default=0)
         repeats[run] |= np.median(changes[run]) <= _STILL * around

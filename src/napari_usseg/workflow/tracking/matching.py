@@ -1,9 +1,9 @@
 """Block matching: where each patch of one frame's speckle went in another frame."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-import scipy
 
 from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array
@@ -11,6 +11,7 @@ from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
 
 _FLAT = 1e-5  # contrast below this fraction of the grey level is rounding
+_BLUR_RADIUS = 2.5  # standard deviations
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,14 @@ class DetailBand:
     background: int
     half: int
     reach: int
+
+    @cached_property
+    def taps(self) -> tuple[Array, Array]:
+        """The weights of the blur and of the background along one axis."""
+        radius = int(_BLUR_RADIUS * self.blur + 0.5)
+        gaussian = np.exp(-((np.arange(-radius, radius + 1) / self.blur) ** 2) / 2)
+        box = np.full(self.background, 1 / self.background, np.float32)
+        return (gaussian / gaussian.sum()).astype(np.float32), box
 
 
 SPECKLE = DetailBand(scale=1, blur=0.7, background=11, half=6, reach=6)
@@ -49,8 +58,7 @@ class Texture:
         known = np.isfinite(grey)
         grey = np.where(known, grey, 0)
         both = np.stack([grey / (np.abs(grey).max() or 1), known], dtype=np.float32)
-        fine = scipy.ndimage.gaussian_filter(both, band.blur, truncate=2.5, axes=(1, 2))
-        wide = scipy.ndimage.uniform_filter(both, band.background, axes=(1, 2))
+        fine, wide = (_filtered(both, taps) for taps in band.taps)
         cells = fine[0] / np.maximum(fine[1], _FLAT) - wide[0] / np.maximum(wide[1], _FLAT)
         return cls(window, band, cells * (known & (np.abs(cells) > _FLAT)))
 
@@ -91,6 +99,28 @@ class Matches:
         total = self._scores.sum(axis=0)
         peak = np.array(divmod(total.argmax(), len(total))) - len(total) // 2
         return self._centre_shifts.mean(axis=0) + peak * self._step
+
+
+def _filtered(images: Array, taps: Array) -> Array:
+    """(n, rows, cols) images filtered with `taps` along both axes, and mirrored at their edges."""
+    for _ in range(2):
+        result = np.zeros(images.shape, np.float32)
+        _filter_columns(images, taps, result)
+        images = np.ascontiguousarray(result.swapaxes(1, 2))
+    return images
+
+
+@kernel
+def _filter_columns(images: Array, taps: Array, result: Array) -> None:
+    # Whole rows are added, so the loop vectorises. SciPy's filters take twice as long.
+    rows = images.shape[1]
+    for image in range(len(images)):
+        for row in range(rows):
+            for k in range(len(taps)):
+                other = (row + k - len(taps) // 2) % (2 * rows)
+                other, weight = min(other, 2 * rows - 1 - other), taps[k]
+                for col in range(images.shape[2]):
+                    result[image, row, col] += weight * images[image, other, col]
 
 
 @kernel
