@@ -4,9 +4,11 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pydicom
 import tifffile
 from PIL import Image
 from pydicom.data import get_testdata_file
+from pydicom.encaps import encapsulate, generate_frames
 
 import napari_usseg as us
 from napari_usseg.speckle.phantoms import pulsing_vessel
@@ -39,3 +41,13 @@ def write_cine(folder, loop, count):
     frames = (loop[index % len(loop)] for index in range(count))
     tifffile.imwrite(path, frames, shape=(count, *loop.shape[1:]), dtype=loop.dtype)
     return path
+
+
+def write_echo(path, frames):
+    """A JPEG DICOM of these frames of the real cine."""
+    file = pydicom.dcmread(ECHO)
+    jpegs = list(generate_frames(file.PixelData, number_of_frames=file.NumberOfFrames))
+    file.PixelData = encapsulate([jpegs[index] for index in frames], has_bot=False)
+    file.NumberOfFrames = len(frames)
+    file.save_as(path)
+    return file

@@ -1,100 +1,64 @@
-"""Cohorts through the command: time, and memory as they grow. Also opening long cines.
-
-python benchmarks/cohort.py DATA [--only SECTION ...] [--patients 100] [--copies 10]
-
-Only `stills` reads DATA.
-"""
+"""The sections of speed.py on many files: cohorts through the command, and opening long cines."""
 
 import tempfile
 from pathlib import Path
 
 import av
 import numpy as np
-import pandas as pd
 import pydicom
 import SimpleITK as sitk
 import tifffile
-from arguments import parser_for
-from cines import ECHO
+from cines import ECHO, write_echo
 from commands import command
 from peers import timed
 from PIL import Image
-from pydicom.encaps import encapsulate, generate_frames
 from report import table
 
 import napari_usseg as us
 
-FRAMES = 1000
+FRAMES, PATIENTS = 1000, 100
 COLUMNS = ("seconds", "CPU seconds", "command, MB", "largest worker, MB")
-HALF_CYCLE = ("--phases", 0, -1)
 
 
-def linked_patients(folder: Path, count: int, cines: list[Path]) -> Path:
-    """A folder of patients who each have links to the same cines."""
+def linked_patients(folder: Path, count: int, files: list[Path]) -> Path:
+    """A new folder of patients who each have links to the same files."""
+    cohort = Path(tempfile.mkdtemp(dir=folder))
     for patient in range(count):
-        (own := folder / f"{patient:04}").mkdir(parents=True)
-        for cine in cines:
-            (own / cine.name).symlink_to(cine)
-    return folder
+        (own := cohort / f"{patient:04}").mkdir()
+        for file in files:
+            (own / file.name).symlink_to(file)
+    return cohort
 
 
-def cohort_row(count: int, *arguments) -> list:
-    with tempfile.TemporaryDirectory() as out:
-        return [count, *(f"{value:.0f}" for value in command(*arguments, "--out", out))]
+def cohort_rows(scratch: Path, files: list[Path], counts: list[int], *arguments):
+    for count in counts:
+        inputs, out = linked_patients(scratch, count, files), tempfile.mkdtemp(dir=scratch)
+        yield [count, *(f"{value:.0f}" for value in command(*arguments, inputs, "--out", out))]
 
 
-def patients(arguments, scratch: Path) -> None:
+def patients(timer, scratch: Path) -> None:
     """`analyse` on two cines each: the real one, and the same begun half a second later."""
     cines = [scratch / "first.dcm", scratch / "second.dcm"]
     for path, start in zip(cines, (0, 15), strict=True):
         write_echo(path, np.roll(np.arange(120), -start))
-    rows = (
-        cohort_row(count, "analyse", linked_patients(scratch / str(count), count, cines))
-        for count in (2, arguments.patients)  # the first run fills the cache of kernels
-    )
+    rows = cohort_rows(scratch, cines, [2, PATIENTS], "analyse")  # the first compiles the kernels
     table("Patients with two DICOM cines of 120 x 480 x 640", ["patients", *COLUMNS], rows)
 
 
-def memory(arguments, scratch: Path) -> None:
+def cohort_memory(timer, scratch: Path) -> None:
     """The same with short clips, so that ten times as many patients take only minutes."""
     cines = [scratch / "first.dcm", scratch / "second.dcm"]
-    for path, step in zip(cines, (2, 5), strict=True):
-        write_echo(path, range(20, 31, step))
-    rows = (
-        cohort_row(
-            count, "analyse", linked_patients(scratch / str(count), count, cines), *HALF_CYCLE
-        )
-        for count in (arguments.patients, arguments.copies * arguments.patients)
-    )
+    for path, frames in zip(cines, ((20, 25, 30), (48, 59)), strict=True):
+        write_echo(path, frames)
+    rows = cohort_rows(scratch, cines, [PATIENTS, 10 * PATIENTS], "analyse", "--phases", 0, -1)
     table("Patients with two short clips", ["patients", *COLUMNS], rows)
 
 
-def stills(arguments, scratch: Path) -> None:
-    """`segment` on copies of the validation ventricles."""
-    cases = pd.read_csv(arguments.data / "ventricle" / "cases.csv").query("split == 'val'")
-    images = (arguments.data / "ventricle" / "val" / "images").resolve()
-
-    def row(copies: int) -> list:
-        folder = Path(tempfile.mkdtemp(dir=scratch))
-        prompts = pd.concat([cases.assign(copy=copy) for copy in range(copies)])
-        prompts["file"] = prompts.name + "_" + prompts["copy"].astype(str) + ".png"
-        for each in prompts.itertuples():
-            (folder / each.file).symlink_to(images / f"{each.name}.png")
-        prompts.to_csv(folder / "cases.csv", index=False)
-        options = ["--prompts", folder / "cases.csv", "--prior", arguments.prior or "heart"]
-        return cohort_row(len(prompts), "segment", folder, *options)
-
-    table("Stills from three points", ["files", *COLUMNS], map(row, (1, arguments.copies)))
-
-
-def write_echo(path: Path, frames) -> pydicom.Dataset:
-    """A JPEG DICOM of these frames of the real cine."""
-    file = pydicom.dcmread(ECHO)
-    jpegs = list(generate_frames(file.PixelData, number_of_frames=file.NumberOfFrames))
-    file.PixelData = encapsulate([jpegs[index] for index in frames], has_bot=False)
-    file.NumberOfFrames = len(frames)
-    file.save_as(path)
-    return file
+def many_stills(timer, scratch: Path) -> None:
+    """`segment` with the heart model on a frame of the real cine."""
+    Image.fromarray(us.read(ECHO).frame(20)).save(still := scratch / "still.png")
+    rows = cohort_rows(scratch, [still], [PATIENTS, 10 * PATIENTS], "segment", "--prior", "heart")
+    table("Stills of 480 x 640", ["files", *COLUMNS], rows)
 
 
 def long_cines(scratch: Path) -> list[Path]:
@@ -121,7 +85,9 @@ def long_cines(scratch: Path) -> list[Path]:
     return sorted(scratch.iterdir())
 
 
-def opening(arguments, scratch: Path) -> None:
+def opening(timer, scratch: Path) -> None:
+    """How soon a long cine shows a frame."""
+
     def row(path: Path) -> list:
         scan, opened = timed(us.read, path)
         jump, step = (timed(scan.frame, index)[1] for index in (700, 701))
@@ -129,18 +95,3 @@ def opening(arguments, scratch: Path) -> None:
 
     header = ["file", "open, ms", "frame 700, ms", "the next frame, ms"]
     table("1,000 frames of 480 x 640", header, map(row, long_cines(scratch)))
-
-
-def main() -> None:
-    sections = {each.__name__: each for each in (patients, memory, stills, opening)}
-    parser = parser_for(__doc__, "data", "--prior", sections=sections)
-    parser.add_argument("--patients", type=int, default=100)
-    parser.add_argument("--copies", type=int, default=10, help="how much larger the large run is")
-    arguments = parser.parse_args()
-    for name in arguments.only or sections:
-        with tempfile.TemporaryDirectory() as scratch:
-            sections[name](arguments, Path(scratch))
-
-
-if __name__ == "__main__":
-    main()

@@ -28,7 +28,7 @@ def command(*arguments, **environment) -> Run:
     process = subprocess.Popen(line, env=os.environ | environment, text=True, **pipes)
 
     def watch():
-        while not ended.wait(0.5):
+        while not ended.wait(0.2):
             with suppress(psutil.Error):
                 own = psutil.Process(process.pid)
                 for each in (own, *own.children()):

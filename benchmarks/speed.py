@@ -19,7 +19,8 @@ import imageio.v3 as iio
 import numpy as np
 import SimpleITK as sitk
 from arguments import parser_for
-from cines import ECHO, heart_loop, vessel_loop, write_cine
+from cines import ECHO, heart_loop, vessel_loop, write_cine, write_echo
+from cohort import COLUMNS, cohort_memory, many_stills, opening, patients
 from commands import command
 from peers import blind_ellipse, box_crop, chan_vese
 from pydicom import examples
@@ -28,15 +29,17 @@ from tracking import dis_flow
 from variational import by_rof, minimum_cut
 
 import napari_usseg as us
+from napari_usseg.annotation.autosave import Autosave
 from napari_usseg.geometry.contours import resample
 from napari_usseg.image.grey_scale import GreyScale
 from napari_usseg.speckle import phantoms
 from napari_usseg.speckle.noise import cost_difference, fit_noise_models
 
 SIZES = (128, 512, 2048)
-CINES = ((128, 30), (512, 120), (2048, 30), (128, 10_000))  # (pixels, frames)
+CINES = ((128, 30), (512, 120), (2048, 30))  # (pixels, frames)
+LONGEST = 10_000  # frames
 SEED, FRAME_RATE = 9001, 30
-MOST_TRACKED = 1000  # frames; tracking costs the same for each
+MOST_REPEATED = 1000  # frames of a long cine that the other functions get
 CHAN_VESE, LEVEL_SET = "*scikit-image's morphological Chan-Vese*", "*SimpleITK's level set*"
 
 
@@ -135,27 +138,60 @@ def cine_times(timer, scratch, size, count):
     loop, (pulse, point) = heart_loop(size, count), vessel_loop(size)
     hearts, vessels = (each[np.arange(count) % len(each)] for each in (loop, pulse))
     scale = {"spacing": 320 / size, "frame_time": 1 / FRAME_RATE}
-    first, tracked = us.segment(loop[0], prior=us.heart_prior()).mask, hearts[:MOST_TRACKED]
+    first, first_part = us.segment(loop[0], prior=us.heart_prior()).mask, hearts[:MOST_REPEATED]
     exam, flowed = us.Exam(), loop[: 5 if size > 1000 else 30]
     reading = exam.add(us.Scan(hearts, spacing=(320 / size,) * 2, frame_time=1 / FRAME_RATE))
-    heart = timer.once(reading.analyse, "heart") / count
+    heart = timer.median(us.analyse_heart, first_part, **scale) / len(first_part)
+    whole = timer.once(reading.analyse, "heart") / count
+    assert reading.records, "No heart was found, so its time would mean nothing."
     flow = timer.median(dis_flow, flowed, first, None) / (len(flowed) - 1)
     return {
         "heart": heart,
+        "heart, into an exam": whole,
         "vessel": timer.median(us.analyse_vessel, vessels, point, **scale) / count,
-        "track": timer.median(us.track, tracked, first) / len(tracked),
+        "track": timer.median(us.track, first_part, first) / len(first_part),
         "*OpenCV's DIS*": flow,
         "ratio: DIS / heart": flow / heart,
         "report, ms in all": timer.once(us.write_report, exam, scratch / "report.html"),
         "save, ms in all": timer.once(exam.save, scratch / "exam.usstudy"),
+        "autosave, ms in all": timer.once(
+            lambda: Autosave(exam, tempfile.mkdtemp(dir=scratch)).close()
+        ),
     }
 
 
-def cines(timer, scratch):
+def cines(timer, scratch, cases=CINES):
     names = list(cine_times(timer, scratch, *CINES[0]))  # loads the kernels and the models
-    times = (cine_times(timer, scratch, *case).values() for case in CINES)
-    rows = ([*case, *(f"{ms:.1f}" for ms in row)] for case, row in zip(CINES, times, strict=True))
+    times = (cine_times(timer, scratch, *case).values() for case in cases)
+    rows = ([*case, *(f"{ms:.1f}" for ms in row)] for case, row in zip(cases, times, strict=True))
     table("Functions on a cine, ms a frame", ["pixels", "frames", *names], rows)
+
+
+def long_cine(timer, scratch):
+    cines(timer, scratch, [(512, LONGEST)])
+
+
+def long_cine_memory(timer, scratch):
+    pulse, point = vessel_loop(512)
+
+    def rows():
+        for count in (LONGEST // 10, LONGEST):
+            write_echo(echo := scratch / "echo.dcm", np.arange(count) % 120)
+            vessel = (
+                write_cine(scratch, pulse, count),
+                "--click",
+                *point,
+                "--frame-rate",
+                FRAME_RATE,
+            )
+            for name, line in (
+                ("heart, 640-pixel DICOM", [echo]),
+                ("vessel, 512-pixel TIFF", vessel),
+            ):
+                run = command("analyse", *line, "--out", tempfile.mkdtemp(dir=scratch))
+                yield name, count, *(f"{value:.0f}" for value in run)
+
+    table("`analyse` on one long cine", ["", "frames", *COLUMNS], rows())
 
 
 def prompted(path, mask):
@@ -184,8 +220,7 @@ def command_rows(timer, scratch):
         name, options = f"{count:,} frames of {size} pixels", ("--frame-rate", FRAME_RATE)
         path = write_cine(scratch, heart_loop(size, count), count)
         yield f"`analyse`, {name}", timer.command("analyse", path, *options)
-        if count < MOST_TRACKED:
-            yield f"`track --prior heart`, {name}", timer.command("track", path, "--prior", "heart")
+        yield f"`track --prior heart`, {name}", timer.command("track", path, "--prior", "heart")
         pulse, point = vessel_loop(size)
         path = write_cine(scratch, pulse, count)
         yield (
@@ -236,8 +271,15 @@ def widgets(timer, scratch):
     subprocess.run(line, check=True)
 
 
+SECTIONS = (
+    *(stills, cines, long_cine),
+    *(command_line, long_cine_memory, patients, cohort_memory, many_stills, opening),
+    *(first_use, widgets),
+)
+
+
 def main():
-    sections = {each.__name__: each for each in (stills, cines, command_line, first_use, widgets)}
+    sections = {each.__name__: each for each in SECTIONS}
     parser = parser_for(__doc__, sections=sections)
     parser.add_argument("--cpu", action="store_true", help="count CPU time, for a busy machine")
     arguments = parser.parse_args()
