@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 import napari_usseg as us
+from napari_usseg.annotation.exports import export_steps
 from napari_usseg.annotation.report import report_steps
 from napari_usseg.base.steps import finish
 
@@ -105,6 +106,19 @@ def test_a_still_structure_is_reported_with_its_size(report):
     reading.draw([(40, 10), (40, 20), (50, 20), (50, 10)], label=2)
     page, _ = report(exam)
     assert "area (mm²) | 200.0" in page.text and "area (mm²) | 25.0" in page.text
+
+
+def test_a_structure_keeps_its_own_colour_in_the_report_and_the_overlay(report, tmp_path):
+    exam = us.Exam()
+    reading = exam.add(us.Scan(np.full((64, 64), 90, np.uint8)))
+    reading.draw([(10, 10), (10, 50), (30, 50), (30, 10)])
+    reading.set_structure(colour="#f01020")
+    (link,) = report(exam)[0].links
+    assert "color:#f01020" in (tmp_path / "report.html").read_text("utf-8")
+    finish(export_steps(reading, "overlay", tmp_path / "a.png"))
+    for file in (io.BytesIO(base64.b64decode(link.partition(",")[2])), tmp_path / "a.png"):
+        errors = np.abs(np.asarray(Image.open(file), int) - (0xF0, 0x10, 0x20)).max(axis=2)
+        assert np.sum(errors < 30) > 150
 
 
 def test_what_cannot_be_written_is_refused(exam, tmp_path):

@@ -21,6 +21,7 @@ def export_steps(annotation: Annotation, kind: ExportKind, path: Path) -> Steps[
     spacing = source.spacing or source.aspect
     calibration: dict[str, Any] = {"spacing": spacing, "frame_time": source.frame_time}
     records = annotation.copy()
+    colours = {label: structure.colour for label, structure in annotation.structures.items()}
 
     def labels(index: int) -> Array:
         return draw_labels(records.on_frame(index), source.frame_shape)
@@ -31,7 +32,9 @@ def export_steps(annotation: Annotation, kind: ExportKind, path: Path) -> Steps[
         if kind == "contours":
             write_contours(path, study.outlines(), scan, spacing=source.spacing)
         elif kind == "overlay":
-            yield from overlay_steps(path, scan, study.outlines(), frame=frame, **calibration)
+            yield from overlay_steps(
+                path, scan, study.outlines(), frame=frame, colours=colours, **calibration
+            )
         else:
             masks = Frames(labels, scan.frame_count, labels(0)) if scan.is_cine else labels(0)
             write_mask(path, masks, scan, **calibration)

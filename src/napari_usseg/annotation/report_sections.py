@@ -1,6 +1,6 @@
 """The part of a report that shows one scan: pictures, curves, beats, calipers and provenance."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
@@ -9,7 +9,8 @@ import numpy as np
 from napari_usseg.annotation.model import Annotation
 from napari_usseg.annotation.results import DOUBTFUL_BELOW, Results, phases_of
 from napari_usseg.annotation.source import Source
-from napari_usseg.base.palette import colour_of
+from napari_usseg.annotation.state import Structure
+from napari_usseg.base.palette import PROMPT
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.io import pages
@@ -24,6 +25,7 @@ _TITLES = {"strain_pct": "Longitudinal strain", "mass_g": "LV mass"}
 _PICTURE_PIXELS = 480
 _MOST_BEATS = 30  # beyond this, only those that were left out are listed
 _MOST_CALIPER_PICTURES = 4
+_CALIPER = -1  # a label that no structure has
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class ScanSection:
     is_counted: bool
     source: Source
     measured: list[tuple[str, Results]]
-    names: dict[int, str]
+    structures: dict[int, Structure]
     pictures: list[_Picture]
     calipers: list[Row]
     provenance: Row
@@ -53,13 +55,13 @@ class ScanSection:
     def of(cls, reading: Annotation, number: int, is_counted: bool) -> "ScanSection":
         """`is_counted` says whether the exam's own values come from this scan."""
         outlined = {key.label for key, record in reading.records.items() if record.outline}
-        names = {label: reading.structure(label).name for label in sorted(outlined)}
+        structures = {label: reading.structure(label) for label in sorted(outlined)}
         further = sorted(outlined - {reading.main_label, *reading.state.labels})
         labels = [reading.main_label, *further] if reading.kind or outlined else []
         measured = [(reading.structure(label).name, reading.results(label)) for label in labels]
         pictures = list(_outline_pictures(reading, [results for _, results in measured]))
         pictures += list(_caliper_pictures(reading))[:_MOST_CALIPER_PICTURES]
-        parts = measured, names, pictures, reading.caliper_rows(), reading.provenance()
+        parts = measured, structures, pictures, reading.caliper_rows(), reading.provenance()
         return cls(number, is_counted, reading.source, *parts)
 
     def contents(self) -> Iterator[Content]:
@@ -68,7 +70,7 @@ class ScanSection:
         yield element("h2", f"Scan {self.number}", view and f": {_VIEWS.get(view, view)}")
         if self.pictures:
             yield pages.columns(self._figures())
-            yield _key(self.names)
+            yield _key(self.structures.values())
         for name, results in self.measured:
             yield element("h3", name) if len(self.measured) > 1 else None
             yield problem_note(results.problem)
@@ -84,7 +86,10 @@ class ScanSection:
         scan = self.source.as_scan()
         drawn = [outline for each in self.pictures for outline in each.outlines.values()]
         spacing = self.source.scale_at(drawn[0].vertices)
-        renderer = OverlayRenderer(scan, self.pictures[0].frame, drawn, spacing, _PICTURE_PIXELS)
+        colours = {_CALIPER: PROMPT} | {n: each.colour for n, each in self.structures.items()}
+        renderer = OverlayRenderer(
+            scan, self.pictures[0].frame, drawn, spacing, _PICTURE_PIXELS, colours=colours
+        )
         for each in self.pictures:
             image = renderer.draw(scan.frame(each.frame), each.outlines)
             yield pages.figure(pages.picture(image, each.caption), each.caption)
@@ -149,14 +154,13 @@ def _outline_pictures(reading: Annotation, measured: list[Results]) -> Iterator[
 def _caliper_pictures(reading: Annotation) -> Iterator[_Picture]:
     for number, (frame, points) in enumerate(reading.calipers, start=1):
         line = Outline("pair" if len(points) == 2 else "curve", (np.array(points),))
-        label = max(reading.structures, default=0) + 1  # for a colour that no structure has
-        yield _Picture(frame, f"Caliper {number}, frame {frame}", {label: line})
+        yield _Picture(frame, f"Caliper {number}, frame {frame}", {_CALIPER: line})
 
 
-def _key(names: dict[int, str]) -> Element:
+def _key(structures: Iterable[Structure]) -> Element:
     parts: list[Content] = []
-    for label, name in names.items():
-        parts += [element("span", "■ ", style=f"color:{colour_of(label)}"), f"{name}\N{EM SPACE}"]
+    for each in structures:
+        parts += [element("span", "■ ", style=f"color:{each.colour}"), f"{each.name}\N{EM SPACE}"]
     return element("p", *parts, class_="note")
 
 

@@ -1,6 +1,5 @@
 """All that a reading holds beside its records, and its form in a study file."""
 
-import re
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
@@ -10,7 +9,7 @@ import numpy as np
 from napari_usseg.annotation.priors import reference_to
 from napari_usseg.base.checks import check_choice, check_points, pixel_size
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.palette import colour_of
+from napari_usseg.base.palette import check_colour, colour_of
 from napari_usseg.base.types import Array, PointsLike, Shape, SpacingLike
 from napari_usseg.geometry.contours import path_length
 from napari_usseg.io.json_pieces import ConstantDict
@@ -56,8 +55,7 @@ class Structure:
         check_choice(self.measure, STRUCTURES, "measurement")
         if not isinstance(self.name, str) or not self.name.strip():
             raise InputError("A structure needs a name.")
-        if not re.fullmatch("#[0-9a-fA-F]{6}", str(self.colour)):
-            raise InputError(f'A colour is written as "#rrggbb", not {self.colour!r}.')
+        check_colour(self.colour)
 
 
 class Caliper(NamedTuple):

@@ -1,5 +1,9 @@
 """The colours of outlines and marks, the same on screen and in exported pictures."""
 
+import re
+
+from napari_usseg.base.errors import InputError
+
 COLOURS = ("#2ee6a8", "#4db8ff", "#ff6ec7", "#c5f04a", "#b58cff", "#ff5c5c")
 """Of structures 1, 2 and so on. They stand out on grey speckle."""
 PROMPT = "#ffe14d"
@@ -15,3 +19,9 @@ REFERENCE = "#ffffff"
 def colour_of(label: int) -> str:
     """The colour of a structure, as "#rrggbb"."""
     return COLOURS[(label - 1) % len(COLOURS)]
+
+
+def check_colour(colour: object) -> None:
+    """Refuse anything but "#rrggbb"."""
+    if not re.fullmatch("#[0-9a-fA-F]{6}", str(colour)):
+        raise InputError(f'A colour is written as "#rrggbb", not {colour!r}.')

@@ -6,6 +6,10 @@ several upright strokes stand close together. Small or blurred letters have only
 their line has more fine detail than what lies above and below it.
 """
 
+import math
+from functools import reduce
+from itertools import product
+
 import numpy as np
 from PIL import Image
 
@@ -13,7 +17,12 @@ from napari_usseg.base.jit import kernel
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.masks import bounds, components
 
-_SHRINKS = 1, 2, 3, 5, 8  # each finds letters about 8 to 20 of its own pixels high
+# Each shrink finds letters about 8 to 20 of its own pixels high. Speckle on its side looks like
+# small letters, so slanted text is sought only where it is too large for `text_removal` to smooth.
+_SEARCHES = (
+    *((shrink, (0,)) for shrink in (1, 2, 3, 5, 8)),
+    *((shrink, (90, 60, -60, 30, -30)) for shrink in (2.8, 5)),
+)
 _CELL = 4  # pixels
 _WORD = 4  # cells to each side, over which strokes are counted
 _MOST_GROWTH = 4  # times that many cells, by which weaker evidence continues a word
@@ -28,26 +37,62 @@ _UNEVENNESS = 1.3  # a clear stroke's contrast exceeds this times its own range 
 _CLEAR, _CLEAR_PER_SHRINK = 10, 4  # plus this many grey levels
 _FAINT_SHARE = 0.45  # of a clear stroke's contrast
 _LETTER = 3.0  # the most weight that one letter adds to a word
-_WORD_WEIGHT, _LEVEL_WEIGHT, _NEXT_LETTER = 11.0, 0.3, 0.2
-_TURNED_WEIGHT = 21.0  # more, since layers of tissue have level strokes too
+_NEXT_LETTER = 0.2  # the least weight that continues a word
+_WORD_WEIGHT, _LEVEL_WEIGHT = 11.0, 0.3  # the least of a word's upright and level strokes
+_SLANTED_WEIGHTS = 16.0, 4.0  # the same for slanted text
+_NEW_STROKES = 2  # the least pixels on a word's strokes that are not yet covered
 _FAINT_WORD, _FEW = 22, 6  # pixels on faint strokes, at most two to a cell
 _DETAIL_RATIO, _LEAST_DETAIL, _SMOOTH_GROUND = 1.45, 3.0, 10.0
 
 
-def find_text(picture: Array) -> Array:
-    """The mask that covers the writing in a grey or RGB uint8 picture, with a margin."""
-    height, width = picture.shape[:2]
-    found = np.zeros((height, width), dtype=bool)
-    for channel in _channels(picture):
-        for shrink in _SHRINKS:
-            grey = np.array(channel.reduce(shrink))
-            strokes = _strokes(grey, _CLEAR + _CLEAR_PER_SHRINK * shrink)
-            detail = _line_detail(grey) if shrink <= 2 else np.zeros(strokes.shape[1:])
-            cells: Array = _words(strokes, detail)
-            if cells.any():
-                side = _CELL * shrink
-                found |= np.repeat(np.repeat(cells, side, 0), side, 1)[:height, :width]
+def find_text(picture: Array, within: Array | None = None) -> Array:
+    """The mask that covers the writing in a grey or RGB uint8 picture, with a margin.
+
+    Words that lie wholly outside the mask `within` are passed over.
+    """
+    channels, found = _channels(picture), np.zeros(picture.shape[:2], dtype=bool)
+    size, within = channels[0].size, ~found if within is None else within
+    for (shrink, angles), channel in product(_SEARCHES, channels):
+        small = channel.resize([math.ceil(side / shrink) for side in size], Image.Resampling.BOX)
+        for angle in angles:
+            if (text := _text_at(small, angle, shrink, within, found)) is not None:
+                found |= np.asarray(text.resize(size))
     return found
+
+
+def _text_at(
+    image: Image.Image, angle: int, shrink: float, within: Array, found: Array
+) -> Image.Image | None:
+    """The mask of the text that is about level once `image` is turned by `angle`; None for none."""
+    grey = np.array(image.rotate(angle, Image.Resampling.BILINEAR, expand=True))
+    strokes = _strokes(grey, round(_CLEAR + _CLEAR_PER_SHRINK * shrink))
+    if not strokes[_FAINT].any():
+        return None
+    detail = _line_detail(grey) if shrink <= 2 else np.zeros(strokes.shape[1:])
+    words, likely = _words(strokes, detail)
+    if not words.any():
+        return None
+
+    def in_cells(mask: Array) -> Array:
+        turned = Image.fromarray(mask).resize(image.size).rotate(angle, expand=True)
+        return np.asarray(turned.resize(likely.shape[::-1]))
+
+    if angle:  # layers of tissue look like slanted text, unless some of it was found before
+        words = _clear_words(strokes, _WORD_WEIGHT, _LEVEL_WEIGHT)[0] & in_cells(found & within)
+        words |= _clear_words(strokes, *_SLANTED_WEIGHTS)[0]
+    for _ in range(_MOST_GROWTH):
+        words |= likely & (_sums(words, 0, _WORD) > 0)
+    # Text that is found again, coarser or aslant, would get a needlessly wide margin.
+    is_new = words & in_cells(within & ~found)
+    labels, sizes = components(_sums(words, 2, _WORD + 2) > 0)
+    new_strokes = np.bincount(
+        labels[is_new], strokes[_UPRIGHT if angle else _FAINT, is_new], len(sizes)
+    )
+    cells = (new_strokes >= _NEW_STROKES).take(labels)
+    text = cells.repeat(_CELL, axis=0).repeat(_CELL, axis=1)[: grey.shape[0], : grey.shape[1]]
+    back = Image.fromarray(text).rotate(-angle, expand=True)
+    left, top = (back.width - image.width) // 2, (back.height - image.height) // 2
+    return back.crop((left, top, left + image.width, top + image.height))
 
 
 def _channels(picture: Array) -> list[Image.Image]:
@@ -77,34 +122,24 @@ def _flow(image: Image.Image, coloured: Array) -> Array:
     return ((sizes >= _SMALLEST_FLOW) & (alike < _ONE_HUE * sizes)).take(labels)
 
 
-def _words(strokes: Array, detail: Array) -> Array:
-    """The cells on and around words, which start at clear evidence and go on through weaker."""
-    upright, level, faint = strokes
-    letters, faint = _sums(upright, 1, 1), np.minimum(faint, 2)
-    has_bars = _sums(level, 2, _WORD) > _LEVEL_WEIGHT
-    faint_word = _sums(faint, 1, _WORD)
-    likely = (letters > _NEXT_LETTER) | ((detail > 0.6) & (_sums(faint, 1, 2) > 0))
-    likely |= _sums(faint, 1, 1) >= 5
-    words = likely & (
-        (has_bars & (_sums(np.minimum(letters, _LETTER), 0, _WORD) > _WORD_WEIGHT))
-        | (has_bars & (faint_word >= _FAINT_WORD))
-        | ((_sums(detail > 1, 0, _WORD) > _WORD) & (faint_word >= _FEW))
-    )
-    # Text that runs down the screen has as many level strokes, one below the other.
-    bars = np.minimum(_sums(level, 1, 1), _LETTER)
-    turned = (_sums(bars, _WORD, 0) > _TURNED_WEIGHT) & (_sums(upright, _WORD, 1) > _LETTER)
-    covered = _covered(words, likely)
-    turned &= (bars > _NEXT_LETTER) & (_sums(covered, _WORD // 2, 0) == 0)
-    return covered | _covered(turned.T, (bars > _NEXT_LETTER).T).T
+def _clear_words(strokes: Array, upright: float, level: float) -> tuple[Array, Array]:
+    """The cells where clear strokes of these weights start a word, and those that continue one."""
+    letters = _sums(strokes[_UPRIGHT], 1, 1)
+    likely = letters > _NEXT_LETTER
+    has_stems = _sums(np.minimum(letters, _LETTER), 0, _WORD) > upright
+    return likely & has_stems & (_sums(strokes[_LEVEL], 2, _WORD) > level), likely
 
 
-def _covered(words: Array, likely: Array) -> Array:
-    """The words, continued along their rows through `likely` cells, with a margin."""
-    if not words.any():
-        return words
-    for _ in range(_MOST_GROWTH):
-        words = words | (likely & (_sums(words, 0, _WORD) > 0))
-    return _sums(words, 2, _WORD + 2) > 0
+def _words(strokes: Array, detail: Array) -> tuple[Array, Array]:
+    """As `_clear_words`, with the faint strokes and fine `detail` of blurred letters too."""
+    words, likely = _clear_words(strokes, _WORD_WEIGHT, _LEVEL_WEIGHT)
+    faint = np.minimum(strokes[_FAINT], 2)
+    likely |= ((detail > 0.6) & (_sums(faint, 1, 2) > 0)) | (_sums(faint, 1, 1) >= 5)
+    has_bars = _sums(strokes[_LEVEL], 2, _WORD) > _LEVEL_WEIGHT
+    has_detail = _sums(detail > 1, 0, _WORD) > _WORD
+    count = _sums(faint, 1, _WORD)
+    is_blurred = (has_bars & (count >= _FAINT_WORD)) | (has_detail & (count >= _FEW))
+    return words | (likely & is_blurred), likely
 
 
 def _line_detail(grey: Array) -> Array:
@@ -125,38 +160,52 @@ def _sums(cells: Array, down: int, across: int) -> Array:
     height, width = cells.shape
     padded = np.zeros((height + 2 * down, width + 2 * across), np.float32)
     padded[down : down + height, across : across + width] = cells
-    rows = np.sum([padded[n : n + height] for n in range(2 * down + 1)], axis=0)
-    return np.sum([rows[:, n : n + width] for n in range(2 * across + 1)], axis=0)
+    rows = reduce(np.add, (padded[n : n + height] for n in range(2 * down + 1)))
+    return reduce(np.add, (rows[:, n : n + width] for n in range(2 * across + 1)))
 
 
-@kernel
 def _strokes(grey: Array, clear: int) -> Array:
     """Each cell's weight of clear upright and level strokes, and its faint upright ones."""
     rows, cols = grey.shape
-    levels = grey.astype(np.int16).ravel()
     weights = np.zeros((3, rows // _CELL + 1, cols // _CELL + 1))
-    for row in range(3, rows - 3):
-        for col in range(3, cols - 3):
-            at = row * cols + col
-            for kind, across, along in ((_UPRIGHT, 1, cols), (_LEVEL, cols, 1)):
-                before, after = levels[at] - levels[at - across], levels[at] - levels[at + across]
-                if before * after < 0:
-                    continue
-                left, right = (
-                    levels[at] - levels[at - 2 * across],
-                    levels[at] - levels[at + 2 * across],
-                )
-                for sign in (1, -1):  # bright ink, and dark
-                    rise = min(max(sign * before, sign * left), max(sign * after, sign * right))
-                    if rise < _LEAST_RISE or min(sign * before, sign * after) < 0:
-                        continue
-                    best = _clearness(levels, at, across, along, 0, sign, clear)
-                    if kind == _UPRIGHT:
-                        for slant in (-1, 1):
-                            best = max(best, _clearness(levels, at, 1, cols, slant, sign, clear))
-                        weights[_FAINT, row // _CELL, col // _CELL] += best > _FAINT_SHARE
-                    weights[kind, row // _CELL, col // _CELL] += min(max(best - 1, 0.0), 1.0)
+    levels = grey.astype(np.int16).ravel()
+    _add_strokes(levels, cols, clear, np.empty(cols, np.int8), weights)
     return weights
+
+
+@kernel
+def _add_strokes(levels: Array, cols: int, clear: int, signs: Array, weights: Array) -> None:
+    for row in range(3, len(levels) // cols - 3):
+        for kind in (_UPRIGHT, _LEVEL):
+            across, along = (1, cols) if kind == _UPRIGHT else (cols, 1)
+            _ridges(levels[row * cols + 3 - 2 * across :], across, signs[3 : cols - 3])
+            for col in range(3, cols - 3):
+                sign = int(signs[col])
+                if sign == 0:
+                    continue
+                at = row * cols + col
+                best = _clearness(levels, at, across, along, 0, sign, clear)
+                if kind == _UPRIGHT:
+                    for slant in (-1, 1):
+                        best = max(best, _clearness(levels, at, 1, cols, slant, sign, clear))
+                    weights[_FAINT, row // _CELL, col // _CELL] += best > _FAINT_SHARE
+                weights[kind, row // _CELL, col // _CELL] += min(max(best - 1, 0.0), 1.0)
+
+
+@kernel
+def _ridges(levels: Array, step: int, signs: Array) -> None:
+    """Mark with 1 or -1 each middle of five levels `step` apart that is bright or dark ink."""
+    first, second, third, fourth = (
+        levels[step:],
+        levels[2 * step :],
+        levels[3 * step :],
+        levels[4 * step :],
+    )
+    for i in range(len(signs)):
+        far_left, left, here, right, far_right = levels[i], first[i], second[i], third[i], fourth[i]
+        above = here - max(min(far_left, left), min(right, far_right)) >= _LEAST_RISE
+        below = min(max(far_left, left), max(right, far_right)) - here >= _LEAST_RISE
+        signs[i] = int(above & (here >= max(left, right))) - int(below & (here <= min(left, right)))
 
 
 @kernel

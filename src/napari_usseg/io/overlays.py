@@ -18,9 +18,9 @@ from napari_usseg.geometry.contours import corners_of, following
 from napari_usseg.geometry.masks import bounds, rasterise
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.image.sector import extend_sector, shared_sector, spread_indices
-from napari_usseg.io.burned_in_text import find_text
 from napari_usseg.io.masks import Outlines, as_outline
 from napari_usseg.io.scan import Scan
+from napari_usseg.io.text_removal import TextRemover
 
 _PICTURES = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 OVERLAY_SUFFIXES = (*_PICTURES, ".mp4", ".webm")
@@ -29,7 +29,6 @@ REFERENCE_LABEL = 0
 _DEFAULT_FRAME_TIME = 1 / 25
 _SURROUNDINGS = 0.35  # of an outline's size
 _LEAST_SURROUNDINGS = 0.06  # of the image's shorter side
-_CONTEXT = 64  # pixels beyond the crop, so that a word which it cuts is still recognised
 
 
 class OverlayRenderer:
@@ -48,7 +47,7 @@ class OverlayRenderer:
         A calibration to use instead of the scan's.
     longest : int, optional
         The most pixels along the picture's longer side.
-    whole_sector, remove_text : bool
+    colours, whole_sector, remove_text
         As in `write_overlay`.
     """
 
@@ -60,6 +59,7 @@ class OverlayRenderer:
         spacing: SpacingLike | None = None,
         longest: int | None = None,
         *,
+        colours: Mapping[int, str] | None = None,
         whole_sector: bool = False,
         remove_text: bool = True,
     ) -> None:
@@ -77,30 +77,36 @@ class OverlayRenderer:
         for points in marks:
             kept[*np.clip(np.rint(points), 0, np.subtract(kept.shape, 1)).astype(int).T] = True
         self._crop = bounds(kept)
-        self._shown = shown[self._crop]
-        self._removes_text = remove_text
-        if remove_text and len(spread) > 1:
-            # Moving speckle averages out, which leaves faint text that stands still easier to find.
-            mean = sum(self._levels(each).astype(np.uint16) for each in spread) // len(spread)
-            self._shown &= ~self._text(np.asarray(mean, np.uint8))
-        sides = self._shown.shape * aspect
+        self._colours = {REFERENCE_LABEL: palette.REFERENCE, **(colours or {})}
+        for colour in self._colours.values():
+            palette.check_colour(colour)
+        sides = shown[self._crop].shape * aspect
         sides *= min(1.0, (longest or np.inf) / sides.max())
-        self._sides = np.maximum(np.rint(sides / 2).astype(int), 1) * 2  # as movies need
+        cols, rows = np.maximum(np.rint(sides[::-1] / 2), 1).astype(int).tolist()
+        self._size = 2 * cols, 2 * rows  # even, as movies need
+        self._hidden = Image.fromarray(~shown[self._crop]).resize(self._size)
+        self._text = TextRemover(self._crop, shown) if remove_text else None
+        if self._text and len(spread) > 1:
+            self._text.add_still_text(map(self._levels, spread))
 
     def draw(
         self, pixels: Array, outlines: Mapping[int, Outline | Array], doubtful: Array | None = None
     ) -> Image.Image:
         """One frame with its outlines; `doubtful` marks vertices of the last one's contour."""
         levels = self._levels(pixels)
-        shown = self._shown & ~self._text(levels) if self._removes_text else self._shown
-        levels = levels[self._crop] * (shown if levels.ndim == 2 else shown[..., None])
-        size = int(self._sides[1]), int(self._sides[0])
-        picture = Image.fromarray(levels).resize(size, Image.Resampling.BILINEAR).convert("RGB")
-        pen, width = ImageDraw.Draw(picture), max(2, max(size) // 400)
+        if self._text:
+            picture = self._text.cleared(levels, self._size)
+        else:
+            picture = Image.fromarray(levels[self._crop]).resize(
+                self._size, Image.Resampling.BILINEAR
+            )
+        picture.paste(0, mask=self._hidden)
+        picture = picture.convert("RGB")
+        pen, width = ImageDraw.Draw(picture), max(2, max(self._size) // 400)
         drawn = [as_outline(outline) for outline in outlines.values()]
         for label, outline in zip(outlines, drawn, strict=True):
             is_reference = label == REFERENCE_LABEL
-            colour = palette.REFERENCE if is_reference else palette.colour_of(label)
+            colour = self._colours.get(label) or palette.colour_of(label)
             for xy in map(self._to_picture, outline.paths):
                 line = np.vstack([xy, xy[:1]]) if outline.closed else xy
                 pen.line(line.ravel().tolist(), colour, 1 if is_reference else width)
@@ -115,18 +121,8 @@ class OverlayRenderer:
 
     def _to_picture(self, points: Array) -> Array:
         """Image pixels as the picture's (x, y)."""
-        corner = np.array([part.start for part in self._crop])
-        return ((points - corner + 0.5) * self._sides / self._shown.shape)[:, ::-1]
-
-    def _text(self, levels: Array) -> Array:
-        """The mask of the text within the crop."""
-        rows, cols = self._crop
-        down, across = min(rows.start, _CONTEXT), min(cols.start, _CONTEXT)
-        wider = levels[
-            rows.start - down : rows.stop + _CONTEXT, cols.start - across : cols.stop + _CONTEXT
-        ]
-        height, width = self._shown.shape
-        return find_text(wider)[down : down + height, across : across + width]
+        start, stop = np.transpose([(part.start, part.stop) for part in self._crop])
+        return ((points - start + 0.5) / (stop - start))[:, ::-1] * self._size
 
     def _levels(self, pixels: Array) -> Array:
         """A frame as 8-bit grey or RGB."""
@@ -177,13 +173,15 @@ def write_overlay(
     frame: int | None = None,
     spacing: SpacingLike | None = None,
     frame_time: float | None = None,
+    colours: Mapping[int, str] | None = None,
     whole_sector: bool = False,
     remove_text: bool = True,
 ) -> None:
     """Write a PNG or JPEG of one frame, or an MP4 or WebM of all, with the outlines drawn on.
 
-    Only the outlines' surroundings within the scan sector are shown, and text there is blacked out
-    on every frame. Without outlines, the whole sector is shown.
+    Only the outlines' surroundings within the scan sector are shown. On every frame, text there is
+    blacked out and detail as fine as small letters is smoothed away. Without outlines, the whole
+    sector is shown.
 
     Parameters
     ----------
@@ -195,10 +193,12 @@ def write_overlay(
         The frame of a picture. By default, the first with an outline.
     spacing, frame_time : optional
         A calibration to use instead of the scan's.
+    colours : {label: "#rrggbb"}, optional
+        Colours to use instead of the labels' usual ones.
     whole_sector : bool
         Show all of the sector, and not only the outlines' surroundings.
     remove_text : bool
-        False keeps whatever is written within the shown part, such as a measurement or a name.
+        False keeps the speckle, and whatever is written within the shown part, such as a name.
     """
     finish(overlay_steps(**locals()))
 
@@ -211,6 +211,7 @@ def overlay_steps(
     frame: int | None = None,
     spacing: SpacingLike | None = None,
     frame_time: float | None = None,
+    colours: Mapping[int, str] | None = None,
     whole_sector: bool = False,
     remove_text: bool = True,
 ) -> Steps[None]:
@@ -222,7 +223,13 @@ def overlay_steps(
     frames = [frame] if suffix in _PICTURES and outlines.get(frame) else list(outlines)
     drawn = (outline for index in frames for outline in outlines[index].values())
     renderer = OverlayRenderer(
-        scan, frame, drawn, spacing, whole_sector=whole_sector, remove_text=remove_text
+        scan,
+        frame,
+        drawn,
+        spacing,
+        colours=colours,
+        whole_sector=whole_sector,
+        remove_text=remove_text,
     )
     if suffix in _PICTURES:
         picture = renderer.draw(scan.frame(frame), outlines.get(frame, {}))
