@@ -25,8 +25,12 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - Using it:
-      - tutorial.md
+  - Tutorials:
+      - tutorials/heart.md
+      - tutorials/vessel.md
+      - tutorials/structure.md
+      - tutorials/training.md
+  - Guides:
       - training.md
       - scripting.md
       - cohorts.md

@@ -30,6 +30,9 @@ contributions:
     - id: napari-usseg.beating_ventricle
       title: Beating ventricle phantom
       python_name: napari_usseg.plugin.contributions:beating_ventricle
+    - id: napari-usseg.pulsing_vessel
+      title: Pulsing vessel phantom
+      python_name: napari_usseg.plugin.contributions:pulsing_vessel
     - id: napari-usseg.speckle_phantom
       title: Speckle phantom
       python_name: napari_usseg.plugin.contributions:speckle_phantom
@@ -74,6 +77,7 @@ contributions:
   sample_data:
     - {key: echo, display_name: Echocardiogram (cine), command: napari-usseg.echo_cine}
     - {key: ventricle, display_name: Beating ventricle phantom, command: napari-usseg.beating_ventricle}
+    - {key: vessel, display_name: Pulsing vessel phantom, command: napari-usseg.pulsing_vessel}
     - {key: phantom, display_name: Speckle phantom, command: napari-usseg.speckle_phantom}
   readers:
     - command: napari-usseg.read

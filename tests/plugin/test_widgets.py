@@ -54,6 +54,7 @@ def test_every_widget_is_in_a_menu():
     [
         ("phantom", [(256, 256)] * 2),
         ("ventricle", [(30, 256, 256)] * 2),
+        ("vessel", [(60, 256, 256)] * 2),
         ("echo", [(30, 240, 320)]),
     ],
 )

@@ -23,6 +23,7 @@ _PLACES = {
     "get_study_reader": "study_reader:get_reader",
     "echo_cine": "samples:echo_cine",
     "beating_ventricle": "samples:beating_ventricle",
+    "pulsing_vessel": "samples:pulsing_vessel",
     "speckle_phantom": "samples:speckle_phantom",
 }
 

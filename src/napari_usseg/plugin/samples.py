@@ -21,6 +21,13 @@ def beating_ventricle() -> list[LayerData]:
     return _with_truth(scan, phantom.mask, "ventricle")
 
 
+def pulsing_vessel() -> list[LayerData]:
+    """Three simulated beats of an artery along its axis, and its true labels."""
+    phantom = phantoms.pulsing_vessel(frames=60, beats=3)
+    scan = Scan(phantom.image, spacing=phantom.spacing, frame_time=phantom.frame_time)
+    return _with_truth(scan, phantom.mask, "vessel")
+
+
 def echo_cine() -> list[LayerData]:
     """The real apical echocardiogram that ships with pydicom."""
     from pydicom import examples
