@@ -51,6 +51,16 @@ def test_the_reading_holds_what_the_function_gives(analysed):
     assert (row["method"], row["beats_used"]) == ("vessel", direct.summary["beats_used"])
 
 
+def test_a_drag_reaches_the_other_frames_as_drawing_its_result_does(vessel):
+    before, start = diameters(vessel), vessel[1, 20].contour[5]
+    vessel.drag(start, widened(vessel, 20, 6)[0].contour[5], 1, 20)
+    dragged, outline = diameters(vessel), vessel[1, 20].outline
+    vessel.undo()
+    vessel.draw(outline, 1, 20)
+    np.testing.assert_allclose(dragged, diameters(vessel))
+    assert (dragged > before).all()
+
+
 def test_a_corrected_wall_holds_on_every_frame_and_fakes_no_dilation(vessel, tmp_path):
     us.Exam([vessel]).save(tmp_path / "a.usstudy")
     (reading,) = us.Exam.open(tmp_path / "a.usstudy", [vessel.source]).readings

@@ -137,6 +137,16 @@ def test_only_the_same_scan_gets_the_work_and_an_undo_is_saved_too():
     assert opened()[0].outlines(1) == reading.outlines(1) != {}
 
 
+def test_opening_a_scan_leaves_its_file_alone():
+    reading, autosave = opened()
+    reading.draw(TRIANGLE)
+    autosave.close()
+    (file,) = autosave.folder.iterdir()
+    written = file.stat().st_mtime_ns
+    opened()[1].close()
+    assert file.stat().st_mtime_ns == written
+
+
 def test_opening_an_older_study_loses_no_later_edit(tmp_path):
     reading, autosave = opened()
     reading.draw(TRIANGLE)

@@ -238,6 +238,8 @@ class Autosave:
             aside = " or ".join(f'"{name}"' for name in names if _AUTOSAVED in name)
             how = f"differs, and is the reading named {aside}" if aside else _BACK
             self.notes.append(f"Earlier work on {source.name} {how}.")
+        if blank and len(readings) == 1:  # the file holds all there is, so it needs no rewriting
+            self._saved[path] = file.settings, list(map(_version_of, self._by_path()[path]))
 
 
 def _path_of(source: Source, folder: Path) -> Path:

@@ -1,7 +1,7 @@
 """Jobs that outline one structure on one frame, or refit it to a hand edit."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,15 @@ from napari_usseg.workflow.editing import refit
 from napari_usseg.workflow.result import Segmentation
 from napari_usseg.workflow.segmentation import segment_steps
 from napari_usseg.workflow.task import check_prior
+
+
+class _Refit(NamedTuple):
+    """A refitted record, its neighbours' label image, and what it changes at this `revision`."""
+
+    record: Record
+    labels: Array | None
+    propagated: dict[Key, Record]
+    revision: int
 
 
 def segment_job(
@@ -82,15 +91,23 @@ def refit_job(reading: Reading, key: Key, change: dict[str, Any]) -> RecordJob:
     if joint and joint.wraps_first:  # the prior knows the outer border, not the wall itself
         prior = None
 
-    def compute(record: Record) -> Steps[tuple[Record, Array | None]]:
-        record = yield from _refitting(source, key.frame, record, prior, change)
-        if joint is None or record.outline is None or not record.outline.closed:
-            return record, None
-        border = neighbours.border_of(record.outline, others, joint, source.frame_shape)
-        return record, neighbours.labels_around(source, key.frame, border, joint)
+    def compute(record: Record) -> Steps[_Refit]:
+        revision, propagate = reading.revision, reading.propagation_from(key)
 
-    def apply(_: Record, result: tuple[Record, Array | None]) -> None:
-        reading.amend(_with_neighbours(reading, key, *result, joint))
+        def steps() -> Steps[_Refit]:
+            new, labels = (yield from _refitting(source, key.frame, record, prior, change)), None
+            if joint is not None and new.outline is not None and new.outline.closed:
+                border = neighbours.border_of(new.outline, others, joint, source.frame_shape)
+                labels = neighbours.labels_around(source, key.frame, border, joint)
+            return _Refit(new, labels, propagate(new), revision)
+
+        return steps()
+
+    def apply(_: Record, result: _Refit) -> None:
+        changes = dict(_with_neighbours(reading, key, result.record, result.labels, joint))
+        if result.revision == reading.revision:  # or else `amend` propagates the record afresh
+            changes |= result.propagated
+        reading.amend(changes)
 
     return RecordJob(reading, key, compute, apply, is_refit=True)
 

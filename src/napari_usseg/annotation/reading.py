@@ -3,7 +3,7 @@
 `model.Annotation` adds the operations that make and edit the outlines.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -27,7 +27,7 @@ from napari_usseg.base.checks import check_choice, check_spacing, pixel_size
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, Steps
 from napari_usseg.base.timing import times_of
-from napari_usseg.base.types import PointsLike, SpacingLike
+from napari_usseg.base.types import Array, PointsLike, SpacingLike
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.io.record import Record
 from napari_usseg.io.study import Study
@@ -355,6 +355,27 @@ class Reading(RecordStore):
                 self.correcting.emit()
         super().commit(changes, state, spread)
 
+    def propagation_from(self, key: Key) -> Callable[[Record], dict[Key, Record]]:
+        """What a refitted record at `key` would change in its structure, as that is now.
+
+        Any thread may call the result, which takes too long for the GUI thread on a long cine.
+        """
+        (label, frame), old = key, self._unspread.get(key, self[key])
+        records, settings = self.of_structure(label), self._propagation_settings(label)
+        is_analysed_heart = self.state.heart is not None and label in self.state.labels
+
+        def changes(new: Record) -> dict[Key, Record]:
+            is_due = new.keyframe and new.tracked_points is None and not is_analysed_heart
+            moved = propagated(records | {frame: new}, frame, old, *settings) if is_due else {}
+            return {Key(label, other): record for other, record in moved.items()}
+
+        return changes
+
+    def _propagation_settings(self, label: int) -> tuple[Array, bool]:
+        """The `aspect` and `lasting` arguments of `propagated`."""
+        aspect = pixel_size(self.source.scale_at())
+        return aspect / aspect.min(), self.structure(label).measure == "vessel"
+
     def _consequences(self, replaced: dict[Key, Record], earlier: ReadingState) -> Changes:
         changes: dict[Key, Record] = {}
         analysed = self.state.labels if self.state.heart else ()
@@ -362,14 +383,14 @@ class Reading(RecordStore):
             with suppress(InputError):  # a keyframe is no cavity, which `results` reports
                 is_new = self.state.heart is not earlier.heart
                 changes = heart.spread_corrections(self, self.source, replaced, is_new)
-        aspect, structures = pixel_size(self.source.scale_at()), {}
+        structures: dict[int, dict[int, Record]] = {}
         for key, old in replaced.items():
             (label, frame), new = key, self.records.get(key)
             if new and new.keyframe and new.tracked_points is None and label not in analysed:
                 if label not in structures:
                     structures[label] = self.of_structure(label)
-                lasting = self.structure(label).measure == "vessel"
-                moved = propagated(structures[label], frame, old, aspect / aspect.min(), lasting)
+                settings = self._propagation_settings(label)
+                moved = propagated(structures[label], frame, old, *settings)
                 structures[label] |= moved
                 changes |= {Key(label, other): record for other, record in moved.items()}
         return changes

@@ -8,7 +8,7 @@ from typing import Any
 from qtpy.QtCore import QTimer
 
 # Set by hand.
-_LATE = 0.015  # seconds
+_LATE, _SAME_TURN = 0.015, 0.001  # seconds
 _MOST_POSTPONED, _POSTPONED_MS = 2, 2
 
 
@@ -41,6 +41,8 @@ class Debouncer:
     A call that is late, since the window was painting or making another, first lets it take input.
     """
 
+    last_call_ended = 0.0
+
     def __init__(self, function: Callable[[], object], delay_ms: int = 0) -> None:
         self._function, self._delay_ms = function, delay_ms
         self.pending = False
@@ -60,8 +62,12 @@ class Debouncer:
         QTimer.singleShot(delay_ms, lambda: self._fire(due, postponed))
 
     def _fire(self, due: float, postponed: int) -> None:
-        if self.pending and time.monotonic() - due > _LATE and postponed < _MOST_POSTPONED:
+        now = time.monotonic()
+        # A window that plays a cine is always late, so only another call can postpone without end.
+        may_wait = postponed < _MOST_POSTPONED or now - Debouncer.last_call_ended < _SAME_TURN
+        if self.pending and now - due > _LATE and may_wait:
             self._start_timer(_POSTPONED_MS, postponed + 1)
         elif self.pending:
             self.pending = False
             self._function()
+            Debouncer.last_call_ended = time.monotonic()
