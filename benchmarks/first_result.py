@@ -25,7 +25,7 @@ def run_until(is_done):
         if time.monotonic() > deadline:
             raise SystemExit("No result came.")
         QApplication.processEvents()
-        time.sleep(0.005)
+        time.sleep(0.02)
 
 
 def first_result(viewer, name):

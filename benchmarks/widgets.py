@@ -189,6 +189,7 @@ def time_exam(session, folder, kind, size, count):
     os.environ[FOLDER_VARIABLE] = tempfile.mkdtemp(dir=folder)  # so that no work comes back
     row = {"open": session.time(lambda: panel.open(paths[0]))}
     reading = state.reading
+    session.time(lambda: panel.kind.choose(kind))
     row["analyse"] = session.time(
         lambda: panel.analyser.run(reading, kind, **({} if kind == "heart" else {"point": point}))
     )

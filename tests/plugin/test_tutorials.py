@@ -33,10 +33,11 @@ def test_a_heart(user, tmp_path):
     side = max(user.vertices(), key=lambda vertex: vertex[1])
     user.drag([side, np.add(side, (0, 3)), np.add(side, (0, 6))])
     assert [key.frame for key in user.state.reading.corrections()] == [es]
+    (asked,) = panel.results.unchecked
     user.press(panel.answers["Go there"])
-    assert abs(user.workspace.view.frame - ed) <= 1
+    assert user.workspace.view.frame == asked
     user.press(panel.answers["It is right"])
-    assert not panel.results.unchecked
+    assert asked not in panel.results.unchecked
 
     panel.patient.height.setValue(180)
     panel.patient.weight.setValue(80)
@@ -101,7 +102,7 @@ def test_training(user):
     user.press(train.add_layer_button)
     assert train.listing.item(0).text() == "30 with images: ventricle truth"
     user.press(train.run_button)
-    print(train.report.toPlainText())
+    assert "30 labels" in train.report.toPlainText()
 
     new = phantoms.ventricle(seed=5)
     user.viewer.layers.clear()

@@ -31,7 +31,7 @@ from napari_usseg.plugin.layers.style import LIVE
 from napari_usseg.plugin.layers.view import View, last_plane, view_of
 from napari_usseg.plugin.responsiveness import keep_responsive
 from napari_usseg.plugin.runner import Runner
-from napari_usseg.plugin.warm_up import WarmUpTask, drawing, warm_up
+from napari_usseg.plugin.warm_up import WarmUpTask, warm_up
 from napari_usseg.prior.model import Prior
 
 
@@ -75,11 +75,12 @@ class ViewerState:
         self.current: Workspace | None = None
         self.exam = Exam()
         self.warming, self._reading_ahead = Runner(), Runner()
-        self._warm_up_tasks: list[WarmUpTask] = []
+        self._prepared: set[WarmUpTask] = set()
+        self._to_prepare: list[WarmUpTask] = []
         self.visibility = ScanVisibility(viewer)
         self._shared = SharedImage(viewer)
         self._awaited: tuple[Source, Callable[[], object]] | None = None
-        self._preparing = Debouncer(self._prepare_image, 1)
+        self._adding_image = Debouncer(self._add_image_in_steps, 1)
         self.autosaves = Autosaves()
         self._newest: Layer | None = None
         self._announced: tuple[Workspace | None, Annotation | None] = None, None
@@ -94,9 +95,9 @@ class ViewerState:
         self.choices.events.label.connect(self._on_change)
         napari_internals.use_plain_shape_helpers()
         keep_responsive(viewer, is_loading=lambda: self.warming.busy)
+        self.warming.ended.connect(self.prepare)
         self._reading_ahead.failed.connect(self._choose_image)
         self._read_ahead()
-        self.prepare([drawing])
 
     @classmethod
     def of(cls, viewer: ViewerModel) -> "ViewerState":
@@ -104,11 +105,13 @@ class ViewerState:
         viewer = napari_internals.unwrapped(viewer)
         return napari_internals.kept_on(viewer, "usseg_state", lambda: cls(viewer))
 
-    def prepare(self, tasks: Iterable[WarmUpTask]) -> None:
+    def prepare(self, tasks: Iterable[WarmUpTask] = ()) -> None:
         """Run these warm-up tasks in the background, after those that were asked for before."""
-        if new := [task for task in tasks if task not in self._warm_up_tasks]:
-            self._warm_up_tasks += new
-            self.warming.start(warm_up(tuple(self._warm_up_tasks)), lambda _: None)
+        self._to_prepare += [task for task in tasks if task not in self._prepared]
+        self._prepared.update(self._to_prepare)
+        if self._to_prepare and not self.warming.busy:
+            due, self._to_prepare = self._to_prepare, []
+            self.warming.start(warm_up(due), lambda _: None)
 
     @property
     def scans(self) -> list[Image]:
@@ -131,7 +134,7 @@ class ViewerState:
     def busy(self) -> bool:
         """Whether work is under way, or the layers have yet to show its result."""
         is_working = self.warming.busy or self.jobs.runner.busy or self.is_choosing
-        is_replacing = self._preparing.pending or self._shared.tidying.pending
+        is_replacing = self._adding_image.pending or self._shared.tidying.pending
         return is_working or is_replacing or not all(w.results.settled for w in self.workspaces)
 
     @property
@@ -184,9 +187,9 @@ class ViewerState:
 
     def when_ready_for(self, source: Source, show: Callable[[], object]) -> None:
         """Call `show` once a layer can hold the scan. The window responds while one is added."""
-        self._preparing.drop()
+        self._adding_image.drop()
         self._awaited = source, show
-        self._prepare_image()
+        self._add_image_in_steps()
 
     def close_scan(self, reading: Annotation) -> None:
         """Take a scan out of the exam and the viewer. Opening it again brings back its outlines."""
@@ -293,12 +296,12 @@ class ViewerState:
         zoom_to(self.viewer, image)
         return shared.workspace
 
-    def _prepare_image(self) -> None:
+    def _add_image_in_steps(self) -> None:
         assert self._awaited is not None
         source, show = self._awaited
         is_open = any(w.annotation.source.is_same_scan(source) for w in self._shown_workspaces())
         if not is_open and self._shared.prepare_step(source):
-            self._preparing.ask()
+            self._adding_image.ask()
         else:
             self._awaited = None
             self._shared.tidying.ask()

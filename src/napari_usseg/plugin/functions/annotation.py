@@ -5,6 +5,7 @@ from napari.components import ViewerModel
 from napari.layers import Image
 
 from napari_usseg.annotation.model import Annotation
+from napari_usseg.annotation.warm_up_tasks import drawing
 from napari_usseg.base.errors import InputError
 from napari_usseg.plugin.display.viewer_state import ViewerState
 
@@ -23,6 +24,7 @@ def annotation_of(image: Image | None = None, viewer: ViewerModel | None = None)
     if viewer is None:
         raise InputError("Open a napari viewer first, or use napari_usseg.Annotation.")
     state = ViewerState.of(viewer)
+    state.prepare([drawing])
     if image is None:
         return state.workspace.annotation
     if image not in state.scans:

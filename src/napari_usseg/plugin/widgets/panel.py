@@ -23,6 +23,7 @@ from qtpy.QtWidgets import (
 )
 
 from napari_usseg.annotation.source import Source
+from napari_usseg.annotation.warm_up_tasks import drawing
 from napari_usseg.base.steps import Step, Steps
 from napari_usseg.plugin.display.managed_layers import ManagedLayer
 from napari_usseg.plugin.display.signals import Connections, Debouncer
@@ -50,7 +51,7 @@ class Panel(QWidget):
     form: QFormLayout
     fills = False
     """Whether the form takes all the height of the dock."""
-    warm_up_tasks: tuple[WarmUpTask, ...] = ()
+    warm_up_tasks: tuple[WarmUpTask, ...] = (drawing,)
     """What the widget is about to use, in that order."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:

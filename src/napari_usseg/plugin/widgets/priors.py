@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from napari_usseg.annotation.priors import BUNDLED, bundled_name
+from napari_usseg.annotation.warm_up_tasks import warmed
 from napari_usseg.plugin.runner import call
-from napari_usseg.plugin.warm_up import warmed
 from napari_usseg.plugin.widgets.controls import Chooser
 from napari_usseg.plugin.widgets.panel import Panel, note
 from napari_usseg.prior.archive import SUFFIX

@@ -4,10 +4,10 @@ from napari.components import ViewerModel
 from napari.layers import Labels, Points, Shapes
 
 from napari_usseg.annotation.model import Annotation
+from napari_usseg.annotation.warm_up_tasks import clicking, drawing, refitting
 from napari_usseg.base.confidence import CHECK_BELOW
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.io.record import Record
-from napari_usseg.plugin import warm_up
 from napari_usseg.plugin.display.signals import Debouncer
 from napari_usseg.plugin.functions.outline import required_prompt
 from napari_usseg.plugin.widgets.controls import layer_chooser, row_of, user_layers
@@ -20,7 +20,7 @@ from napari_usseg.plugin.widgets.tools import Tools
 class OutliningPanel(Panel):
     """A widget that outlines the chosen structure, keeping every hand edit."""
 
-    warm_up_tasks = (warm_up.clicking, warm_up.refitting)
+    warm_up_tasks = (clicking, drawing, refitting)
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)

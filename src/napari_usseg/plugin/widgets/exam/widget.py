@@ -10,12 +10,12 @@ from qtpy.QtCore import QUrl
 from qtpy.QtGui import QColor, QDesktopServices, QIcon, QPixmap
 from qtpy.QtWidgets import QLayout, QSizePolicy, QTabWidget, QWidget
 
+from napari_usseg.annotation import warm_up_tasks as tasks
 from napari_usseg.annotation.model import Annotation
 from napari_usseg.annotation.records import MAX_LABEL
 from napari_usseg.annotation.report import report_steps
 from napari_usseg.annotation.results import Results
 from napari_usseg.base.errors import InputError
-from napari_usseg.plugin import warm_up
 from napari_usseg.plugin.display.managed_layers import REDO_KEY, UNDO_KEY
 from napari_usseg.plugin.display.signals import Debouncer
 from napari_usseg.plugin.widgets.controls import Chooser, Scrolling, row_of
@@ -38,6 +38,7 @@ from napari_usseg.plugin.widgets.panel import Panel
 Page = TypeVar("Page")
 
 _KINDS = {"Heart": "heart", "Vessel": "vessel", "Structure": "structure"}
+_WARM_UP = {"vessel": [tasks.vessel_analysis], "structure": [tasks.clicking]}
 _WIDTH, _REFRESH_MS = 430, 10
 _LONG = 1000  # records, which take some 20 ms to measure
 _GO_THERE, _IS_RIGHT = "Go there", "It is right"
@@ -54,7 +55,13 @@ class ExamWidget(Panel):
     """Shows the current exam. Every number on it comes from the annotation layer."""
 
     fills = True
-    warm_up_tasks = (warm_up.heart_analysis,)
+    warm_up_tasks = (
+        tasks.heart_outlining,
+        tasks.drawing,
+        tasks.tracking,
+        tasks.heart_analysis,
+        tasks.refitting,
+    )
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
@@ -127,6 +134,7 @@ class ExamWidget(Panel):
     def _add_main_row(self) -> None:
         self.kind = Chooser(_KINDS.items)
         self.kind.setToolTip("What Analyse looks for.")
+        self.kind.activated.connect(lambda: self.state.prepare(_WARM_UP.get(self.kind.value, ())))
         hint = "A heart needs nothing more. A vessel or another structure asks for one click."
         self.analyse_button = self.button("Analyse", hint, self.analyse)
         self.analyse_button.setObjectName("analyse")
