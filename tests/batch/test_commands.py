@@ -287,3 +287,20 @@ def test_uneven_times_and_oblong_pixels_reach_the_table(cine, run, results):
     assert results().area_px2[0] == pytest.approx(2 * cine.mask[0].sum(), rel=0.01)
     line = "track cines/a.png --labels cines --mm-per-pixel 0.5 -o scaled"
     assert "row_mm and col_mm" in run(line, status=1)
+
+
+def test_part_of_a_beat_played_forward_and_back_has_no_fraction(
+    run, results, monkeypatch, tmp_path
+):
+    monkeypatch.chdir(tmp_path)
+    echo = us.read(get_testdata_file("color3d_jpeg_baseline.dcm"))
+    write_mask("clip.tif", np.array([echo.data[27 - abs(step)] for step in range(-7, 8)]))
+    for _ in ("tracked", "and read again, after a correction"):
+        run("track clip.tif --prior heart --mask-format tiff -o out")
+        table = results()
+        assert table.ef_pct.isna().all()
+        assert "forward and back at frame 7" in table.problem.dropna().item()
+        mask = np.array(us.read("out/masks/clip.tif").data)
+        mask[3, :2, :2] = 3
+        write_mask("out/masks/clip.tif", mask)
+    assert "corrected" in set(table.method)

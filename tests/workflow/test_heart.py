@@ -291,6 +291,18 @@ def test_a_reversal_is_kept_with_the_evidence_and_known_to_tracking():
         assert not tracked.lost.any() and "forward and back at frame 7" in beat["problem"]
 
 
+@pytest.mark.parametrize("measure", ["ventricle", "other"])
+def test_a_reversal_is_known_to_a_tracked_and_saved_reading(measure, tmp_path):
+    scan, exam = us.Scan(np.array(forward_and_back(real()[1][20:28]))), us.Exam()
+    reading = exam.add(scan)
+    reading.draw(real()[2].contours_at(20)["cavity"])
+    reading.set_structure(measure=measure)
+    reading.track()
+    exam.save(path := tmp_path / "exam.usstudy")
+    for each in (reading, us.Exam.open(path, [scan]).scans[0]):
+        assert "forward and back at frame 7" in each.results().problem
+
+
 def test_a_looped_beat_keeps_its_fraction():
     frames, whole = real()[1:]
     summary = us.analyse_heart(frames[48:77] * 2).summary

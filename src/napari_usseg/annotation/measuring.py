@@ -139,6 +139,7 @@ class Measurer:
             None if times is None or len(frames) < 2 else times[frames],
             phases=phases,
             view=state.view,
+            breaks={frames.index(f): kind for f, kind in _breaks(store).items() if f in records},
         )
         left_out = _left_out(store, _renumbered(heart.beats, frames))
         heart = heart.without(left_out)
@@ -198,7 +199,9 @@ class Measurer:
                 raise InputError(f"Frame {frame}: {row}")
             time = {} if times is None else {"time_s": float(times[frame])}
             rows.append({"frame": frame, **time, "lost": record.lost, **row})
-        beats = beat_rows(rows, _stated_phases(store, records) or None)
+        breaks = _breaks(store)
+        marked = [row | {"break": breaks.get(row["frame"])} for row in rows]
+        beats = beat_rows(marked, _stated_phases(store, records) or None)
         beats = without_beats(beats, left_out := _left_out(store, beats))
         seen = [row for row in rows if not row["lost"]]
         means = {
@@ -218,6 +221,11 @@ def _stated_phases(store: RecordStore, records: dict[int, Record]) -> list[tuple
             return []
         raise InputError(f"Frame {missing[0]} is stated as ED or ES, but has no outline.")
     return list(phases)
+
+
+def _breaks(store: RecordStore) -> dict[int, str]:
+    """Where tracking saw the clip restart or reverse."""
+    return dict(store.state.model.get("breaks", ()))
 
 
 def _left_out(store: RecordStore, beats: list[Row]) -> frozenset[int]:

@@ -57,6 +57,8 @@ class TrackingJob:
 
     def apply(self, tracked: Tracked) -> None:
         """Store every frame with its confidence, its tracked points and whether it was lost."""
+        if tracked.breaks:  # as pairs, since JSON has no numbers for keys
+            self._model = self._model | {"breaks": list(map(list, tracked.breaks.items()))}
         frames = zip(
             tracked.outlines, tracked.confidence, tracked.lost, tracked.points, strict=True
         )

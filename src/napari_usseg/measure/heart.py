@@ -100,6 +100,7 @@ def measure_heart(
     view: str | None = None,
     first_wall: str | None = None,
     problem: str | None = None,
+    breaks: Mapping[int, str] | None = None,
 ) -> HeartMeasurements:
     """Measure every frame and beat of one apical view.
 
@@ -117,10 +118,17 @@ def measure_heart(
         The wall on which the endocardium starts, from `strain.WALLS[view]`. It names the segments.
     problem : str, optional
         Why nothing can be measured, such as another view. It takes the place of every number.
+    breaks : mapping of frame to "restart" or "reversal", optional
+        See `find_beats`.
     """
-    chambers = Chambers.of(outlines, spacing)
     return measure_chambers(
-        chambers, frame_time, phases=phases, view=view, first_wall=first_wall, problem=problem
+        Chambers.of(outlines, spacing),
+        frame_time,
+        phases=phases,
+        view=view,
+        first_wall=first_wall,
+        problem=problem,
+        breaks=breaks,
     )
 
 
@@ -134,7 +142,7 @@ def measure_chambers(
     problem: str | None = None,
     breaks: Mapping[int, str] | None = None,
 ) -> HeartMeasurements:
-    """`measure_heart` for borders that are cut into discs already. See also `find_beats`."""
+    """`measure_heart` for borders that are cut into discs already."""
     count = len(chambers.lost)
     times = None if frame_time is None else times_of(frame_time, count)
     stated = checked_phases(phases, count)

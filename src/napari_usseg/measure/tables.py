@@ -95,6 +95,7 @@ def frame_rows(
     *,
     view: str = "auto",
     lost: Mapping[int, bool] | ArrayLike | None = None,
+    breaks: Mapping[int, str] | None = None,
 ) -> list[Row]:
     """One row for each frame that has an outline, in order.
 
@@ -108,10 +109,11 @@ def frame_rows(
     structure, view : str
         See `outline_row`. A vessel adds `diameter_change_pct`, from the first outlined frame.
     lost : (frames,) bool array, or a bool by frame, optional
-        Adds `lost`, which `beat_rows` heeds. A tracking result brings its own, and adds
-        `break` if its clip restarts or is played backward.
+        Adds `lost`, which `beat_rows` heeds. A tracking result brings its own.
+    breaks : mapping of frame to "restart" or "reversal", optional
+        Adds `break` in the same way. See `find_beats`.
     """
-    breaks = getattr(outlines, "breaks", None)
+    breaks = breaks or getattr(outlines, "breaks", None)
     if isinstance(outlines, TrackingResult):
         lost = outlines.lost if lost is None else lost
         outlines = outlines.outlines

@@ -62,7 +62,14 @@ def restore(
         known = row["prompt"], row["method"], row["confidence"]
         restored.append(
             FrameOutline(
-                frame, label, outline, spacing, *known, lost=row.get("lost"), from_mask=corrected
+                frame,
+                label,
+                outline,
+                spacing,
+                *known,
+                lost=row.get("lost"),
+                from_mask=corrected,
+                playback_break=row.get("break"),
             )
         )
     # A track has one scale, that of its first keyframe.

@@ -33,6 +33,7 @@ class FrameOutline:
     `outline` is None where a mask is empty. `prompt` is the kind of prompt that it came from.
     `blind` is the outline that the same start gives with the image ignored. An outline that was
     read `from_mask` is measured by its pixels. `labels` shows the structures found along with it.
+    `playback_break` says that a tracked clip restarts or reverses on this frame.
     """
 
     frame: int
@@ -47,6 +48,7 @@ class FrameOutline:
     blind: Outline | None = None
     from_mask: bool = False
     labels: Array | None = None
+    playback_break: str | None = None
 
 
 @dataclass(frozen=True)
@@ -217,6 +219,7 @@ class ScanSegmenter:
                 lost=bool(result.lost[frame]),
                 blind=outline,
                 labels=None,
+                playback_break=result.breaks.get(frame),
             )
             for frame, tracked in enumerate(result.outlines)
         ]

@@ -56,6 +56,7 @@ def _measured(outlined: list[FrameOutline], segmenter: ScanSegmenter) -> list[Re
     present = [each for each in outlined if each.outline is not None]
     scales = dict.fromkeys(each.spacing for each in present)
     lost = {each.frame: each.lost for each in outlined if each.lost is not None}
+    breaks = {each.frame: each.playback_break for each in outlined if each.playback_break}
     sizes = []
     for scale in scales:
         shapes = {
@@ -63,7 +64,9 @@ def _measured(outlined: list[FrameOutline], segmenter: ScanSegmenter) -> list[Re
             for each in present
             if each.spacing == scale
         }
-        sizes += frame_rows(shapes, scale, scan.frame_time, structure, lost=lost or None)
+        sizes += frame_rows(
+            shapes, scale, scan.frame_time, structure, lost=lost or None, breaks=breaks
+        )
     by_frame = {size["frame"]: size for size in sizes}
     if len(scales) == 1 and len(outlined) == scan.frame_count > 1 and not is_neighbour:
         by_frame |= _with_beats(by_frame, beat_rows(sizes, _stated_beats(segmenter)))
