@@ -163,8 +163,16 @@ def half_cycles(data, prior):
     rows = [[n, *beside(found[g], blind[g]), f"{ef[g].mean():.1f}"] for n, g in groups.items()]
     table("Half cycles, no prompt: Dice (blind)", ["", *STRUCTURES, "EF error"], rows)
     usual = [row[1] for row in expert_rows(load(data, "train"))]
-    keys = "ef_pct", "edv_ml", "esv_ml", "strain_pct", "atrial_volume_ml", "mass_g"
-    table("Their single-plane values", ERRORS, [error_row(k, k, ours, truth, usual) for k in keys])
+    names = {
+        "EF, points": "ef_pct",
+        "EDV, ml": "edv_ml",
+        "ESV, ml": "esv_ml",
+        "global strain, points": "strain_pct",
+        "atrial volume, ml": "atrial_volume_ml",
+        "mass, g": "mass_g",
+    }
+    rows = [error_row(name, key, ours, truth, usual) for name, key in names.items()]
+    table("Their single-plane values", ERRORS, rows)
 
 
 def scanner_cine(data, prior):

@@ -36,7 +36,7 @@ def segment_names(view: str | None, first_wall: str | None, starts_left: bool) -
         if first_wall is not None:
             check_choice(first_wall, WALLS[view], f"first wall of a {view} view")
             walls, first = WALLS[view], first_wall
-    second = walls[walls[0] == first]
+    (second,) = set(walls) - {first}
     down = [f"{level}_{second}" for level in reversed(_LEVELS)]
     return [f"{level}_{first}" for level in _LEVELS] + down
 

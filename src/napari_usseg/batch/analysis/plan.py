@@ -50,4 +50,6 @@ def read_plan(out: Path) -> tuple[AnalysisSettings, list[Patient]]:
         patients = [Patient.from_json(each, root) for each in plan["patients"]]
         return AnalysisSettings(**plan["settings"]), patients
     except (ValueError, TypeError, KeyError, StopIteration):
-        raise InputError(f"The remarks in {out} are damaged; run the command again.") from None
+        raise InputError(
+            f"The record of the run in {out} is damaged; run the command again."
+        ) from None

@@ -5,14 +5,8 @@ from collections.abc import Iterator
 from napari_usseg.annotation.exam import MODEL, Exam
 from napari_usseg.annotation.model import Annotation
 from napari_usseg.annotation.opening import FoundScans
-from napari_usseg.annotation.summary import (
-    counted_readings,
-    main_results,
-    summary_row,
-)
-from napari_usseg.batch.analysis.patients import (
-    Patient,
-)
+from napari_usseg.annotation.summary import counted_readings, main_results, summary_row
+from napari_usseg.batch.analysis.patients import Patient
 from napari_usseg.batch.analysis.summary import FINAL, PatientResult
 from napari_usseg.io.tables import rounded
 from napari_usseg.measure.tables import Row

@@ -24,7 +24,7 @@ WALL = np.s_[: 2 * ol.SECOND_HINGE + 1]
 
 # Set by hand.
 SURE = 0.8  # a presence
-_HOPELESS = 2.4  # times the expected loss of a doubtful outline, as other views and organs have it
+_FOREIGN_LOSS = 2.4  # times the expected loss of a doubtful outline, as in other views and organs
 _LEAST_SEEN = 0.25  # the share of frames on which a heart must be recognised
 _SURE_RUN = 8  # or this many frames in a row, surely
 _INNER_SECTOR = 0.98  # of its size: a border nearer to the scan's edge than this is on it
@@ -62,7 +62,7 @@ class Evidence:
         appearance = prior.locator.appearance
         presence = np.array([appearance.presence(fit) for fit in fits])
         losses = np.array([fit.expected_loss(0) for fit in fits]) / appearance.calibration.loss
-        presence /= 1 + (losses / _HOPELESS) ** 7
+        presence /= 1 + (losses / _FOREIGN_LOSS) ** 7
         smoothed = smooth(fits, seen, presence, prior.learned.structures)
         lost = (smoothed.support < LOST_BELOW) | seen.frozen
         own = np.array([appearance.confidence(fit, 0) for fit in fits])

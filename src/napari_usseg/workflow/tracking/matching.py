@@ -82,8 +82,8 @@ class Matches:
             source.cells, here, target.cells, there, source.band.half, self._scores, self.textured
         )
 
-    def best(self, expected: Array, pull: float) -> tuple[Array, Array, Array]:
-        """Each site's best shift, with a cost of `pull` per square cell away from `expected`.
+    def best(self, expected: Array, prior_weight: float) -> tuple[Array, Array, Array]:
+        """Each site's best shift, at a cost of `prior_weight` per square cell from `expected`.
 
         Returns the (n, 2) shifts, their correlations, and (n, 2, 2) matrices of trace 1 that say in
         which directions each is sharp: a patch on a plain edge cannot tell how far it slid along.
@@ -91,7 +91,7 @@ class Matches:
         count = len(expected)
         peaks, scores, sharpness = np.zeros((count, 2)), np.zeros(count), np.zeros((count, 2, 2))
         expected = (expected - self._centre_shifts) / self._step
-        _find_peaks(self._scores, expected, pull, peaks, scores, sharpness)
+        _find_peaks(self._scores, expected, prior_weight, peaks, scores, sharpness)
         return self._centre_shifts + peaks * self._step, scores, sharpness
 
     def common(self) -> Array:
@@ -176,7 +176,12 @@ def _correlate(
 
 @kernel
 def _find_peaks(
-    scores: Array, expected: Array, pull: float, peaks: Array, heights: Array, sharpness: Array
+    scores: Array,
+    expected: Array,
+    prior_weight: float,
+    peaks: Array,
+    heights: Array,
+    sharpness: Array,
 ) -> None:
     reach = scores.shape[1] // 2
     for site in range(len(scores)):
@@ -185,8 +190,8 @@ def _find_peaks(
         for i in range(1, 2 * reach):
             for j in range(1, 2 * reach):
                 away = (i - reach - expected[site, 0]) ** 2 + (j - reach - expected[site, 1]) ** 2
-                if score[i, j] - pull * away > best:
-                    best, r, c = score[i, j] - pull * away, i, j
+                if score[i, j] - prior_weight * away > best:
+                    best, r, c = score[i, j] - prior_weight * away, i, j
         # The quadratic through the peak's neighbours, kept a little curved in every direction.
         down = (score[r + 1, c] - score[r - 1, c]) / 2
         right = (score[r, c + 1] - score[r, c - 1]) / 2

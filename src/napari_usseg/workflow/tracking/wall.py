@@ -33,7 +33,7 @@ _SIDE_WIDTH = 6.0  # radii, which for a horseshoe are widths of its band
 _HORSESHOE = (0.6, 0.8)  # share of its ellipse that an outline fills: a horseshoe's, a blob's
 _PRECISION = 5.0  # of a perfect match, per square cell
 _OUTLIER = 0.7  # cells from the fitted motion at which a match counts half
-_PULLS = (0.005, 0.02, 0.02)  # towards the motion so far, in each round of the fit
+_PRIOR_WEIGHTS = (0.005, 0.02, 0.02)  # of the motion so far, in each round of the fit
 
 
 @dataclass(frozen=True)
@@ -110,8 +110,8 @@ class Wall:
         shifts = expected = self.sites(guess) - sites
         step = source.window.step
         matches = Matches(source, sites, target, sites + expected)
-        for turn, pull in enumerate(_PULLS):
-            found, scores, sharpness = matches.best(shifts, pull)
+        for turn, prior_weight in enumerate(_PRIOR_WEIGHTS):
+            found, scores, sharpness = matches.best(shifts, prior_weight)
             weights = _PRECISION * scores
             if turn:
                 weights /= 1 + (((found - shifts) / step) ** 2).sum(axis=1) / _OUTLIER**2
