@@ -16,7 +16,8 @@ except SystemExit as end:
     print(end.code, *sys.modules)
 """
 SLOW = {"dask", "distributed", "matplotlib", "napari", "openpyxl", "pandas", "pint", "skimage"}
-SLOW |= {f"scipy.{each}" for each in ("interpolate", "optimize", "signal", "spatial", "stats")}
+SLOW |= {f"scipy.{each}" for each in ("interpolate", "linalg", "ndimage", "optimize", "signal")}
+SLOW |= {"scipy.spatial", "scipy.stats"}
 
 
 @pytest.mark.parametrize(
