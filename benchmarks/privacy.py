@@ -1,4 +1,4 @@
-"""How much of the text over real echoes is left in an export: `python benchmarks/privacy.py DATA`."""
+"""How much text over real echoes is left in an export: `python benchmarks/privacy.py DATA`."""
 
 import io
 

@@ -12,9 +12,11 @@ from scipy.ndimage import gaussian_filter
 import napari_usseg as us
 from napari_usseg.geometry.contours import ellipse_in
 from napari_usseg.geometry.masks import dice, rasterise
+from napari_usseg.geometry.window import Window
 from napari_usseg.image.frame import Frame
-from napari_usseg.image.sector import find_sector
+from napari_usseg.image.sector import find_layout, find_sector
 from napari_usseg.io.scan import Scan, ScreenRegion
+from napari_usseg.speckle.phantoms import beating_ventricle
 from napari_usseg.workflow.tracking.cine import Cine, cine_sector
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -234,3 +236,50 @@ def test_a_blurred_column_of_text_beside_a_linear_scan_is_left_out(blur, side):
     found = rasterise(find_sector(image[:, ::side]), image.shape)[:, ::side]
     assert found[58:392, 38:492].all()
     assert not found[:, 515:].any()
+
+
+def curved_scan(radius, angle, turns=0):
+    """A convex scan on black, the cavity that touches the probe's face, and a click in it."""
+    down, across = np.indices((480, 640)) / 480 - np.reshape((0.2 - radius, 2 / 3), (2, 1, 1))
+    depth = np.hypot(down, across) - radius
+    scan = (depth > 0) & (depth < 0.66) & (np.abs(np.arctan2(across, down)) < angle)
+    cavity = scan & (np.hypot((down - radius - 0.05) / 0.07, across / 0.09) < 1)
+    noise = np.random.default_rng(0).normal(size=(2, *scan.shape))
+    levels = np.hypot(*gaussian_filter(noise, (0, 0.6, 1.2)))
+    image = (levels * 80 / levels.mean() * scan * np.where(cavity, 0.1, 1)).clip(0, 255)
+    image, scan, cavity = (np.rot90(each, turns) for each in (image.astype(np.uint8), scan, cavity))
+    return image, scan, cavity, np.argwhere(cavity).mean(axis=0)
+
+
+@pytest.mark.parametrize("method", ["auto", "snake", "variational"])
+@pytest.mark.parametrize(
+    ("radius", "angle", "turns"), [(0.25, 0.6, 0), (0.15, 1.2, 2), (0.25, 0.6, 1)]
+)
+def test_a_cavity_under_a_curved_probe_ends_at_its_face(radius, angle, turns, method):
+    image, scan, cavity, click = curved_scan(radius, angle, turns)
+    found = us.segment(image, click, method=method).mask
+    assert dice(found, cavity) > 0.93 and np.mean(scan[found]) > 0.92
+
+
+def test_the_hollow_of_a_curved_probe_is_no_part_of_a_still_or_a_cine():
+    image, scan, _, _ = curved_scan(0.15, 1.2)
+    with pytest.raises(us.InputError, match="outside the scanned part"):
+        us.segment(image, (72, 320))
+    everywhere = Window(np.zeros(2), np.ones(2), image.shape)
+    for frame in (Frame(image), Cine(np.array([image, image[:, ::-1]]), 0, None, None).read(1)):
+        is_evidence = np.isfinite(frame.pick(everywhere))
+        assert not is_evidence[:88, 300:340].any() and is_evidence[scan].mean() > 0.97
+
+
+@pytest.mark.parametrize("probe", ["fan", "linear"])
+def test_a_black_cavity_at_the_top_of_another_scan_is_no_hollow(probe):
+    made = screen(7, probe, 0, 1)
+    image = made.image[int(0.5 * len(made.image)) :]
+    assert find_layout([image]).hollows == ()
+
+
+def test_a_cine_keeps_to_the_marked_fan_of_a_dual_display():
+    heart = beating_ventricle(frames=8, size=160)
+    cine = Cine(np.tile(heart.image, 2), 0, None, None)
+    cine.include(heart.contour[0] + (0, 160))
+    assert cine.read(5).sector[:, 1].min() > 150

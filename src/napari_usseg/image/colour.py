@@ -11,7 +11,7 @@ _CHROMA = np.array([[1.0, -0.5, -0.5], [0.0, 0.866, -0.866]], dtype=np.float32)
 
 _LEAST_COLOUR = 0.12  # of the brightest value
 _JPEG_NOISE = 22.0  # 8-bit levels of chroma
-_TINT_SAMPLES = 512
+_TINT_SAMPLES, _SEARCHED_PER_SAMPLE = 512, 16
 _STRONGEST_TINT = 1.1  # chroma over grey level; flow maps lie above
 _TINT_RANGE = 3.0  # a tint map's shadows are this much more saturated than its highlights
 
@@ -54,7 +54,8 @@ def _tint(pixels: Array, grey: Array, white: float) -> Array:
     It is read from the least saturated pixels, which are echoes even where flow fills most of the
     picture.
     """
-    lit = np.flatnonzero(grey > 0.1 * white)
+    stride = len(grey) // (_SEARCHED_PER_SAMPLE * _TINT_SAMPLES) | 1
+    lit = stride * np.flatnonzero(grey[::stride] > 0.1 * white)
     lit = lit[:: len(lit) // _TINT_SAMPLES + 1]
     if len(lit) == 0:
         return np.zeros(2, np.float32)

@@ -43,6 +43,8 @@ class Frame:
         False where the image is no evidence, such as another pane.
     sector : (n, 2) polygon, optional
         The scan's extent, where it is known already; frames of a cine share one.
+    hollows : tuple of (n, 2) polygons
+        The parts of that sector which lie under a curved probe.
     """
 
     def __init__(
@@ -51,6 +53,7 @@ class Frame:
         spacing: SpacingLike | None = None,
         valid: MaskLike | None = None,
         sector: Array | None = None,
+        hollows: tuple[Array, ...] = (),
     ) -> None:
         self._image = image
         self.pixels = check_image(image)
@@ -66,6 +69,8 @@ class Frame:
         """The polygon round the declared pane that `include` chose, if any."""
         self.fans: tuple[Array, ...] = ()
         """The polygon round each fan, once the sector has been found to hold several."""
+        self.hollows = hollows
+        """Likewise, the polygon round the hollow under each curved probe."""
         if sector is not None:
             self.sector = sector
 
@@ -77,15 +82,14 @@ class Frame:
     @cached_property
     def sector(self) -> Array:
         """The scan's extent: a polygon in image pixels."""
-        sector, self.fans = find_layout([self.pixels], self.valid)
+        sector, self.fans, self.hollows = find_layout([self.pixels], self.valid)
         return sector
 
     def include(self, *marks: Prompt | Array | None) -> None:
         """Take in what the user marked, before the frame is read.
 
         The frame keeps to the pane or fan of the first mark, and its sector grows over marked
-        echoes.
-        A mark is a prompt, (n, 2) points or a bool mask; None and empty ones are passed over.
+        echoes. A mark is a prompt, (n, 2) points or a bool mask; None and empty ones do not count.
         """
         groups = [points for points in map(_points_of, marks) if len(points)]
         if groups and (pane := pane_mask(self._image, groups[0])) is not None:
@@ -123,12 +127,19 @@ class Frame:
             self.spacing[::-1] if self.spacing else PixelAspect(self.scale[::-1]),
             None if self.valid is None else self.valid.T,
             transposed(self.sector) if "sector" in vars(self) else None,
+            tuple(map(transposed, self.hollows)),
         )
+
+    def scanned(self, window: Window) -> Array:
+        """The mask of the cells that lie in the sector, and not under a curved probe."""
+        inside = rasterise(window.to_cells(self.sector), window.shape)
+        for hollow in self.hollows:
+            inside &= ~rasterise(window.to_cells(hollow), window.shape)
+        return inside
 
     def pick(self, window: Window) -> Array:
         """The grey level at each cell's centre, as float32; NaN where there is no evidence."""
-        cells = self._levels(window)
-        usable = rasterise(window.to_cells(self.sector), window.shape)
+        cells, usable = self._levels(window), self.scanned(window)
         if cells.ndim == 3:
             cells, overlay = split_colour(cells)
             usable &= ~overlay

@@ -22,6 +22,7 @@ from napari_usseg.geometry.masks import bounds, components, rasterise
 from napari_usseg.image.echoes import SMALLEST_PATCH, find_echoes, is_ink
 from napari_usseg.image.fans import separate_fans
 from napari_usseg.image.grid import count_around, hull_of, share
+from napari_usseg.image.hollow import hollow_of
 from napari_usseg.image.probe import probe_side
 from napari_usseg.image.screen import Screen
 
@@ -34,10 +35,11 @@ _CINE_FRAMES = 7
 
 
 class ScanLayout(NamedTuple):
-    """The polygon round all echoes and, where they are several fans, one round each."""
+    """Convex polygons round all echoes, each of several fans, and each curved probe's hollow."""
 
     sector: Array
     fans: tuple[Array, ...] = ()
+    hollows: tuple[Array, ...] = ()
 
 
 def find_sector(pixels: Array, valid: Array | None = None) -> Array:
@@ -69,15 +71,15 @@ def shared_sector(frames: Sequence[Array], valid: Array | None = None) -> Array:
 
 
 def find_layout(frames: Sequence[Array], valid: Array | None = None) -> ScanLayout:
-    """The sector that `frames` share, and its separate fans."""
+    """The sector that `frames` share, with its separate fans and its hollows."""
     greys = [_grey(pixels) for pixels in frames]
     shape = greys[0].shape
 
     def within(low: Array, high: Array) -> tuple[ScanLayout, bool]:
         crop = np.s_[low[0] : high[0], low[1] : high[1]]
         screen = Screen.of([grey[crop] for grey in greys], None if valid is None else valid[crop])
-        sector, fans = _layout(screen, greys[0][crop].shape)
-        moved = ScanLayout(low + sector, tuple(low + fan for fan in fans))
+        sector, *parts = _layout(screen, greys[0][crop].shape)
+        moved = ScanLayout(low + sector, *(tuple(low + each for each in part) for part in parts))
         return moved, bool(screen and screen.is_black)
 
     screen = Screen.of(greys, valid)
@@ -148,7 +150,9 @@ def _layout(screen: Screen | None, shape: tuple[int, ...]) -> ScanLayout:
     if screen is None or not screen.blank.any():
         return ScanLayout(whole_image(shape))
     if (scan := find_echoes(screen)) is not None:
-        return ScanLayout(screen.to_pixels(hull_of(scan)), separate_fans(scan, screen))
+        sector, fans = screen.to_pixels(hull_of(scan)), separate_fans(scan, screen)
+        hollows = (hollow_of(outline, screen) for outline in fans or [sector])
+        return ScanLayout(sector, fans, tuple(each for each in hollows if each is not None))
     scan, free = np.zeros_like(screen.bands), ~screen.bands
     scan[bounds(free) if share(free) > 0.5 else ...] = True
     return ScanLayout(screen.to_pixels(hull_of(scan)))

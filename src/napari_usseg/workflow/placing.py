@@ -30,7 +30,9 @@ def _only_fan_that_fits(task: Task, prior: Prior) -> tuple[Array, Placement]:
     """Of the fans of a dual or quad display, the one that shows the structure, and its outline."""
     frame, found = task.frame, []
     for fan in frame.fans:
-        placement = prior.place(Frame(frame.pixels, frame.scale, frame.valid, fan), task.prompt)
+        placement = prior.place(
+            Frame(frame.pixels, frame.scale, frame.valid, fan, frame.hollows), task.prompt
+        )
         if _is_confident(placement):
             found.append((fan, placement))
     if len(found) != 1:

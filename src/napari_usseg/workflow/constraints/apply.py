@@ -58,17 +58,22 @@ def confined(contour: Array, task: Task) -> Array:
     Pins stay, and a prior may carry an outline across that edge, as experts do. The general
     model still keeps to its pane.
     """
-    sector = task.frame.sector
+    sector, hollows = task.frame.sector, task.frame.hollows
     if task.placement is not None:
         if task.frame.pane is None or task.prior is None or not task.prior.is_general:
             return contour
-        sector = task.frame.pane
-    strays = contours.beyond(sector, contour) & ~is_among(contour, task.edits.pins)
-    if not strays.any():
+        sector, hollows = task.frame.pane, ()
+    moved, is_free = contour.copy(), ~is_among(contour, task.edits.pins)
+    if (strays := is_free & contours.beyond(sector, contour)).any():
+        moved[strays] = contours.points_at(sector, contours.nearest_on(sector, moved[strays])[1])
+    for hollow in hollows:
+        # A vertex that was just moved lies on the hollow's chord, up to rounding.
+        strays = is_free & ~contours.beyond(hollow, moved + 1e-6 * (hollow.mean(axis=0) - moved))
+        places = contours.nearest_on(hollow, moved[strays], closed=False)[1]
+        moved[strays] = contours.points_at(hollow, places)
+    if np.array_equal(moved, contour):
         return contour
-    contour = contour.copy()
-    contour[strays] = contours.points_at(sector, contours.nearest_on(sector, contour[strays])[1])
-    contour = contour[contours.edge_lengths(contour) > 1e-6]
+    contour = moved[contours.edge_lengths(moved) > 1e-6]
     if len(contour) < 3 or not contours.signed_area(contour := contours.untangle(contour)) > 0:
         raise InputError("The prompt lies outside the scanned part of the image.")
     return contour

@@ -105,9 +105,13 @@ def _on_bright_edges(frame: Frame, ellipse: Array) -> Start:
 
 def check_in_scan(frame: Frame, point: Array) -> None:
     """Refuse a click that lies clearly outside the scan."""
-    distance = contours.nearest_on(frame.sector, point[None])[0][0]
-    if distance > _SECTOR_ERROR * max(frame.shape) and contours.beyond(frame.sector, point):
-        raise InputError("The point lies outside the scanned part of the image.")
+    sector = np.vstack([frame.sector, frame.sector[:1]])
+    edges = [sector] if contours.beyond(frame.sector, point) else []
+    edges += [hollow for hollow in frame.hollows if not contours.beyond(hollow, point)]
+    for edge in edges:
+        distance = contours.nearest_on(edge, point[None], closed=False)[0][0]
+        if distance > _SECTOR_ERROR * max(frame.shape):
+            raise InputError("The point lies outside the scanned part of the image.")
 
 
 def _fills(contour: Array, box: Array) -> bool:

@@ -77,7 +77,7 @@ def variational_as_printed(
         options.smoothness,
         options.shape_weight,
         _cells_of(contour, window, grey),
-        -(~rasterise(window.to_cells(frame.sector), window.shape)).astype(np.float32),
+        -(~frame.scanned(window)).astype(np.float32),
         None if task.prior is None else task.prior.shape.in_plain_norm(),
     )
     return window, contour, problem

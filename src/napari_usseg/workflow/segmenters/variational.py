@@ -88,7 +88,7 @@ def _as_extended(
             raise InputError("The prompt lies outside the scanned part of the image.")
         # A prompt alone is a weak guess, which clear evidence overrules at any distance.
         prior_term = np.clip(odds, -1, 1)
-        forced -= ~rasterise(window.to_cells(frame.sector), window.shape)
+        forced -= ~frame.scanned(window)
         if task.prompt.kind == "box":
             forced[(window.beyond(task.prompt.points) > _BOX_SLACK) & ~region] = -1
     else:

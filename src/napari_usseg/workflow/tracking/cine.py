@@ -11,15 +11,20 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, FramesLike, MaskLike
 from napari_usseg.image.frame import Frame
 from napari_usseg.image.panes import pane_mask
-from napari_usseg.image.sector import shared_sector, spread_indices
+from napari_usseg.image.sector import ScanLayout, find_layout, spread_indices
 
 Value = TypeVar("Value")
 
 
 class Cine:
-    """Frames that share one calibration and one scan sector, whichever frame `start` is."""
+    """Frames that share one calibration and one scan sector, whichever frame `start` is.
 
-    def __init__(self, frames: Any, start: Any, spacing: Any, valid: Any) -> None:
+    Without `spreads`, that is the sector of frame `start`, which saves reading others.
+    """
+
+    def __init__(
+        self, frames: Any, start: Any, spacing: Any, valid: Any, *, spreads: bool = True
+    ) -> None:
         shape = getattr(frames, "shape", None)
         if not (hasattr(frames, "__getitem__") and (shape or hasattr(frames, "__len__"))):
             raise InputError("The frames must be a sequence of images.")
@@ -33,16 +38,15 @@ class Cine:
         self._image = frames[self.start]
         self.first = Frame(self._image, spacing, valid)
         self._valid = None if valid is None else check_mask(valid)
-        self._is_array = shape is not None
-        if self._is_array:  # a plain sequence may be a stream, which cannot skip ahead cheaply
-            self.first.sector = self.spread_sector()
+        # A plain sequence may be a stream, which cannot skip ahead cheaply.
+        self._spreads = spreads and shape is not None
+        self._share_layout()
 
     def include(self, *marks: Array) -> None:
         """As `Frame.include`, for every frame. The marks are (n, 2) points."""
         if (pane := pane_mask(self._image, marks[0])) is not None:
             self._valid = pane if self._valid is None else self._valid & pane
-            if self._is_array:
-                self.first.sector = self.spread_sector()
+            self._share_layout()
         self.first.include(*marks)
 
     def check_index(self, index: Any, name: str) -> int:
@@ -68,8 +72,8 @@ class Cine:
         """The frame with this number."""
         return self.first if index == self.start else self._frame(index, self.first.sector)
 
-    def spread_sector(self) -> Array:
-        """The sector that frames from all through the cine give."""
+    def spread_layout(self) -> ScanLayout:
+        """The sector, fans and hollows that frames from all through the cine give."""
         frames = [
             self.first if index == self.start else self._frame(index)
             for index in spread_indices(self.count)
@@ -79,7 +83,11 @@ class Cine:
         valid = np.any(masks, axis=0) if len(masks) == len(frames) else None
         if self._valid is not None:
             valid = self._valid if valid is None else valid & self._valid
-        return shared_sector([frame.pixels for frame in frames], valid)
+        return find_layout([frame.pixels for frame in frames], valid)
+
+    def _share_layout(self) -> None:
+        if self._spreads:
+            self.first.sector, self.first.fans, self.first.hollows = self.spread_layout()
 
     def _frame(self, index: int, sector: Array | None = None) -> Frame:
         first = self.first
@@ -88,9 +96,9 @@ class Cine:
             raise InputError(
                 f"Frame {index} has shape {shape}, but frame {self.start} has {first.shape}."
             )
-        return Frame(pixels, first.scale, self._valid, sector)
+        return Frame(pixels, first.scale, self._valid, sector, first.hollows)
 
 
 def cine_sector(frames: FramesLike, valid: MaskLike | None = None) -> Array:
     """A cine's scan sector as `find_sector` gives it, from a few frames spread over its length."""
-    return Cine(frames, 0, None, valid).spread_sector()
+    return Cine(frames, 0, None, valid, spreads=False).spread_layout().sector

@@ -152,7 +152,7 @@ def analyse_vessel_steps(
 ) -> Steps[VesselAnalysis]:
     """`analyse_vessel` as a generator of steps, each with a preview of one frame's lumen."""
     protocol = Protocol.checked(baseline, release)
-    cine = Cine(frames, frame, spacing, valid)
+    cine = Cine(frames, frame, spacing, valid, spreads=False)
     aspect, times = cine.first.aspect, None
     if frame_time is not None:
         times = times_of(frame_time, cine.count)
@@ -162,7 +162,7 @@ def analyse_vessel_steps(
     if not keys and point is None:
         raise InputError("Give a point in the lumen, or the walls of one frame as a keyframe.")
     cine.include(*[key.model.points / aspect for key in keys.values()] or [clicks])
-    cine.first.sector = whole_image(cine.first.shape)  # `finding` says why
+    cine.first.sector, cine.first.hollows = whole_image(cine.first.shape), ()  # `finding` says why
     yield Step("Finding the vessel", 0.0)
     if keys := keys or found_keyframe(cine, clicks[0]):
         walls, problem = (yield from follow_walls(cine, keys)), None
