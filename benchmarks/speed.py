@@ -139,7 +139,8 @@ def cine_times(timer, scratch, size, count):
     hearts, vessels = (each[np.arange(count) % len(each)] for each in (loop, pulse))
     scale = {"spacing": 320 / size, "frame_time": 1 / FRAME_RATE}
     first, first_part = us.segment(loop[0], prior=us.heart_prior()).mask, hearts[:MOST_REPEATED]
-    exam, flowed = us.Exam(), loop[: 5 if size > 1000 else 30]
+    exam, folder = us.Exam(), tempfile.mkdtemp(dir=scratch)
+    flowed = loop[: 5 if size > 1000 else 30]
     reading = exam.add(us.Scan(hearts, spacing=(320 / size,) * 2, frame_time=1 / FRAME_RATE))
     heart = timer.median(us.analyse_heart, first_part, **scale) / len(first_part)
     whole = timer.once(reading.analyse, "heart") / count
@@ -153,10 +154,8 @@ def cine_times(timer, scratch, size, count):
         "*OpenCV's DIS*": flow,
         "ratio: DIS / heart": flow / heart,
         "report, ms in all": timer.once(us.write_report, exam, scratch / "report.html"),
-        "save, ms in all": timer.once(exam.save, scratch / "exam.usstudy"),
-        "autosave, ms in all": timer.once(
-            lambda: Autosave(exam, tempfile.mkdtemp(dir=scratch)).close()
-        ),
+        "autosave, ms in all": timer.once(lambda: Autosave(exam, folder).close()),
+        "save after that, ms in all": timer.once(exam.save, scratch / "exam.usstudy"),
     }
 
 

@@ -75,6 +75,7 @@ def heart_job(reading: Reading, prior: Prior | None = None, **options: Any) -> A
         # What is measured is what is saved, so that the numbers are the same after reopening.
         content = encode_evidence(analysis.evidence)
         evidence = HeartEvidence.of(content, model, source.frame_count, source.frame_shape)
+        del content, analysis  # a third of a long cine's memory
         automatic = corrected_heart(replace(state, heart=evidence), {}, source)
         return evidence, heart_records(automatic, range(source.frame_count))
 

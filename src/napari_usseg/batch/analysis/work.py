@@ -9,6 +9,7 @@ from napari_usseg.annotation.exports import export_steps
 from napari_usseg.annotation.model import Annotation
 from napari_usseg.annotation.opening import FoundScans, scan_steps
 from napari_usseg.annotation.report import report_steps
+from napari_usseg.annotation.saving import writing_steps
 from napari_usseg.annotation.summary import SAME_PATIENT
 from napari_usseg.base.checks import check_spacing
 from napari_usseg.base.errors import InputError
@@ -45,7 +46,7 @@ def update_patient(
         origin.release = saved.origin.release
     else:
         exam = _analysed(patient, settings, found)
-        writers[name] = exam.save
+        writers[name] = partial(_write_new_exam, exam)
     writers[patient.report_name] = lambda path: finish(report_steps(exam, path, with_table=False))
     origin.extras = sorted({*origin.extras, *(saved.origin.extras if saved else ())})
     for reading in exam.scans if LABELS in origin.extras else ():
@@ -122,6 +123,11 @@ def _analyse_scan(reading: Annotation, options: ScanOptions, settings: AnalysisS
         prior = cached_prior(settings.prior, settings.prior_digest)
         reading.analyse("heart", prior=prior, phases=phases and frames_from_end(phases, count))
         reading.frame = next((ed for ed, _ in reading.results().phases), 0)
+
+
+def _write_new_exam(exam: Exam, path: Path) -> None:
+    # It replaces no work, and reading it back would double a long cine's memory.
+    finish(writing_steps(path, exam.readings, exam.settings, verify=False))
 
 
 def _write_labels(reading: Annotation, path: Path) -> None:
