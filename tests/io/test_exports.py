@@ -1,5 +1,6 @@
 import csv
 import gzip
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -132,3 +133,16 @@ def test_no_identifier_is_written(tmp_path, dicom, speckle, name):
         write_overlay(path, scan, OUTLINES)
     assert b"Roe" not in path.read_bytes()
     assert b"7654321" not in path.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["m.nii", "m.nii.gz", "m.mha", "m.nrrd", "m.seq.nrrd", "m.tif"])
+def test_the_masks_of_a_long_cine_are_never_all_in_memory(tmp_path, name):
+    square = np.array([(10.0, 10), (10, 50), (30, 50), (30, 10)])
+    masks = paint({index: {300: square + index} for index in range(150)}, (150, 256, 256))
+    us.write_mask(tmp_path / name, masks[:2])  # imports the format's libraries
+    tracemalloc.start()
+    us.write_mask(tmp_path / name, masks)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < masks.nbytes / 5
+    np.testing.assert_array_equal(us.read(tmp_path / name).data, masks)

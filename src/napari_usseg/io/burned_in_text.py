@@ -66,7 +66,8 @@ def _text_at(
     """The mask of the text that is about level once `image` is turned by `angle`; None for none."""
     grey = np.array(image.rotate(angle, Image.Resampling.BILINEAR, expand=True))
     strokes = _strokes(grey, round(_CLEAR + _CLEAR_PER_SHRINK * shrink))
-    if not strokes[_FAINT].any():
+    # Most searches end here: a cell counts towards a word from at most nine places.
+    if 9 * strokes[_UPRIGHT].sum() <= _WORD_WEIGHT and (angle or strokes[_FAINT].sum() < _FEW):
         return None
     detail = _line_detail(grey) if shrink <= 2 else np.zeros(strokes.shape[1:])
     words, likely = _words(strokes, detail)
@@ -85,10 +86,8 @@ def _text_at(
     # Text that is found again, coarser or aslant, would get a needlessly wide margin.
     is_new = words & in_cells(within & ~found)
     labels, sizes = components(_sums(words, 2, _WORD + 2) > 0)
-    new_strokes = np.bincount(
-        labels[is_new], strokes[_UPRIGHT if angle else _FAINT, is_new], len(sizes)
-    )
-    cells = (new_strokes >= _NEW_STROKES).take(labels)
+    new = strokes[_UPRIGHT if angle else _FAINT, is_new]
+    cells = (np.bincount(labels[is_new], new, len(sizes)) >= _NEW_STROKES).take(labels)
     text = cells.repeat(_CELL, axis=0).repeat(_CELL, axis=1)[: grey.shape[0], : grey.shape[1]]
     back = Image.fromarray(text).rotate(-angle, expand=True)
     left, top = (back.width - image.width) // 2, (back.height - image.height) // 2

@@ -1,7 +1,7 @@
 """Label images that overlay their source exactly in other tools."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from napari_usseg.base.checks import as_numbers, check_points, check_spacing, pixel_size
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.files import PathLike, write_bytes
+from napari_usseg.base.files import PathLike, atomic_path
 from napari_usseg.base.timing import UnevenFrameTime, frame_time_of, times_of
 from napari_usseg.base.types import Array, PixelAspect, Spacing, SpacingLike
 from napari_usseg.geometry.outline import Outline
@@ -23,6 +23,7 @@ Outlines: TypeAlias = Mapping[int, Mapping[int, Outline | Array]]
 
 MASK_SUFFIXES = (".nii.gz", ".nii", ".mha", ".nrrd", ".tif", ".tiff", ".png")
 _LARGEST_LABEL = 65535
+_LABEL_TYPES = np.dtype(np.uint8), np.dtype(np.uint16)
 
 
 def paint(outlines: Outlines, shape: tuple[int, ...]) -> Array | Frames:
@@ -76,7 +77,7 @@ def write_mask(
     suffix = names.suffix_of(path)
     if suffix not in MASK_SUFFIXES:
         raise InputError(f"Cannot write {path.name}: masks are {', '.join(MASK_SUFFIXES)} files.")
-    array = as_labels(labels)
+    array = _lazy_labels(labels) or as_labels(labels)
     scale = spacing if isinstance(spacing, PixelAspect) else check_spacing(spacing)
     if like is not None:
         if array.shape != like.shape:
@@ -85,13 +86,15 @@ def write_mask(
         frame_time = frame_time or like.frame_time
     is_cine = array.ndim == 3 and len(array) > 1
     times = times_of(frame_time, len(array)) if frame_time and is_cine else None
+    content: Iterable[bytes]
     if suffix == ".png":
-        content = _encode_png(path, array)
+        content = [_encode_png(path, array)]
     elif suffix in names.TIFF_SUFFIXES:
-        content = _encode_tiff(array, scale, times)
+        content = [_encode_tiff(array, scale, times)]
     else:
         content = _encode_volume(path, array, like, scale, times)
-    write_bytes(path, content)
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        file.writelines(content)
 
 
 def as_labels(labels: ArrayLike) -> Array:
@@ -105,17 +108,26 @@ def as_labels(labels: ArrayLike) -> Array:
     return np.ascontiguousarray(array, np.min_scalar_type(int(array.max())))
 
 
-def _encode_png(path: Path, labels: Array) -> bytes:
+def _lazy_labels(labels: Any) -> Frames | None:
+    """A lazy cine, which may not fit in memory, if its type can hold nothing but labels."""
+    if isinstance(labels, np.ndarray) or len(getattr(labels, "shape", ())) != 3:
+        return None
+    if not all(labels.shape) or (first := np.asarray(labels[0])).dtype not in _LABEL_TYPES:
+        return None
+    return Frames(lambda index: np.asarray(labels[index]), labels.shape[0], first)
+
+
+def _encode_png(path: Path, labels: Array | Frames) -> bytes:
     from PIL import Image
 
     if labels.ndim == 3:
         raise InputError(f"Cannot write {path.name}: PNG holds one frame; use TIFF or NIfTI.")
     content = io.BytesIO()
-    Image.fromarray(labels).save(content, "PNG", compress_level=1)
+    Image.fromarray(np.asarray(labels)).save(content, "PNG", compress_level=1)
     return content.getvalue()
 
 
-def _encode_tiff(labels: Array, scale: Spacing | None, times: Array | None) -> bytes:
+def _encode_tiff(labels: Array | Frames, scale: Spacing | None, times: Array | None) -> bytes:
     import tifffile
 
     metadata: dict[str, Any] = {"axes": "TYX"[-labels.ndim :]}
@@ -127,14 +139,25 @@ def _encode_tiff(labels: Array, scale: Spacing | None, times: Array | None) -> b
     resolution = None if scale is None else (1 / scale[1], 1 / scale[0])
     content = io.BytesIO()
     tifffile.imwrite(
-        content, labels, imagej=True, resolution=resolution, metadata=metadata, compression="zlib"
+        content,
+        iter(labels) if labels.ndim == 3 else labels,
+        shape=labels.shape,
+        dtype=labels.dtype,
+        imagej=True,
+        resolution=resolution,
+        metadata=metadata,
+        compression="zlib",
     )
     return content.getvalue()
 
 
 def _encode_volume(
-    path: Path, labels: Array, like: Scan | None, scale: Spacing | None, times: Array | None
-) -> bytes:
+    path: Path,
+    labels: Array | Frames,
+    like: Scan | None,
+    scale: Spacing | None,
+    times: Array | None,
+) -> Iterable[bytes]:
     from napari_usseg.io.volumes import MaskGeometry, encode_volume
 
     if like is not None and like.grid is not None:

@@ -20,7 +20,7 @@ from napari_usseg.plugin.reader import open_images
 
 def write_labels(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     """Write a Labels layer as NIfTI, MetaImage, NRRD, TIFF or PNG."""
-    labels = np.asarray(data[0] if attributes.get("multiscale") else data)
+    labels = data[0] if attributes.get("multiscale") else data
     view = _stand_in(attributes, labels.shape)
     scan = _scan_under(attributes, labels.shape, view)
     write_mask(path, labels, scan, spacing=view.spacing, frame_time=view.frame_time)

@@ -5,7 +5,7 @@ used: it skips checksums, ignores units, and reports success when it writes to a
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -16,7 +16,7 @@ import numpy as np
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.io import limits, names
-from napari_usseg.io.frames import still_or_cine
+from napari_usseg.io.frames import Frames, still_or_cine
 from napari_usseg.io.scan import Scan
 from napari_usseg.io.volumes.header import MaskGeometry, VolumeHeader
 from napari_usseg.io.volumes.pixel_data import open_pixels
@@ -72,8 +72,8 @@ def read_volume(path: Path) -> Scan:
     return scan.with_times(header.times)
 
 
-def encode_volume(path: Path, labels: Array, geometry: MaskGeometry) -> bytes:
-    """The content of a mask file named `path`. Its header holds only geometry and timing."""
+def encode_volume(path: Path, labels: Array | Frames, geometry: MaskGeometry) -> Iterable[bytes]:
+    """The pieces of a mask file named `path`. Its header holds only geometry and timing."""
     return _module(path).encode(path, labels, geometry)
 
 

@@ -2,7 +2,6 @@
 
 import math
 import re
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import numpy as np
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.io import limits
+from napari_usseg.io.frames import Frames
 from napari_usseg.io.volumes.header import (
     NO_UNIT_NOTE,
     MaskGeometry,
@@ -20,7 +20,7 @@ from napari_usseg.io.volumes.header import (
     source_grid,
     text_header,
 )
-from napari_usseg.io.volumes.pixel_data import Encoding, Storage
+from napari_usseg.io.volumes.pixel_data import Encoding, Storage, compressed, frame_bytes
 
 _TYPES = {
     **{"CHAR": "i1", "UCHAR": "u1", "SHORT": "i2", "USHORT": "u2", "INT": "i4", "UINT": "u4"},
@@ -76,7 +76,7 @@ def read_header(path: Path) -> VolumeHeader:
     )
 
 
-def encode(path: Path, labels: Array, geometry: MaskGeometry) -> bytes:
+def encode(path: Path, labels: Array | Frames, geometry: MaskGeometry) -> Iterable[bytes]:
     """A mask as the content of a `.mha` file."""
     grid = geometry.grid
     placement = geometry.fields_of("metaimage") or {
@@ -86,7 +86,7 @@ def encode(path: Path, labels: Array, geometry: MaskGeometry) -> bytes:
         "Offset": _words(grid.origin),
         "TransformMatrix": _words(np.reshape(grid.direction, (len(grid.size), -1)).T.flat),
     }
-    pixels = zlib.compress(labels.astype(labels.dtype.newbyteorder("<"), copy=False).tobytes())
+    pixels = b"".join(compressed(frame_bytes(labels), "zlib"))
     fields = {
         **({"Comment": NO_UNIT_NOTE} if geometry.unitless else {}),
         "ObjectType": "Image",
@@ -96,10 +96,10 @@ def encode(path: Path, labels: Array, geometry: MaskGeometry) -> bytes:
         "CompressedData": True,
         "CompressedDataSize": len(pixels),
         **geometry.timestamp_fields(),
-        "ElementType": "MET_UCHAR" if labels.itemsize == 1 else "MET_USHORT",
+        "ElementType": "MET_UCHAR" if labels.dtype == np.uint8 else "MET_USHORT",
         "ElementDataFile": "LOCAL",
     }
-    return "".join(f"{name} = {value}\n" for name, value in fields.items()).encode() + pixels
+    return "".join(f"{name} = {value}\n" for name, value in fields.items()).encode(), pixels
 
 
 def _dtype(path: Path, fields: dict[str, str]) -> np.dtype:

@@ -2,6 +2,8 @@
 
 import gzip
 import math
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +12,9 @@ from nibabel.nifti2 import Nifti2Header
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
+from napari_usseg.io.frames import Frames
 from napari_usseg.io.volumes.header import NO_UNIT_NOTE, MaskGeometry, VolumeHeader, source_grid
-from napari_usseg.io.volumes.pixel_data import Storage
+from napari_usseg.io.volumes.pixel_data import Storage, compressed, frame_bytes
 
 _MILLIMETRES = {1: 1e3, 3: 1e-3}  # by the low three bits of xyzt_units; otherwise 1
 _SECONDS = {0: 1.0, 8: 1.0, 16: 1e-3, 24: 1e-6}  # by the next three; the others are no time
@@ -62,7 +65,7 @@ def read_header(path: Path) -> VolumeHeader:
     )
 
 
-def encode(path: Path, labels: Array, geometry: MaskGeometry) -> bytes:
+def encode(path: Path, labels: Array | Frames, geometry: MaskGeometry) -> Iterable[bytes]:
     """A mask as the content of a NIfTI file."""
     fields, grid = geometry.fields_of("nifti"), geometry.grid
     shape = fields.pop("shape", grid.size)
@@ -80,8 +83,10 @@ def encode(path: Path, labels: Array, geometry: MaskGeometry) -> bytes:
         header[name] = value
     if geometry.unitless:
         header["descrip"] = NO_UNIT_NOTE
-    content = header.binaryblock.ljust(header.single_vox_offset, b"\0") + labels.tobytes()
-    return gzip.compress(content, 6, mtime=0) if path.suffix.lower() == ".gz" else content
+    content = chain(
+        [header.binaryblock.ljust(header.single_vox_offset, b"\0")], frame_bytes(labels)
+    )
+    return compressed(content, "gzip") if path.suffix.lower() == ".gz" else content
 
 
 def _affine(header: Nifti1Header) -> Array:

@@ -2,6 +2,9 @@
 
 import io
 import math
+import re
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +14,7 @@ import numpy as np
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.io import limits
+from napari_usseg.io.frames import Frames
 from napari_usseg.io.volumes.header import (
     MaskGeometry,
     VolumeHeader,
@@ -20,7 +24,7 @@ from napari_usseg.io.volumes.header import (
     source_grid,
     text_header,
 )
-from napari_usseg.io.volumes.pixel_data import Encoding, Storage
+from napari_usseg.io.volumes.pixel_data import Encoding, Storage, compressed, frame_bytes
 
 _ENCODINGS: dict[str, Encoding] = {
     **{"raw": "raw", "gz": "deflate", "gzip": "deflate", "hex": "hex"},
@@ -81,7 +85,7 @@ def read_header(path: Path) -> VolumeHeader:
     )
 
 
-def encode(path: Path, labels: Array, geometry: MaskGeometry) -> bytes:
+def encode(path: Path, labels: Array | Frames, geometry: MaskGeometry) -> Iterable[bytes]:
     """A mask as the content of a `.nrrd` file. A name in `.seq.nrrd` asks for a sequence."""
     fields = geometry.fields_of("nrrd")
     if labels.ndim == 3 and path.name.lower().endswith(".seq.nrrd") and not _is_sequence(fields):
@@ -90,11 +94,21 @@ def encode(path: Path, labels: Array, geometry: MaskGeometry) -> bytes:
     if not _is_sequence(fields):
         fields |= geometry.timestamp_fields()
     axes, sizes = fields.pop("axes"), fields.pop("sizes")
-    order = sorted(range(len(axes)), key=lambda axis: "xyt".index(axes[axis]))
-    stored = labels.T.reshape([sizes[axis] for axis in order]).transpose(np.argsort(order))
-    content = io.BytesIO()
-    nrrd.write(content, stored, fields | {"encoding": "gzip"}, compression_level=6)
-    return content.getvalue()
+    pixels = frame_bytes(labels)
+    if not axes.startswith("xy"):  # each frame is spread over the whole file
+        order = sorted(range(len(axes)), key=lambda axis: "xyt".index(axes[axis]))
+        stored = np.asarray(labels).T.reshape([sizes[axis] for axis in order])
+        pixels = frame_bytes(stored.transpose(np.argsort(order)).ravel("F"))
+    return chain([_header(fields, sizes, labels.dtype)], compressed(pixels, "gzip"))
+
+
+def _header(fields: Fields, sizes: Iterable[int], dtype: np.dtype) -> bytes:
+    # pynrrd writes a header only with its data, so give it one pixel and then put the sizes right.
+    words = [b"%d" % size for size in sizes]
+    pixel = np.zeros([1] * len(words), dtype.newbyteorder("<"))
+    nrrd.write(content := io.BytesIO(), pixel, fields | {"encoding": "gzip"})
+    header = content.getvalue().partition(b"\n\n")[0] + b"\n\n"
+    return re.sub(rb"(?m)^sizes: .*", b"sizes: " + b" ".join(words), header)
 
 
 def _per_axis(fields: Fields, name: str, default: Any) -> list[Any]:

@@ -1,8 +1,8 @@
-"""The pixel data of a volume file: checked when it is opened, and then read in parts."""
+"""The pixel data of a volume file: checked when it is opened, and read or written in parts."""
 
 import zlib
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -12,6 +12,7 @@ import numpy as np
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.io import limits
+from napari_usseg.io.frames import Frames
 
 Encoding: TypeAlias = Literal["raw", "deflate", "text", "hex"]
 _ByteReader: TypeAlias = Callable[[int, int], bytes | memoryview]
@@ -77,6 +78,20 @@ def open_pixels(
         return np.frombuffer(pieces[0] if len(pieces) == 1 else b"".join(pieces), dtype, number)
 
     return read
+
+
+def frame_bytes(labels: Array | Frames) -> Iterator[bytes]:
+    """The little-endian pixels of a still, or of each frame in turn."""
+    for frame in labels if labels.ndim == 3 else [labels]:
+        yield np.asarray(frame, labels.dtype.newbyteorder("<")).tobytes()
+
+
+def compressed(pieces: Iterable[bytes], container: Literal["gzip", "zlib"]) -> Iterator[bytes]:
+    """One compressed stream of all `pieces`. Masks are long runs, so only runs are sought."""
+    bits = zlib.MAX_WBITS | (16 if container == "gzip" else 0)
+    encoder = zlib.compressobj(wbits=bits, strategy=zlib.Z_RLE)
+    yield from map(encoder.compress, pieces)
+    yield encoder.flush()
 
 
 def _open_file(
