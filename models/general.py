@@ -28,7 +28,7 @@ from napari_usseg.prior.model import Prior
 from napari_usseg.prior.network.any_scale import CIRCLE, any_scale_samples, scaled_pyramids
 from napari_usseg.prior.network.augmentation import LabelledPyramids
 from napari_usseg.prior.network.pyramids import ImagePyramids
-from napari_usseg.prior.network.training import Recipe, Schedule, train
+from napari_usseg.prior.network.training import Pretrained, Recipe, Schedule, train
 from napari_usseg.prior.prompt_regression import PromptRegressor
 from napari_usseg.prior.shape.model import ShapeModel
 from napari_usseg.prior.structures import Structures
@@ -41,6 +41,7 @@ TERMS = (
 )
 SHARES = {"breast": 0.3, "carotid": 0.07, "head": 0.11, "simulated": 0.52}
 COPIES = {"breast": 8, "carotid": 8, "head": 8}
+HINGED = 0.5
 SIMULATED = 6000
 RECIPE = Recipe(48, (1, 2, 4, 8), rate=0.003, decay=0.12)
 ROUNDS = 3000
@@ -59,6 +60,10 @@ class Example:
     def of(cls, source, frame, contour, rng):
         field = Field.of(frame, turn=1)
         outline = ol.matched(ol.as_points(field.upright(anticlockwise(contour))), CIRCLE, False)
+        hinged, has_base = ol.correspond([ol.as_points(field.upright(anticlockwise(contour)))])
+        upright = has_base and abs(np.angle(hinged[0].mean() - hinged[0, ol.APEX])) < 0.4
+        if source == "simulated" and upright and rng.random() < HINGED:
+            source, outline = "hinged", hinged[0]
         return cls(source, outline, field, scaled_pyramids(frame, field, outline, rng))
 
 
@@ -102,7 +107,7 @@ def simulated_examples(count, rng):
         yield Example.of("simulated", Frame(scan.image, sector=scan.sector), scan.contour, rng)
 
 
-def fit(examples, rounds, rng, networks=2):
+def fit(examples, rounds, rng, networks=2, start=None):
     """The general prior, from prepared examples."""
     sources = pd.Series([example.source for example in examples])
     shares = (sources.map(SHARES) / sources.map(sources.value_counts())).to_numpy()
@@ -120,8 +125,8 @@ def fit(examples, rounds, rng, networks=2):
         views=np.zeros((count, 0)),
     )
     depths = np.array([example.field.depth for example in examples])
-    draw = partial(any_scale_samples, data, shares, depths)
-    appearance = finish(train(data, Schedule(RECIPE, rounds, draw, networks=networks), rng))
+    draw = partial(any_scale_samples, data, shares, depths, (sources == "hinged").to_numpy())
+    appearance = finish(train(data, Schedule(RECIPE, rounds, draw, start and Pretrained(start.learned.appearance.networks, (0,), True), networks), rng))
     some = rng.choice(count, SHAPES, replace=False, p=shares)
     regressor = PromptRegressor.fit(outlines[some], [examples[i].field for i in some], rng)
     shape = ShapeModel.fit(list(ol.smooth_contour(outlines[some], False)))

@@ -34,7 +34,8 @@ LARGEST = 0.75
 """The largest start, as a share of the field's depth."""
 
 # Set by hand, leaving one organ out of training at a time.
-_PROMPT_SHARES = {"none": 0.08, "point": 0.52, "box": 0.28, "landmarks": 0.06, "contour": 0.06}
+_PROMPT_SHARES = {"none": 0.06, "point": 0.56, "box": 0.3, "landmarks": 0.02, "contour": 0.06}
+_HINGED_SHARES = {"none": 0.2, "point": 0.25, "box": 0.1, "landmarks": 0.45}
 _SCALES = np.arange(-2, 2)  # of the pyramids of a label, in powers of `SCALE_RATIO`
 _SMALLEST_START = 5.0  # pixels
 _ANY_SIZE_SHARE = 0.55  # of the clicks
@@ -75,26 +76,34 @@ def scaled_pyramids(
 
 
 def any_scale_samples(
-    data: LabelledPyramids, shares: Array, depths: Array, count: int, rng: np.random.Generator
+    data: LabelledPyramids,
+    shares: Array,
+    depths: Array,
+    hinged: Array,
+    count: int,
+    rng: np.random.Generator,
 ) -> AnyScaleSamples:
     """Random samples from labels that are drawn with the chances `shares`.
 
     `data` holds the `scaled_pyramids` of all labels, smallest scale first, and `depths` the depth
-    of each label's field.
+    of each label's field. Labels that are `hinged` run from hinge to hinge, as those of a user's
+    structure with a base do. They prepare the networks for such labels, and are never searched for.
     """
     total, own = len(data.sets), np.arange(count)
     labels = rng.choice(total, count, p=shares)
-    truths, warps, _ = distorted(data.sets[labels], False, own, rng)
+    truths, warps, _ = distorted(data.sets[labels], hinged[labels], own, rng)
     truth = truths[:, 0]
     centres, sizes = truth.mean(axis=1, keepdims=True), ol.size_of(truth)
     names = rng.choice(list(_PROMPT_SHARES), count, p=list(_PROMPT_SHARES.values()))
+    has_base = hinged[labels]
+    names[has_base] = rng.choice(list(_HINGED_SHARES), has_base.sum(), p=list(_HINGED_SHARES.values()))
 
     least, most = (_SCALES[[0, -1]] + (-0.5, 0.5)) * np.log(SCALE_RATIO)
     any_size = rng.uniform(
         np.log(_SMALLEST_START / sizes).clip(least, -0.2),
         np.log(LARGEST * depths[labels] / sizes).clip(0.2, most),
     )
-    searching = (names == "point") & (rng.random(count) < _ANY_SIZE_SHARE)
+    searching = (names == "point") & (rng.random(count) < _ANY_SIZE_SHARE) & ~has_base
     growth = np.where(searching, any_size, rng.normal(0, _START_SCALE, count))
     scale = np.rint(growth / np.log(SCALE_RATIO)).clip(*_SCALES[[0, -1]]).astype(int) * searching
     others = ol.normalised(data.sets[rng.integers(total, size=count), 0])
@@ -103,6 +112,8 @@ def any_scale_samples(
         rng.random((count, 1)) * ((rng.random(count) > _CIRCLE_SHARE) | (names == "none"))[:, None]
     )
     shapes = ol.normalised(CIRCLE + blend * (others - CIRCLE))
+    alike = rng.choice(np.flatnonzero(hinged), (2, has_base.sum()))
+    shapes[has_base] = ol.normalised(ol.normalised(data.sets[alike, 0]).mean(axis=0))
     shift = ol.as_complex(rng.normal(0, _START_SHIFT, (count, 1, 2)))
     starts = centres + sizes[:, None] * (shift + np.exp(growth)[:, None] * shapes)
 

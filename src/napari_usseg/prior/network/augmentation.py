@@ -153,7 +153,7 @@ def _pair_up(labels: Array, sequences: Array, rng: np.random.Generator) -> Array
 
 
 def distorted(
-    sets: Array, upright: bool, like: Array, rng: np.random.Generator
+    sets: Array, upright: Array | bool, like: Array, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
     """Sets mirrored at random and mapped by z -> a z + b conj(z); the inverse warps; the mirroring.
 
@@ -161,7 +161,8 @@ def distorted(
     """
     mirror = (rng.random((len(sets), 1)) < 0.5)[like]
     # Without a base, a structure may lie at any tilt; its points are renumbered from the top.
-    steps = np.rint(rng.normal(0, _FREE_ROLL * (not upright), mirror.shape)).astype(int)[like]
+    roll = np.where(upright, 0, _FREE_ROLL).reshape(-1, 1)
+    steps = np.rint(rng.normal(0, roll, mirror.shape)).astype(int)[like]
     a = np.exp(1j * rng.normal(steps * 2 * np.pi / ol.POINTS, _ROLL))[like]
     b = a * ol.as_complex(rng.normal(0, _STRETCH, (*mirror.shape, 2)))[like]
     sets = np.where(mirror[..., None], ol.mirrored(sets), sets)

@@ -10,6 +10,8 @@ from napari_usseg.base.types import Array, Shape
 from napari_usseg.geometry import contours
 from napari_usseg.geometry.masks import rasterise
 
+_TRACED_OUTSIDE = 0.013  # without it, a model that saw no real label drew all three organs small
+
 
 class Layout:
     """A structure's `contour` in an image of this `shape`. A linear probe has no `apex`."""
@@ -25,10 +27,10 @@ class Layout:
 
     @cached_property
     def distance(self) -> Array:
-        """To the structure's border, negative inside."""
+        """To the structure's border, negative inside. People trace a little outside the echo."""
         edge = self.mask & ~ndimage.binary_erosion(self.mask, border_value=1)
         distance = ndimage.distance_transform_edt(~edge).astype(np.float32)
-        return (np.where(self.mask, -distance, distance) - 0.5) / self.size
+        return (np.where(self.mask, -distance, distance) - 0.5) / self.size + _TRACED_OUTSIDE
 
     @cached_property
     def facing(self) -> Array:

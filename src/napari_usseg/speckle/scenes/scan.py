@@ -28,6 +28,7 @@ KINDS = {
 """How the structure differs from its surroundings, with the share of scenes of each kind."""
 
 _TURNED_SHARE, _SCANNED_SHARE = 0.08, 0.6
+_ALONG_BEAM_SHARE = 0.6  # of the chambers: a valve shows best where the beam meets it squarely
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,13 @@ def random_scan(
 def _placed(kind: str, shape: Shape, rng: np.random.Generator) -> Array:
     """A complex outline of a random shape, size and place within the image."""
     smallest = 0.13 if kind in ("chamber", "texture", "rim", "capsule") else 0.05
-    size = min(shape) * np.exp(rng.triangular(np.log(smallest), np.log(0.3), np.log(0.66)))
-    outline = size * random_shape(rng, smooth=kind in ("chamber", "rim") or rng.random() < 0.25)
+    size = min(shape) * np.exp(rng.triangular(np.log(smallest), np.log(0.3), np.log(0.8)))
+    base = None
+    if kind == "chamber" and rng.random() < _ALONG_BEAM_SHARE:
+        base = rng.choice([1, 1, -1]) * np.exp(1j * rng.normal(0, 0.2))
+    outline = size * random_shape(rng, kind in ("chamber", "rim") or rng.random() < 0.25, base)
     extent = np.array([np.ptp(outline.real), np.ptp(outline.imag)])
-    shrink = min(1, *(0.92 * np.array(shape) / extent))
+    shrink = min(1, *(0.95 * np.array(shape) / extent))
     corner = (np.subtract(shape, shrink * extent) - 1) * rng.beta(1.6, 1.6, 2)
     return shrink * (outline - complex(outline.real.min(), outline.imag.min())) + complex(*corner)
 
