@@ -16,22 +16,25 @@ from napari_usseg.prior.network.pyramids import ImagePyramids
 from napari_usseg.prior.network.sampling import REACH
 from napari_usseg.prior.prompts import OrientedPrompt, fitted_to_prompt
 
-# Set by hand, leaving one organ out of training at a time.
-_STARTS_PER_PYRAMID, _MOST_PYRAMIDS = 4, 5
+# Set by hand, on organs and patients that were left out of training.
+_STARTS_PER_PYRAMID, _MOST_PYRAMIDS = 3, 5
 _SMALLEST = 9.0  # pixels: the size that the finest pyramid serves
-_SEARCH_DETAIL, _POLISH_DETAIL = 0.45, 0.9
-_SEARCH_MOVES, _POLISH_MOVES, _BOX_MOVES = 3, 2, 3
-_SAME_OUTLINE = 0.1  # mean distance between points, in object sizes
+_SEARCH_DETAIL, _POLISH_DETAIL = 0.45, 0.7
+_KEPT = (15, 10, 7)  # how many outlines make each move of the search
+_ROUGH_MOVES = 2  # from a box or a drawn outline, before the polishing one
+_POLISH_MOVES = 1
+_SAME_OUTLINE, _SIMILAR, _UNRELATED = 0.1, 0.3, 0.6  # mean distances, in object sizes
 _FINALISTS = 4
 _DISCORD, _MOST_DISCORD = 0.05, 6.0  # object sizes; log odds
 _CLEAR = 2.0  # the log odds of "found" from which the best outline is refitted without its click
-_ELLIPSE_ERROR = 0.13  # the expected error, in object sizes, at which a box's ellipse counts half
+_ELLIPSE_ERROR = 0.2  # the expected error, in object sizes, at which a box's ellipse counts half
 _LEAST_MERIT = -5.0  # beside the best outline's, for an alternative
 
-# Rank the outlines round a click. From a softmax fit on the organs that were left out.
-_USUAL_SIZE, _SIZE_WEIGHT, _OFF_CENTRE_WEIGHT = 0.23, 1.0, 2.0
+# Rank the outlines round a click. From a softmax fit on the same.
+_FOUND_WEIGHT = 0.75
+_USUAL_SIZE, _SIZE_WEIGHT, _OFF_CENTRE_WEIGHT = 0.28, 0.8, 5.0
 _MISSED_PENALTY = 4.0  # set by hand, for an outline that leaves the click outside
-_MOST_SIZE_PENALTY = 2.7  # set by hand, so that a clear structure of any size is still found
+_MOST_SIZE_PENALTY = 2.4  # set by hand, so that a clear structure of any size is still found
 
 
 class Support(NamedTuple):
@@ -39,6 +42,8 @@ class Support(NamedTuple):
 
     found: float
     """The networks' log odds that a click in its middle means about this outline."""
+    log_error: float
+    """Of the distance to the border that they expect, in object sizes."""
     distance: float
     """How far they would move it, in object sizes."""
     bounded: float
@@ -46,7 +51,7 @@ class Support(NamedTuple):
     penalty: float
     """For a click, how unusual the outline's size and the click's place in it are."""
     rivals: float = 0.0
-    """For a click, the chance that it meant one of the other outlines."""
+    """For a click, the expected distance to the outline that it meant, in object sizes."""
     foreign: float = 0.0
     """1 if another method found the outline."""
 
@@ -56,7 +61,7 @@ class Support(NamedTuple):
 # counted four times.
 _BIAS = -0.23
 _WEIGHTS = Support(
-    found=1.19, distance=-12.76, bounded=2.47, penalty=-0.76, rivals=-3.95, foreign=-1.33
+    found=1.19, log_error=0, distance=-12.76, bounded=2.47, penalty=-0.76, rivals=-3.95, foreign=-1.33
 )
 CONTRAST_WEIGHT = 0.83
 """That of one more term in the same fit: the log of the confidence by contrast alone."""
@@ -78,39 +83,57 @@ def find_candidates(
     appearance: Appearance, frame: Frame, prompt: OrientedPrompt
 ) -> list[Candidate]:
     """The outlines that a prompt may mean, likeliest first. Only a click has several."""
-    if prompt.kind != "point":
-        start = fitted_to_prompt(prompt.kind, CIRCLE[None], prompt.points[None])
-        pyramids = _pyramids(frame, prompt.field, start)
-        (fit,) = appearance.polish(pyramids, start[None], prompt, _BOX_MOVES)
-        if prompt.kind == "box":  # the less sure the networks are, the more the ellipse counts
-            trust = 1 / (1 + (fit.error.mean() / _ELLIPSE_ERROR) ** 2) / (1 + _discord(fit))
-            fit = replace(fit, outlines=start + trust * (fit.outlines - start))
-        return [Candidate(fit, _support(appearance, pyramids, fit.outlines[0], prompt))]
-    starts = _search(appearance, frame, prompt)
-    pyramids = _pyramids(frame, prompt.field, starts)
-    fits = appearance.polish(pyramids, starts[:, None], prompt, _POLISH_MOVES, views=2)
-    ends, found = np.array([fit.outlines[0] for fit in fits]), np.array([_found(f) for f in fits])
-    missed = [not contains(ol.as_points(end), ol.as_points(prompt.points))[0] for end in ends]
-    penalties = _penalties(ends, prompt) + _MISSED_PENALTY * np.array(missed)
-    chosen = _distinct(ends, found - penalties)
-    if found[best := chosen[0]] > _CLEAR:  # a click favours round shapes, which costs fine lobes
-        drawn = replace(prompt, kind="contour", points=ends[best])
-        answer, _ = appearance.move(pyramids, ends[[best, best], None], drawn, best)
-        fits[best] = Fit.pooled(answer, slice(None))
-    odds = np.exp((found - penalties)[chosen])
-    rivals = (_distances(ends[chosen]) > 2 * _SAME_OUTLINE) @ odds / odds.sum()
-    return [
-        Candidate(fits[i], Support(found[i], 0, 0, penalties[i], chance))
-        for i, chance in zip(chosen, rivals, strict=True)
-    ]
+    if prompt.kind == "point":
+        return _round_click(appearance, frame, prompt)
+    start = outline = fitted_to_prompt(prompt.kind, CIRCLE[None], prompt.points[None])
+    pyramids = _pyramids(frame, prompt.field, start)
+    for _ in range(_ROUGH_MOVES):
+        outline = appearance.first_network.move(pyramids, outline[None], prompt)[0].sets[0, 0]
+    (fit,) = appearance.polish(pyramids, outline[None], prompt, 1, unfamiliarity=False)
+    if prompt.kind == "box":  # the less sure the networks are, the more the ellipse counts
+        trust = 1 / (1 + (fit.error.mean() / _ELLIPSE_ERROR) ** 2) / (1 + _discord(fit))
+        fit = replace(fit, outlines=start + trust * (fit.outlines - start))
+    return [Candidate(fit, _support(appearance, pyramids, fit.outlines[0], prompt))]
 
 
 def support_for(
     appearance: Appearance, frame: Frame, outline: Array, prompt: OrientedPrompt
 ) -> Support:
     """The support for an upright outline that another method found from `prompt`."""
-    pyramids = _pyramids(frame, prompt.field, outline[None])
+    pyramids = _pyramids(frame, prompt.field, outline[None], detail=_SEARCH_DETAIL)
     return _support(appearance, pyramids, outline, prompt)._replace(foreign=1.0)
+
+
+def _round_click(appearance: Appearance, frame: Frame, click: OrientedPrompt) -> list[Candidate]:
+    """The outline of least expected error, and then the likeliest other ones."""
+    ends = _search(appearance, frame, click)
+    outlines = ends.outlines
+    missed = [not contains(ol.as_points(each), ol.as_points(click.points))[0] for each in outlines]
+    penalties = _penalties(outlines, click) + _MISSED_PENALTY * np.array(missed)
+    merits = _FOUND_WEIGHT * ends.found - penalties
+    odds, apart = np.exp(merits - merits.max()), _distances(outlines)
+    risks = np.minimum(apart, _UNRELATED) @ odds / odds.sum()
+    best, *others = _distinct(int(risks.argmin()), apart, merits)
+    weights = odds * np.exp(-((apart[best] / _SIMILAR) ** 2))
+    fit = _polished(appearance, frame, weights @ outlines / weights.sum(), click)
+    fits = {best: fit} | {index: ends.fit(index) for index in others}
+    return [
+        Candidate(fit, Support(_found(fit), _log_error(fit), 0, 0, penalties[i], risks[i]))
+        for i, fit in fits.items()
+    ]
+
+
+def _polished(appearance: Appearance, frame: Frame, outline: Array, click: OrientedPrompt) -> Fit:
+    """The fit at full detail of an outline that is close."""
+    pyramids = _pyramids(frame, click.field, outline[None])
+    sets = outline[None, None]
+    (fit,) = appearance.polish(pyramids, sets, click, _POLISH_MOVES, views=2, unfamiliarity=False)
+    if _found(fit) < _CLEAR:
+        return fit
+    # A click favours round shapes, which costs fine lobes.
+    drawn, sets = replace(click, kind="contour", points=fit.outlines[0]), fit.outlines[None]
+    (refit,) = appearance.polish(pyramids, sets, drawn, 1, views=2, unfamiliarity=False)
+    return replace(fit, outlines=refit.outlines)
 
 
 def _support(
@@ -118,11 +141,11 @@ def _support(
 ) -> Support:
     # The networks trust a box even on a blank image, so they are asked as if for a click.
     click = OrientedPrompt(prompt.field, "point", outline.mean(keepdims=True))
-    (fit,) = appearance.polish(pyramids, outline[None, None], click, 1, views=2)
+    (fit,) = appearance.polish(pyramids, outline[None, None], click, 1, views=2, unfamiliarity=False)
     distance = float(np.abs(ol.across(outline, fit.outlines[0])).mean())
     bounded = prompt.kind not in ("point", "none")
     penalty = _penalties(outline[None], prompt)[0] if prompt.kind == "point" else 0.0
-    return Support(_found(fit), distance, bounded, penalty)
+    return Support(_found(fit), _log_error(fit), distance, bounded, penalty)
 
 
 def _discord(fit: Fit) -> float:
@@ -134,22 +157,38 @@ def _found(fit: Fit) -> float:
     return fit.found - _discord(fit)
 
 
-def _search(appearance: Appearance, frame: Frame, prompt: OrientedPrompt) -> Array:
-    """The likeliest distinct outlines on which circles of every size round a click settle."""
+def _log_error(fit: Fit) -> float:
+    return float(np.log(fit.error.mean()))
+
+
+class _Ends:
+    def __init__(self, answer):
+        self.answer = answer
+        self.outlines = answer.sets.mean(axis=0)[:, 0]
+        self.found = answer.found.mean(axis=(0, 2, 3))
+
+    def fit(self, index):
+        return Fit.pooled(self.answer, slice(index, index + 1))
+
+
+def _search(appearance: Appearance, frame: Frame, prompt: OrientedPrompt):
+    """Where circles of every size round a click settle. The least promising drop out."""
     click, largest = prompt.points[0], LARGEST * prompt.field.depth / SCALE_RATIO**0.5
     count = np.log(largest / _SMALLEST) / np.log(SCALE_RATIO) + 1.5
     sizes = largest / SCALE_RATIO ** np.arange(int(np.clip(count, 1, _MOST_PYRAMIDS)))
     circles = click + sizes[:, None] * CIRCLE
     pyramids = _pyramids(frame, prompt.field, circles, MARGIN, _SEARCH_DETAIL)
     steps = (np.arange(_STARTS_PER_PYRAMID) + 0.5) / _STARTS_PER_PYRAMID - 0.5
-    sets = click + np.outer(sizes, SCALE_RATIO**steps).reshape(-1, 1, 1) * CIRCLE
-    for move in range(1, _SEARCH_MOVES + 1):
+    outlines = click + np.outer(sizes, SCALE_RATIO**steps).reshape(-1, 1) * CIRCLE
+    merits = np.zeros(len(outlines))
+    for move, kept in enumerate(_KEPT, 1):
+        sets = outlines[np.sort(np.argsort(-merits)[:kept]), None]
         images = np.abs(np.log(ol.size_of(sets) / sizes + 1e-9)).argmin(axis=1)
-        networks = appearance if move == _SEARCH_MOVES else appearance.first_network
-        answer, _ = networks.move(pyramids, sets, prompt, images)
-        sets = answer.sets.mean(axis=0)
-    ends = sets[:, 0]
-    return ends[_distinct(ends, answer.found.mean(axis=(0, 2, 3)) - _penalties(ends, prompt))]
+        networks = appearance if move == len(_KEPT) else appearance.first_network
+        ends = _Ends(networks.move(pyramids, sets, prompt, images)[0])
+        outlines = ends.outlines
+        merits = _FOUND_WEIGHT * ends.found - _penalties(outlines, prompt)
+    return ends
 
 
 def _penalties(outlines: Array, click: OrientedPrompt) -> Array:
@@ -166,12 +205,11 @@ def _distances(outlines: Array) -> Array:
     return np.abs(outlines[:, None] - outlines).mean(axis=2) * 2 / (sizes[:, None] + sizes)
 
 
-def _distinct(outlines: Array, merits: Array) -> list[int]:
-    """The indices of the best few outlines, without repeats."""
-    same = _distances(outlines) <= _SAME_OUTLINE
-    chosen: list[int] = []
+def _distinct(best: int, apart: Array, merits: Array) -> list[int]:
+    """The index of the `best` outline, and then those of the likeliest few that differ."""
+    chosen = [best]
     for index in np.argsort(-merits):
-        if merits[index] - merits.max() > _LEAST_MERIT and not same[chosen, index].any():
+        if merits[index] - merits.max() > _LEAST_MERIT and apart[chosen, index].min() > _SAME_OUTLINE:
             chosen.append(int(index))
     return chosen[:_FINALISTS]
 
