@@ -3,8 +3,8 @@
 python models/general.py DATA [--out FILE] [--without ORGAN] [--effort SHARE]
 
 DATA holds `<organ>/cases.csv` and `<organ>/train/{images,labels}/<name>.png` for `breast`,
-`carotid` and `head`. One network first learns from simulated labels alone. Two copies of it then
-go on with real labels among them.
+`carotid` and `head`. The network first learns from simulated labels alone. It then goes on
+ with real labels among them.
 """
 
 import argparse
@@ -52,17 +52,15 @@ class Stage:
 
     recipe: Recipe
     rounds: int
-    networks: int
     shares: dict[str, float]
 
 
 REACHES = 1, 2, 4, 8
-PRETRAINING = Stage(Recipe(64, REACHES, 0.002, 0.035), 26000, 1, {"simulated": 0.92, "hinged": 0.08})
+PRETRAINING = Stage(Recipe(64, REACHES, 0.002, 0.035), 26000, {"simulated": 0.92, "hinged": 0.08})
 TUNING = Stage(
     Recipe(64, REACHES, 0.001, 0.05),
-    3000,
-    2,
-    {"simulated": 0.53, "hinged": 0.04, "breast": 0.28, "head": 0.09, "carotid": 0.06},
+    6000,
+    {"simulated": 0.58, "hinged": 0.04, "breast": 0.25, "head": 0.08, "carotid": 0.05},
 )
 
 
@@ -111,7 +109,7 @@ def simulated_examples(count, backgrounds, rng):
 
 
 def fit(examples, stage, effort, rng, start=None):
-    """A general prior, whose networks start from those of the prior `start` if there is one."""
+    """A general prior, whose network starts from that of the prior `start` if there is one."""
     sources = pd.Series([example.source for example in examples])
     shares = (sources.map(stage.shares) / sources.map(sources.value_counts())).to_numpy()
     shares, hinged = shares / shares.sum(), (sources == "hinged").to_numpy()
@@ -130,7 +128,7 @@ def fit(examples, stage, effort, rng, start=None):
     depths = np.array([example.field.depth for example in examples])
     draw = partial(any_scale_samples, data, shares, depths, hinged)
     trained = start and Pretrained(start.learned.appearance.networks, (0,), True)
-    schedule = Schedule(stage.recipe, round(effort * stage.rounds), draw, trained, stage.networks)
+    schedule = Schedule(stage.recipe, round(effort * stage.rounds), draw, trained, networks=1)
     appearance = finish(train(data, schedule, rng))
     some = rng.choice(count, SHAPES, replace=False, p=shares * ~hinged / shares[~hinged].sum())
     regressor = PromptRegressor.fit(outlines[some], [examples[i].field for i in some], rng)

@@ -17,10 +17,10 @@ from napari_usseg.prior.network.sampling import REACH
 from napari_usseg.prior.prompts import OrientedPrompt, fitted_to_prompt
 
 # Set by hand, on organs and patients that were left out of training.
-_STARTS_PER_PYRAMID, _MOST_PYRAMIDS = 3, 5
+_STARTS_PER_PYRAMID, _MOST_PYRAMIDS = 2, 5
 _SMALLEST = 9.0  # pixels: the size that the finest pyramid serves
-_SEARCH_DETAIL, _POLISH_DETAIL = 0.45, 0.7
-_KEPT = (15, 10, 7)  # how many outlines make each move of the search
+_SEARCH_DETAIL, _POLISH_DETAIL = 0.45, 0.65
+_KEPT = (10, 8, 6)  # how many outlines make each move of the search
 _ROUGH_MOVES = 2  # from a box or a drawn outline, before the polishing one
 _POLISH_MOVES = 1
 _SAME_OUTLINE, _SIMILAR, _UNRELATED = 0.1, 0.3, 0.6  # mean distances, in object sizes
@@ -32,7 +32,7 @@ _LEAST_MERIT = -5.0  # beside the best outline's, for an alternative
 
 # Rank the outlines round a click. From a softmax fit on the same.
 _FOUND_WEIGHT = 0.75
-_USUAL_SIZE, _SIZE_WEIGHT, _OFF_CENTRE_WEIGHT = 0.28, 0.8, 5.0
+_USUAL_SIZE, _SIZE_WEIGHT, _OFF_CENTRE_WEIGHT = 0.28, 0.8, 4.0
 _MISSED_PENALTY = 4.0  # set by hand, for an outline that leaves the click outside
 _MOST_SIZE_PENALTY = 2.4  # set by hand, so that a clear structure of any size is still found
 
