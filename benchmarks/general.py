@@ -2,19 +2,18 @@
 
 python benchmarks/general.py DATA [--only SECTION ...] [--every N]
 
-The section `sam` runs only when it is named. It needs the dependency group `sam`, and downloads
-facebook/sam2.1-hiera-tiny from Hugging Face.
+`--every` thins only the ventricles and atria. The section `sam` runs only when it is named. It
+needs the dependency group `sam`, and downloads facebook/sam2.1-hiera-tiny from Hugging Face.
 """
 
-import argparse
 import time
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import datasets
 import numpy as np
 import peers
+from arguments import parser_for
 from report import table
 from scipy import ndimage
 
@@ -23,7 +22,6 @@ import napari_usseg as us
 ORGANS = ("breast", "carotid", "head", "ventricle", "atrium")
 PROMPTS = ("box", "click")
 SAM = "facebook/sam2.1-hiera-tiny"
-SAM_FRAMES = 4  # of each organ
 SAM_SIDE, SAM_NORMALISATION = 1024, [(0.485, 0.456, 0.406), (0.229, 0.224, 0.225)]
 
 
@@ -186,30 +184,26 @@ def sam(data, every):
 
     def row(organ):
         cases = cases_of(data, organ, every)
-        sample = [cases[i] for i in np.linspace(0, len(cases) - 1, SAM_FRAMES).astype(int)]
-        dice, slow, fast = zip(*map(scores, sample), strict=True)
+        dice, slow, fast = zip(*map(scores, cases), strict=True)
         ratios = np.median(slow) / np.median(fast, axis=0)
         return [
             organ,
+            len(cases),
             *np.mean(dice, axis=0),
             f"{np.median(slow):.0f}",
             *map("{:.0f}x".format, ratios),
         ]
 
-    header = ["organ", "SAM box", "SAM click", "box", "click", "SAM ms", "box speed", "click speed"]
-    table(f"Beside {SAM}, {SAM_FRAMES} images of each organ", header, map(row, ORGANS))
+    header = ["organ", "images", "SAM box", "SAM click", "box", "click", "SAM ms"]
+    table(f"Beside {SAM}", [*header, "box speed", "click speed"], map(row, ORGANS))
 
 
 SECTIONS = {f.__name__: f for f in (accuracy, confidence, further_clicks, few_labels, sam)}
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS)[:-1])
-    parser.add_argument("--every", type=int, default=1, help="use every Nth ventricle")
-    arguments = parser.parse_args()
-    for name in arguments.only:
+    arguments = parser_for(__doc__, "data", "--every", sections=SECTIONS).parse_args()
+    for name in arguments.only or list(SECTIONS)[:-1]:
         SECTIONS[name](arguments.data, arguments.every)
 
 

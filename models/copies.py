@@ -27,7 +27,9 @@ def changed(image, mask, scanned, backgrounds, rng):
     grey = ndimage.map_coordinates(ndimage.uniform_filter(image, round(step)), at, order=1) / 255
     mask, scanned = (ndimage.map_coordinates(each, at, order=0) for each in (mask, scanned))
     contour = trace(mask)
-    grey = _restyled(grey.astype(np.float32), scanned, Layout(contour, shape, None, rng), backgrounds)
+    grey = _restyled(
+        grey.astype(np.float32), scanned, Layout(contour, shape, None, rng), backgrounds
+    )
     return Frame(np.rint(255 * grey).astype(np.uint8), None, scanned, whole_image(shape)), contour
 
 

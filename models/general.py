@@ -4,7 +4,7 @@ python models/general.py DATA [--out FILE] [--without ORGAN] [--effort SHARE]
 
 DATA holds `<organ>/cases.csv` and `<organ>/train/{images,labels}/<name>.png` for `breast`,
 `carotid` and `head`. The network first learns from simulated labels alone. It then goes on
- with real labels among them.
+with real labels among them.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import imageio.v3 as iio
 import numpy as np
 import pandas as pd
 from copies import changed
+from general_confidence import confidence_weights, observations, scans_to_judge
 
 from napari_usseg.base.steps import finish
 from napari_usseg.geometry.contours import anticlockwise
@@ -151,6 +152,10 @@ def main():
     backgrounds = [image for pairs in scans.values() for image, _ in pairs]
     examples = list(simulated_examples(round(effort * SIMULATED), backgrounds, seeded(0)))
     pretrained = fit(examples, PRETRAINING, effort, seeded(0))
+    # Having seen no real label, this network meets the real scans as it will meet other organs.
+    judged = scans_to_judge([pair for pairs in scans.values() for pair in pairs], seeded(9))
+    table = np.array(list(observations(pretrained, judged, seeded(9))))
+    print("Weights for prior/support.py:", *confidence_weights(table))
     for seed, (organ, pairs) in enumerate(scans.items(), 1):
         examples += real_examples(organ, pairs, backgrounds, seeded(seed))
     fit(examples, TUNING, effort, seeded(0), pretrained).save(arguments.out)

@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -63,3 +64,16 @@ def test_samples_agree_with_scipys_interpolation(seed):
     missing = (~known).mean(axis=1)[:, ::4]
     assert missing.any()
     assert np.array_equal(found[:, -missing.shape[1] :], missing)
+
+
+def test_a_pyramid_reads_the_same_after_gigabytes_of_others():
+    alone, sets = scene(0)
+    start = 2**31 + 5
+    cells = np.zeros(start + len(alone.cells), np.uint8)  # untouched pages take no memory
+    cells[start:] = alone.cells
+    last = replace(alone, cells=cells, levels=alone.levels + np.array([start, 0, 0]))
+    features = np.zeros((2, 1, ol.POINTS, 1, CHANNELS), np.float32)
+    for pyramids, out in zip((alone, last), features, strict=True):
+        sample(pyramids, Views.plain(np.array([False])), sets, out)
+    assert features[0].any()
+    assert np.array_equal(*features)

@@ -4,9 +4,13 @@ import numpy as np
 import pytest
 
 import napari_usseg as us
+from napari_usseg.prior import outlines as ol
+from napari_usseg.prior.field import Field
 from napari_usseg.prior.network import features, layers
 from napari_usseg.prior.network.transfer import adapted
 from napari_usseg.prior.outlines import POINTS
+from napari_usseg.prior.prompt_regression import PromptRegressor
+from napari_usseg.prior.prompts import OrientedPrompt
 
 SHARED = features.input_count(1, paired=False)
 
@@ -69,6 +73,17 @@ def test_a_short_training_gains_from_the_general_model_and_inherits_its_terms(ta
     assert score(tuned, unseen) > max(score(fresh, unseen) + 0.02, 0.9)
     assert (tuned.terms, fresh.terms) == (us.general_prior().terms, "")
     assert not tuned.is_general
+
+
+def test_few_labels_of_one_width_still_let_the_hinges_widen_the_outline():
+    circle = 50 - 20 * np.exp(2j * np.pi * (np.arange(POINTS) - ol.APEX) / POINTS)
+    field, wide = Field(np.ones(2), 1, 0, 100.0, None), ol.stretch(circle, np.array(1 + 1.3j))
+    prompt, errors = OrientedPrompt(field, "landmarks", wide[ol.LANDMARKS]), []
+    for varied in (False, True):
+        rng = np.random.default_rng(0)
+        regressor = PromptRegressor.fit(np.array([circle] * 3), [field] * 3, rng, varied)
+        errors.append(np.abs(regressor.predict(prompt) - wide).max())
+    assert errors[1] < 0.75 * errors[0]  # the ridge halves a trend that three labels show
 
 
 def test_training_from_the_heart_model_keeps_its_terms_and_leaves_it_unchanged(taught, tmp_path):

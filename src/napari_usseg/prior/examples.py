@@ -130,7 +130,8 @@ class Examples:
                 else chosen
             )
             fields = [self.labels[row].field for row in rows]
-            regressors.append(PromptRegressor.fit(self.sets[rows, index], fields, rng))
+            outlines = self.sets[rows, index]
+            regressors.append(PromptRegressor.fit(outlines, fields, rng, bool(self.pyramids)))
         learned = Learned(self.structures, self.shapes, tuple(regressors))
         if not self.pyramids:
             return Prior(learned)

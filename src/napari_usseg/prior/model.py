@@ -33,8 +33,9 @@ from napari_usseg.prior.placement import Placement
 from napari_usseg.prior.prompt_regression import PromptRegressor
 from napari_usseg.prior.prompts import OrientedPrompt
 from napari_usseg.prior.report import Report
-from napari_usseg.prior.scale_search import confidence_of, find_candidates, support_for
+from napari_usseg.prior.scale_search import find_candidates, support_for
 from napari_usseg.prior.shape.model import ShapeModel
+from napari_usseg.prior.support import confidence_of
 
 _DRAWN_SPREAD = 0.04  # object sizes between a hand-drawn outline and the border
 

@@ -8,6 +8,7 @@ from napari_usseg.base.types import Array
 from napari_usseg.geometry.prompt import PromptKind
 from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.field import Field
+from napari_usseg.prior.network.augmentation import waves
 from napari_usseg.prior.prompts import OrientedPrompt, imitate_prompts
 
 KINDS: tuple[PromptKind, ...] = ("none", "point", "box", "landmarks")
@@ -15,6 +16,8 @@ FEATURES = 3
 
 _PROMPTS_PER_FIT = 2000
 _RIDGE = 3.0  # in labels: a trend must rest on more labels than this to count
+# Standard deviations for one label, set on patients held out from the ventricles' training split.
+_STRETCH, _RIPPLE = 0.27, 0.18
 
 
 @dataclass(frozen=True)
@@ -40,13 +43,19 @@ class PromptRegressor:
 
     @classmethod
     def fit(
-        cls, outlines: Array, fields: list[Field], rng: np.random.Generator
+        cls, outlines: Array, fields: list[Field], rng: np.random.Generator, varied: bool = False
     ) -> "PromptRegressor":
-        """Learn from upright `outlines`, each with the field that it was drawn in."""
+        """Learn from upright `outlines`, each with the field that it was drawn in.
+
+        A few labels show only a few of the ways in which a shape varies, and would forbid the
+        rest. With `varied`, they are also stretched and rippled: the more, the fewer they are.
+        """
         known = [field.depth * field.mm for field in fields if field.mm is not None]
         depth_mm = float(np.median(known)) if known else 0.0
         repeats = -(-_PROMPTS_PER_FIT // len(outlines))
         truth = np.tile(outlines, (repeats, 1))
+        if varied:
+            truth = _varied(truth, len(outlines) ** -0.5, rng)
         depth = np.tile([field.depth for field in fields], repeats)
         unit = np.tile([_unit(field, depth_mm) for field in fields], repeats)
         weights, limits, covariance = [], [], []
@@ -85,6 +94,15 @@ class PromptRegressor:
     def _local(self, index: int, features: Array) -> Array:
         weights = self.weights[index]
         return weights[0] + np.clip(features, *self.limits[index]) @ weights[1:]
+
+
+def _varied(outlines: Array, strength: float, rng: np.random.Generator) -> Array:
+    """Each outline under a random linear map about its centre, and with ripples across it."""
+    count, offsets = len(outlines), outlines - outlines.mean(axis=1, keepdims=True)
+    a, b = ol.as_complex(rng.normal(0, strength * _STRETCH, (2, count, 1, 2)))
+    mapped = outlines + a * offsets + b * offsets.conj()
+    ripples = strength * _RIPPLE * ol.size_of(mapped)[:, None] * waves(count, rng).real
+    return mapped + ripples * ol.normals_of(mapped)
 
 
 def _unit(field: Field, depth_mm: float) -> float:

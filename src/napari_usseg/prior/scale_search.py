@@ -12,9 +12,11 @@ from napari_usseg.prior import outlines as ol
 from napari_usseg.prior.field import Field
 from napari_usseg.prior.network.any_scale import CIRCLE, LARGEST, MARGIN, SCALE_RATIO
 from napari_usseg.prior.network.appearance import Appearance, Fit
+from napari_usseg.prior.network.features import Answer
 from napari_usseg.prior.network.pyramids import ImagePyramids
 from napari_usseg.prior.network.sampling import REACH
 from napari_usseg.prior.prompts import OrientedPrompt, fitted_to_prompt
+from napari_usseg.prior.support import Support
 
 # Set by hand, on organs and patients that were left out of training.
 _STARTS_PER_PYRAMID, _MOST_PYRAMIDS = 2, 5
@@ -37,46 +39,11 @@ _MISSED_PENALTY = 4.0  # set by hand, for an outline that leaves the click outsi
 _MOST_SIZE_PENALTY = 2.4  # set by hand, so that a clear structure of any size is still found
 
 
-class Support(NamedTuple):
-    """What speaks for an outline. The confidence is a logistic function of these."""
-
-    found: float
-    """The networks' log odds that a click in its middle means about this outline."""
-    log_error: float
-    """Of the distance to the border that they expect, in object sizes."""
-    distance: float
-    """How far they would move it, in object sizes."""
-    bounded: float
-    """1 if the prompt gave the extent, and 0 for a click."""
-    penalty: float
-    """For a click, how unusual the outline's size and the click's place in it are."""
-    rivals: float = 0.0
-    """For a click, the expected distance to the outline that it meant, in object sizes."""
-    foreign: float = 0.0
-    """1 if another method found the outline."""
-
-
-# Logistic regression of "Dice is over 0.8", on the organs that were left out, on simulated scans
-# and on pure speckle, for the outlines of this model and of both engines. Outlines under 0.7
-# counted four times.
-_BIAS = -0.23
-_WEIGHTS = Support(
-    found=1.19, log_error=0, distance=-12.76, bounded=2.47, penalty=-0.76, rivals=-3.95, foreign=-1.33
-)
-CONTRAST_WEIGHT = 0.83
-"""That of one more term in the same fit: the log of the confidence by contrast alone."""
-
-
 class Candidate(NamedTuple):
     """An outline that a prompt may mean."""
 
     fit: Fit
     support: Support
-
-
-def confidence_of(support: Support) -> float:
-    """Roughly the chance that the outline has a Dice overlap above 0.8 with the structure."""
-    return float(0.5 + 0.5 * np.tanh((_BIAS + np.dot(_WEIGHTS, support)) / 2))
 
 
 def find_candidates(
@@ -88,7 +55,7 @@ def find_candidates(
     start = outline = fitted_to_prompt(prompt.kind, CIRCLE[None], prompt.points[None])
     pyramids = _pyramids(frame, prompt.field, start)
     for _ in range(_ROUGH_MOVES):
-        outline = appearance.first_network.move(pyramids, outline[None], prompt)[0].sets[0, 0]
+        outline = appearance.move(pyramids, outline[None], prompt)[0].sets[0, 0]
     (fit,) = appearance.polish(pyramids, outline[None], prompt, 1, unfamiliarity=False)
     if prompt.kind == "box":  # the less sure the networks are, the more the ellipse counts
         trust = 1 / (1 + (fit.error.mean() / _ELLIPSE_ERROR) ** 2) / (1 + _discord(fit))
@@ -106,19 +73,19 @@ def support_for(
 
 def _round_click(appearance: Appearance, frame: Frame, click: OrientedPrompt) -> list[Candidate]:
     """The outline of least expected error, and then the likeliest other ones."""
-    ends = _search(appearance, frame, click)
-    outlines = ends.outlines
+    answer = _search(appearance, frame, click)
+    outlines, found = _ends(answer)
     missed = [not contains(ol.as_points(each), ol.as_points(click.points))[0] for each in outlines]
     penalties = _penalties(outlines, click) + _MISSED_PENALTY * np.array(missed)
-    merits = _FOUND_WEIGHT * ends.found - penalties
+    merits = _FOUND_WEIGHT * found - penalties
     odds, apart = np.exp(merits - merits.max()), _distances(outlines)
     risks = np.minimum(apart, _UNRELATED) @ odds / odds.sum()
     best, *others = _distinct(int(risks.argmin()), apart, merits)
     weights = odds * np.exp(-((apart[best] / _SIMILAR) ** 2))
     fit = _polished(appearance, frame, weights @ outlines / weights.sum(), click)
-    fits = {best: fit} | {index: ends.fit(index) for index in others}
+    fits = {best: fit} | {i: Fit.pooled(answer, slice(i, i + 1)) for i in others}
     return [
-        Candidate(fit, Support(_found(fit), _log_error(fit), 0, 0, penalties[i], risks[i]))
+        Candidate(fit, Support(_found(fit), _log_error(fit), penalty=penalties[i], risk=risks[i]))
         for i, fit in fits.items()
     ]
 
@@ -141,7 +108,9 @@ def _support(
 ) -> Support:
     # The networks trust a box even on a blank image, so they are asked as if for a click.
     click = OrientedPrompt(prompt.field, "point", outline.mean(keepdims=True))
-    (fit,) = appearance.polish(pyramids, outline[None, None], click, 1, views=2, unfamiliarity=False)
+    (fit,) = appearance.polish(
+        pyramids, outline[None, None], click, 1, views=2, unfamiliarity=False
+    )
     distance = float(np.abs(ol.across(outline, fit.outlines[0])).mean())
     bounded = prompt.kind not in ("point", "none")
     penalty = _penalties(outline[None], prompt)[0] if prompt.kind == "point" else 0.0
@@ -161,17 +130,7 @@ def _log_error(fit: Fit) -> float:
     return float(np.log(fit.error.mean()))
 
 
-class _Ends:
-    def __init__(self, answer):
-        self.answer = answer
-        self.outlines = answer.sets.mean(axis=0)[:, 0]
-        self.found = answer.found.mean(axis=(0, 2, 3))
-
-    def fit(self, index):
-        return Fit.pooled(self.answer, slice(index, index + 1))
-
-
-def _search(appearance: Appearance, frame: Frame, prompt: OrientedPrompt):
+def _search(appearance: Appearance, frame: Frame, prompt: OrientedPrompt) -> Answer:
     """Where circles of every size round a click settle. The least promising drop out."""
     click, largest = prompt.points[0], LARGEST * prompt.field.depth / SCALE_RATIO**0.5
     count = np.log(largest / _SMALLEST) / np.log(SCALE_RATIO) + 1.5
@@ -181,14 +140,18 @@ def _search(appearance: Appearance, frame: Frame, prompt: OrientedPrompt):
     steps = (np.arange(_STARTS_PER_PYRAMID) + 0.5) / _STARTS_PER_PYRAMID - 0.5
     outlines = click + np.outer(sizes, SCALE_RATIO**steps).reshape(-1, 1) * CIRCLE
     merits = np.zeros(len(outlines))
-    for move, kept in enumerate(_KEPT, 1):
+    for kept in _KEPT:
         sets = outlines[np.sort(np.argsort(-merits)[:kept]), None]
         images = np.abs(np.log(ol.size_of(sets) / sizes + 1e-9)).argmin(axis=1)
-        networks = appearance if move == len(_KEPT) else appearance.first_network
-        ends = _Ends(networks.move(pyramids, sets, prompt, images)[0])
-        outlines = ends.outlines
-        merits = _FOUND_WEIGHT * ends.found - _penalties(outlines, prompt)
-    return ends
+        answer, _ = appearance.move(pyramids, sets, prompt, images)
+        outlines, found = _ends(answer)
+        merits = _FOUND_WEIGHT * found - _penalties(outlines, prompt)
+    return answer
+
+
+def _ends(answer: Answer) -> tuple[Array, Array]:
+    """The outline at which each start ended, and the log odds that it is the structure's."""
+    return answer.sets.mean(axis=0)[:, 0], answer.found.mean(axis=(0, 2, 3))
 
 
 def _penalties(outlines: Array, click: OrientedPrompt) -> Array:
@@ -209,7 +172,10 @@ def _distinct(best: int, apart: Array, merits: Array) -> list[int]:
     """The index of the `best` outline, and then those of the likeliest few that differ."""
     chosen = [best]
     for index in np.argsort(-merits):
-        if merits[index] - merits.max() > _LEAST_MERIT and apart[chosen, index].min() > _SAME_OUTLINE:
+        if (
+            merits[index] - merits.max() > _LEAST_MERIT
+            and apart[chosen, index].min() > _SAME_OUTLINE
+        ):
             chosen.append(int(index))
     return chosen[:_FINALISTS]
 

@@ -3,14 +3,13 @@
 from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours
 from napari_usseg.prior.bundled import general_prior
-from napari_usseg.prior.scale_search import CONTRAST_WEIGHT
+from napari_usseg.prior.support import CONTRAST_WEIGHT, LEAST_CONTRAST
 from napari_usseg.workflow.any_structure import is_compact
 from napari_usseg.workflow.contrast import Surroundings
 from napari_usseg.workflow.task import Task
 
 # Tuned by hand on the training images.
 _DOUBTFUL_ERROR = 0.05  # object sizes
-_LEAST_CONTRAST = 0.02  # a thin rim or a texture makes no step, and may still be right
 
 
 def estimate_confidence(contour: Array, task: Task, is_whole: bool = True) -> tuple[float, Array]:
@@ -42,5 +41,5 @@ def estimate_confidence(contour: Array, task: Task, is_whole: bool = True) -> tu
 
 def _weighed(confidence: float, contrast: float) -> float:
     """The general model's confidence, with its odds lowered where the contrast is weak."""
-    weighed = confidence * (contrast + _LEAST_CONTRAST) ** CONTRAST_WEIGHT
+    weighed = confidence * (contrast + LEAST_CONTRAST) ** CONTRAST_WEIGHT
     return weighed / (weighed + 1 - confidence)

@@ -96,7 +96,9 @@ def any_scale_samples(
     centres, sizes = truth.mean(axis=1, keepdims=True), ol.size_of(truth)
     names = rng.choice(list(_PROMPT_SHARES), count, p=list(_PROMPT_SHARES.values()))
     has_base = hinged[labels]
-    names[has_base] = rng.choice(list(_HINGED_SHARES), has_base.sum(), p=list(_HINGED_SHARES.values()))
+    names[has_base] = rng.choice(
+        list(_HINGED_SHARES), has_base.sum(), p=list(_HINGED_SHARES.values())
+    )
 
     least, most = (_SCALES[[0, -1]] + (-0.5, 0.5)) * np.log(SCALE_RATIO)
     any_size = rng.uniform(

@@ -173,7 +173,7 @@ def _read(
 ) -> None:
     """Add one of the `reads` bilinear reads at offset `k` of every ray to `work[k]`."""
     zero, half = np.float32(0), np.float32(0.5)
-    start, cols = np.int32(layout[0]), np.int32(layout[2])
+    start, cols = np.uint64(layout[0]), np.int32(layout[2])
     last_row, last_col = np.float32(layout[1] - 1), np.float32(cols - 1)
     shrink, weight = np.float32(1 / (1 << level)), np.float32(1 / reads)
     offset, side = np.float32(OFFSETS[k]), np.float32((2 * read + 1) / reads)
@@ -189,7 +189,7 @@ def _read(
     # Only this loop is not vectorised: it packs the four cells round each read into one word.
     step = np.uint64(1)
     for i in range(_RAYS):
-        at = np.uint64(start) + packed[i]
+        at = start + packed[i]
         below = at + np.uint64(cols)
         upper, lower = cells[at] | cells[at + step] << 8, cells[below] | cells[below + step] << 8
         packed[i] = upper | lower << 16

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -43,11 +44,9 @@ _SEVERAL_BORDERS_LONG = Recipe(80, _SEVERAL_BORDERS.reaches, rate=0.003, decay=0
 _LONG = 1000  # rounds from which the wider network gains
 _NETWORKS = 2
 _ROUNDS = {20: 54, 50: 200, 640: 700}  # by number of labels
-_TUNING_RATES = {
-    5: 0.25,
-    20: 0.6,
-    160: 1.0,
-}  # from trained networks, as shares of the recipe's rate
+# From trained networks, by number of labels: shares of the recipe's rate and of the change made.
+_TUNING_RATES = {5: 0.25, 20: 0.6, 160: 1.0}
+_TUNING_CHANGES = {5: 0.75, 20: 0.8, 160: 1.0}
 _MOVES = 3  # of each sample
 _BATCH, _BATCHES_PER_ROUND = 30, 8
 _LINK_WIDTH = 0.2  # object sizes
@@ -72,13 +71,18 @@ class Pretrained:
 
 @dataclass(frozen=True)
 class Schedule:
-    """One training: `draw(count, rng)` gives its samples, and no `start` means random weights."""
+    """One training: `draw(count, rng)` gives its samples, and no `start` means random weights.
+
+    The weights end `change` of the way from where they started to where training took them.
+    Under 1, that keeps what a few labels would make them forget (Wortsman et al., 2022).
+    """
 
     recipe: Recipe
     rounds: int
     draw: Callable[[int, np.random.Generator], AugmentedSamples]
     start: Pretrained | None = None
     networks: int = _NETWORKS
+    change: float = 1.0
 
 
 def learn_appearance(
@@ -89,12 +93,13 @@ def learn_appearance(
     rounds = max(round(effort * _by_count(_ROUNDS, count)), 1)
     several = _SEVERAL_BORDERS if rounds < _LONG else _SEVERAL_BORDERS_LONG
     recipe = _ONE_BORDER if data.sets.shape[1] == 1 else several
+    change = 1.0
     if start is not None:
         rate = recipe.rate * _by_count(_TUNING_RATES, count)
+        change = _by_count(_TUNING_CHANGES, count)
         recipe = replace(recipe, width=start.networks[0][0].shape[2], rate=rate)
-    return (
-        yield from train(data, Schedule(recipe, rounds, partial(make_samples, data), start), rng)
-    )
+    schedule = Schedule(recipe, rounds, partial(make_samples, data), start, change=change)
+    return (yield from train(data, schedule, rng))
 
 
 def train(
@@ -105,11 +110,14 @@ def train(
     runs = [_train(networks, data, schedule, own) for own in rng.spawn(schedule.networks)]
     for run in runs:
         next(run)  # in turn, so that the networks keep their order
+    initial = deepcopy(networks)
     with ThreadPoolExecutor(len(runs)) as pool:
         for done in range(0, schedule.rounds, _ROUNDS_PER_STEP):
             yield Step("Learning appearance", done / schedule.rounds)
             with serial_blas:
                 list(pool.map(lambda run: list(islice(run, _ROUNDS_PER_STEP)), runs))
+    for weight, before in zip(chain(*networks), chain(*initial), strict=True):
+        weight += (1 - schedule.change) * (before - weight)
     samples = schedule.draw(_DISTRIBUTION_SAMPLES, rng)
     return Appearance(tuple(networks), _learn_distribution(data, samples, rng))
 

@@ -108,7 +108,11 @@ def _with_valve(layout: Layout, echo: Array, pool: Array, thickness: Array) -> A
     echo += opened * (pool + rng.normal(0, 0.15) * outside - echo)
     bow = rng.normal(0, 0.35) * half * (1 - np.abs(across).clip(0, 1) ** rng.uniform(1, 2))
     gap = rng.uniform(0.1, 0.7) if rng.random() < 0.35 else -1
-    leaflets = step((1 - np.abs(across)) / 0.1) * step((np.abs(across - rng.normal(0, 0.2)) - gap) / 0.1)
+    leaflets = step((1 - np.abs(across)) / 0.1) * step(
+        (np.abs(across - rng.normal(0, 0.2)) - gap) / 0.1
+    )
     leaflets *= ridge((local.real - bow) / rng.uniform(0.02, 0.06)) * step(layout.noise(0.2) + 1.2)
     echo += leaflets * (rng.uniform(-0.5, 0.9) - echo).clip(0)
-    return echo + rng.uniform(0, 0.9) * ridge(np.hypot(local.real, (np.abs(across) - 1.15) * half) / 0.09)
+    return echo + rng.uniform(0, 0.9) * ridge(
+        np.hypot(local.real, (np.abs(across) - 1.15) * half) / 0.09
+    )
