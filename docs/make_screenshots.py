@@ -1,9 +1,12 @@
-"""Make the manual's pictures from pydicom's sample cines.
+"""Make the manual's pictures from a real echo: `color3d_jpeg_baseline.dcm` of pydicom-data (MIT).
+
+The view is zoomed to the heart, which leaves out the text that the scanner drew around it.
 
 Run it with a display: `xvfb-run -a -s "-screen 0 1600x1000x24" python docs/make_screenshots.py`.
 """
 
 import os
+import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -25,8 +28,7 @@ def settle(panel):
     while calm < 30:
         QApplication.processEvents()
         time.sleep(0.005)
-        workers = (panel, panel.state.warming, panel.state.jobs.runner)
-        calm = 0 if any(worker.busy for worker in workers) else calm + 1
+        calm = 0 if panel.busy or panel.state.busy else calm + 1
     return panel
 
 
@@ -44,13 +46,13 @@ def shoot(viewer, panel, name):
     picture.save(IMAGES / f"{name}.png", optimize=True)
 
 
-def main():
+def main(folder):
     IMAGES.mkdir(exist_ok=True)
     viewer = napari.Viewer()
     viewer.window.resize(1366, 700)
 
     exam = dock(viewer, "Exam")
-    exam.open(sample_path())
+    exam.open(Path(shutil.copy(sample_path(), Path(folder, "echo.dcm"))))
     settle(exam).state.workspace.view.layer.gamma = 0.7  # the recording is dark
     exam.analyse()
     settle(exam).steppers["."].click()
@@ -67,4 +69,4 @@ def main():
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.environ[FOLDER_VARIABLE] = folder  # so that no earlier work comes back
-        main()
+        main(folder)
