@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pytest
 from napari.components import ViewerModel
 from napari.layers import Labels, Points, Shapes
 from napari.layers.labels import _labels_key_bindings
@@ -77,6 +78,17 @@ def test_the_sliders_are_fitted_only_at_the_end():
         layer.data, layer.scale = np.zeros((5, 8, 8)), (2, 1, 1)
         assert viewer.dims.range[0] == (0, 2, 1)
     assert viewer.dims.range[0] == (0, 8, 2)
+
+
+@pytest.mark.parametrize("first", [1, 2])
+def test_the_mouse_takes_the_nearest_of_two_close_vertices(first):
+    vertices = np.array([(0, 0), (0, 40), (1, 41), (40, 40), (40, 0)], dtype=float)
+    layer = Shapes([vertices], shape_type="polygon")
+    internals.pick_nearest_vertex(layer)
+    layer.mode, layer.selected_data = "vertex_remove", {0}
+    assert layer.get_value(vertices[first]) == (0, first)
+    internals.end_redirections(layer)
+    assert layer.get_value(vertices[first]) == (0, 2)
 
 
 def test_the_undo_keys_of_labels_are_redirected_until_that_ends():

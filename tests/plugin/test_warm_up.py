@@ -44,9 +44,9 @@ FIRST_TASK_ONLY = """
 import numpy as np
 from napari_usseg.annotation.warm_up_tasks import drawing
 from napari_usseg.image.colour import split_colour
-from napari_usseg.plugin.warm_up import warm_up
+from napari_usseg.plugin.warm_up import warm_up_steps
 
-steps = warm_up([lambda: split_colour(np.zeros((2, 2, 3), np.uint8)), drawing])
+steps = warm_up_steps([lambda: split_colour(np.zeros((2, 2, 3), np.uint8)), drawing])
 next(steps), next(steps)
 """
 

@@ -101,7 +101,7 @@ def test_an_engine_starts_with_its_defaults_and_shows_its_steps(user, pool, name
     assert panel.series.layer.nshapes >= 1
 
 
-def test_the_mixture_plots_its_laws_and_replaces_only_untouched_results(painted, user, pool):
+def test_the_mixture_plots_its_classes_and_replaces_only_untouched_results(painted, user, pool):
     panel = user.dock("ICE mixture")
     user.press(panel.run_button)
     touched = user.viewer.layers["pool ICM labels"]

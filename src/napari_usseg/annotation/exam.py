@@ -14,23 +14,13 @@ from psygnal import Signal
 from napari_usseg.annotation.choices import Choices
 from napari_usseg.annotation.importing import imported_state, outlines_in
 from napari_usseg.annotation.model import Annotation
-from napari_usseg.annotation.opening import (
-    FoundScans,
-    OpenedStudy,
-    opening_steps,
-    scan_steps,
-)
+from napari_usseg.annotation.opening import FoundScans, OpenedStudy, opening_steps, scan_steps
 from napari_usseg.annotation.pairing import state_views, stated_views
 from napari_usseg.annotation.records import Key
 from napari_usseg.annotation.saving import writing_steps
 from napari_usseg.annotation.source import CALIBRATION, Source, SourceLike
 from napari_usseg.annotation.state import ReadingState
-from napari_usseg.annotation.summary import (
-    VIEWS,
-    Plane,
-    best_pair,
-    summary_row,
-)
+from napari_usseg.annotation.summary import VIEWS, Plane, best_pair, summary_row
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Steps, finish, portion
 from napari_usseg.base.types import FramesLike, PathLike

@@ -10,9 +10,7 @@ from napari_usseg.annotation.reading import Reading
 from napari_usseg.annotation.records import Key
 from napari_usseg.annotation.source import Source
 from napari_usseg.annotation.state import ReadingState
-from napari_usseg.annotation.summary import (
-    main_results,
-)
+from napari_usseg.annotation.summary import main_results
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import FramesLike
 from napari_usseg.geometry.outline import Outline

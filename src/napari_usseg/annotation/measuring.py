@@ -9,16 +9,11 @@ import numpy as np
 
 from napari_usseg.annotation.heart import corrected_heart
 from napari_usseg.annotation.records import RecordStore
-from napari_usseg.annotation.results import (
-    DOUBTFUL_BELOW,
-    PHASE_NAMES,
-    Results,
-    confidence_of,
-    is_within,
-)
+from napari_usseg.annotation.results import PHASE_NAMES, Results, confidence_of, is_within
 from napari_usseg.annotation.source import Source
 from napari_usseg.annotation.state import Kind, Structure
 from napari_usseg.base.checks import pixel_size
+from napari_usseg.base.confidence import CHECK_BELOW
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.timing import times_of
 from napari_usseg.base.types import Array, Shape, Spacing
@@ -86,7 +81,7 @@ class Measurer:
         used = [frame for pair in results.phases for frame in pair] or list(sure)
         return replace(
             results,
-            doubtful=[frame for frame in sure if sure[frame] < DOUBTFUL_BELOW],
+            doubtful=[frame for frame in sure if sure[frame] < CHECK_BELOW],
             confidence=0.0 if results.problem else min(sure.get(frame, 0.0) for frame in used),
         )
 

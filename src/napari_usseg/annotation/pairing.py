@@ -3,11 +3,7 @@
 from collections.abc import Sequence
 
 from napari_usseg.annotation.model import Annotation
-from napari_usseg.annotation.summary import (
-    VIEWS,
-    main_results,
-    pairing_problem,
-)
+from napari_usseg.annotation.summary import VIEWS, main_results, pairing_problem
 from napari_usseg.base.errors import InputError
 
 _PAIRED_AS = "paired_as"

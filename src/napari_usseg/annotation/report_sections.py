@@ -7,9 +7,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from napari_usseg.annotation.model import Annotation
-from napari_usseg.annotation.results import DOUBTFUL_BELOW, Results, phases_of
+from napari_usseg.annotation.results import Results, phases_of
 from napari_usseg.annotation.source import Source
 from napari_usseg.annotation.state import Structure
+from napari_usseg.base.confidence import CHECK_BELOW
 from napari_usseg.base.palette import PROMPT
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.outline import Outline
@@ -129,7 +130,7 @@ def value_grid(row: Row) -> Content:
             index = " index" if column.endswith("_per_m2") else ""
             shown = element("dd", formatted(column, value), element("small", f" {unit}"))
             cells.append(element("div", element("dt", _TITLES.get(column, quantity), index), shown))
-    doubted = not row["problem"] and row["confidence"] < DOUBTFUL_BELOW
+    doubted = not row["problem"] and row["confidence"] < CHECK_BELOW
     warning = "The confidence is low. Check the outlines before using these numbers."
     return element("div", element("dl", *cells), problem_note(warning) if doubted else None)
 

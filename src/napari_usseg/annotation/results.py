@@ -6,12 +6,8 @@ from napari_usseg.annotation.state import Kind
 from napari_usseg.io.record import Record
 from napari_usseg.measure.heart import HeartMeasurements
 from napari_usseg.measure.strain import StrainCurves
-from napari_usseg.measure.tables import (
-    Row,
-    curve_column,
-)
+from napari_usseg.measure.tables import Row, curve_column
 
-DOUBTFUL_BELOW = 0.5
 PHASE_NAMES = ("end-diastole", "end-systole")
 
 

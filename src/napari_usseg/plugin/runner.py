@@ -16,7 +16,7 @@ _POLL_MS, _SLOW_POLL_MS = 2, 30  # each poll takes the GIL from the worker
 _QUICK_POLLS = 100
 
 
-def sentence(error: Exception) -> str:
+def error_sentence(error: Exception) -> str:
     """An error as one plain sentence. An unexpected one is also logged, with its traceback."""
     if isinstance(error, OSError) and error.filename:
         return f"Cannot use {error.filename}: {error.strerror}."
@@ -27,7 +27,7 @@ def sentence(error: Exception) -> str:
     return f"This failed unexpectedly ({type(error).__name__}: {text[:200]})."
 
 
-def call(label: str, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Steps[Any]:
+def single_step(label: str, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Steps[Any]:
     """A plain function as a single step."""
     yield Step(label, 0.0)
     return function(*args, **kwargs)
@@ -127,6 +127,6 @@ class Runner:
             job.cancelled = True
             if self._job is job:
                 self._job = None
-            self.failed.emit(sentence(error))
+            self.failed.emit(error_sentence(error))
         if self._job is None:
             self.ended.emit()

@@ -6,7 +6,7 @@ Any other kernel is compiled by the worker thread that first calls it.
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
 from numba.core import event
@@ -14,12 +14,34 @@ from numba.core import event
 from napari_usseg.annotation import warm_up_tasks
 from napari_usseg.base.steps import Step, Steps
 from napari_usseg.plugin.napari_internals import compile_shape_kernels
+from napari_usseg.plugin.runner import Runner
 
 WarmUpTask: TypeAlias = Callable[[], None]
 """A function of `warm_up_tasks`."""
 
 
-def warm_up(tasks: Sequence[WarmUpTask]) -> Steps[None]:
+class WarmUp(Runner):
+    """Runs each task that it is asked for once, in the background."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._known: set[WarmUpTask] = set()
+        self._waiting: list[WarmUpTask] = []
+        self.ended.connect(self._start_waiting)
+
+    def prepare(self, tasks: Iterable[WarmUpTask]) -> None:
+        """Run these tasks after those that were asked for before."""
+        self._waiting += [task for task in tasks if task not in self._known]
+        self._known.update(self._waiting)
+        self._start_waiting()
+
+    def _start_waiting(self) -> None:
+        if self._waiting and not self.busy:
+            tasks, self._waiting = self._waiting, []
+            self.start(warm_up_steps(tasks), lambda _: None)
+
+
+def warm_up_steps(tasks: Sequence[WarmUpTask]) -> Steps[None]:
     """Run the tasks in order.
 
     Numba compiles one kernel at a time. So if the first task's are not in its cache, as after an

@@ -1,6 +1,6 @@
 """What the widgets of one viewer share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,15 +23,12 @@ from napari_usseg.plugin.display.signals import Debouncer
 from napari_usseg.plugin.display.visibility import ScanVisibility
 from napari_usseg.plugin.display.workspace import Workspace
 from napari_usseg.plugin.layers.calibration import calibrate
-from napari_usseg.plugin.layers.overlapping import (
-    scans_in,
-    zoom_to,
-)
+from napari_usseg.plugin.layers.overlapping import scans_in, zoom_to
 from napari_usseg.plugin.layers.style import LIVE
 from napari_usseg.plugin.layers.view import View, last_plane, view_of
 from napari_usseg.plugin.responsiveness import keep_responsive
 from napari_usseg.plugin.runner import Runner
-from napari_usseg.plugin.warm_up import WarmUpTask, warm_up
+from napari_usseg.plugin.warm_up import WarmUp
 from napari_usseg.prior.model import Prior
 
 
@@ -74,9 +71,7 @@ class ViewerState:
         self.workspaces: list[Workspace] = []
         self.current: Workspace | None = None
         self.exam = Exam()
-        self.warming, self._reading_ahead = Runner(), Runner()
-        self._prepared: set[WarmUpTask] = set()
-        self._to_prepare: list[WarmUpTask] = []
+        self.warming, self._reading_ahead = WarmUp(), Runner()
         self.visibility = ScanVisibility(viewer)
         self._shared = SharedImage(viewer)
         self._awaited: tuple[Source, Callable[[], object]] | None = None
@@ -95,7 +90,6 @@ class ViewerState:
         self.choices.events.label.connect(self._on_change)
         napari_internals.use_plain_shape_helpers()
         keep_responsive(viewer, is_loading=lambda: self.warming.busy)
-        self.warming.ended.connect(self.prepare)
         self._reading_ahead.failed.connect(self._choose_image)
         self._read_ahead()
 
@@ -104,14 +98,6 @@ class ViewerState:
         """The viewer's one state, which lives as long as the viewer."""
         viewer = napari_internals.unwrapped(viewer)
         return napari_internals.kept_on(viewer, "usseg_state", lambda: cls(viewer))
-
-    def prepare(self, tasks: Iterable[WarmUpTask] = ()) -> None:
-        """Run these warm-up tasks in the background, after those that were asked for before."""
-        self._to_prepare += [task for task in tasks if task not in self._prepared]
-        self._prepared.update(self._to_prepare)
-        if self._to_prepare and not self.warming.busy:
-            due, self._to_prepare = self._to_prepare, []
-            self.warming.start(warm_up(due), lambda _: None)
 
     @property
     def scans(self) -> list[Image]:

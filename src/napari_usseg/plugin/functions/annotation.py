@@ -24,7 +24,7 @@ def annotation_of(image: Image | None = None, viewer: ViewerModel | None = None)
     if viewer is None:
         raise InputError("Open a napari viewer first, or use napari_usseg.Annotation.")
     state = ViewerState.of(viewer)
-    state.prepare([drawing])
+    state.warming.prepare([drawing])
     if image is None:
         return state.workspace.annotation
     if image not in state.scans:

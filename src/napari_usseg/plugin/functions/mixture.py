@@ -82,7 +82,7 @@ def mixture_layers(
     smoothness: Annotated[float, between(0.0, 100.0)] = 1.0,
     frame: int | None = None,
 ) -> list[Layer]:
-    """Fit shifted Rayleigh laws by ICE, and label the image with them.
+    """Fit shifted Rayleigh distributions by ICE, and label the image with them.
 
     Parameters
     ----------

@@ -26,7 +26,7 @@ from napari_usseg.prior.training import train_steps
 
 Example = tuple[str, int, Array]
 """A name, a frame, and a mask or a label image."""
-Wanted = int | Mapping[str, int]
+LabelsToLearn = int | Mapping[str, int]
 """One label, or the labels of several structures by name."""
 
 
@@ -70,7 +70,7 @@ def train_from_layers(
 
 
 def layer_examples(
-    layer: Layer, image: Image | None, wanted: Wanted = 1, separate_frames: bool = False
+    layer: Layer, image: Image | None, wanted: LabelsToLearn = 1, separate_frames: bool = False
 ) -> Steps[TrainingSet]:
     """Copy the examples out of one layer, with their frames of `image` if there is one."""
     if not isinstance(layer, Labels | Shapes):
@@ -104,7 +104,7 @@ def layer_examples(
 
 
 def keyframe_examples(
-    reading: Reading, wanted: Wanted, separate_frames: bool = False
+    reading: Reading, wanted: LabelsToLearn, separate_frames: bool = False
 ) -> Steps[TrainingSet]:
     """The frames on which the user made or corrected a wanted region, with their images."""
     labels, source = values_of(wanted), reading.source
@@ -118,12 +118,12 @@ def keyframe_examples(
     return _collect(source, source.signature, examples, True, separate_frames)
 
 
-def values_of(wanted: Wanted) -> list[int]:
+def values_of(wanted: LabelsToLearn) -> list[int]:
     """The label values."""
     return list(wanted.values()) if isinstance(wanted, Mapping) else [wanted]
 
 
-def _only(labels: Array, wanted: Wanted) -> Array:
+def _only(labels: Array, wanted: LabelsToLearn) -> Array:
     """The mask of one label, or the label image with the wanted structures alone."""
     if not isinstance(wanted, Mapping):
         return labels == wanted
@@ -132,7 +132,7 @@ def _only(labels: Array, wanted: Wanted) -> Array:
 
 
 def _drawn_examples(
-    name: str, outlines: dict[int, dict[int, Outline]], shape: Shape, wanted: Wanted
+    name: str, outlines: dict[int, dict[int, Outline]], shape: Shape, wanted: LabelsToLearn
 ) -> Iterator[Example]:
     for frame, each in outlines.items():
         if each:

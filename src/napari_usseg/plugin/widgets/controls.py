@@ -59,7 +59,7 @@ class Chooser(QComboBox):
         self.show_value(chosen)
 
 
-class Scrolling(QScrollArea):
+class FittedScrollArea(QScrollArea):
     """As high as its content where there is room, and else with a scroll bar.
 
     One that `fills` asks for little, and takes the room that is left.

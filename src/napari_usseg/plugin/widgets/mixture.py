@@ -1,4 +1,4 @@
-"""ICE: the histogram with its fitted laws, and the labellings."""
+"""ICE: the histogram with its fitted distributions, and the labellings."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -32,10 +32,12 @@ class MixtureWidget(Panel):
         self.options = FunctionForm(
             self, mixture_layers, ("classes",), lambda _: MIXTURE_AS_PRINTED
         )
-        hint = "Fit the laws to the frame in view, and add the posterior and both labellings."
+        hint = "Fit the mixture to the frame in view, and add the posterior and both labellings."
         self.run_button = self.add("", self.button("Estimate", hint, self.run))
         self.add("", self.options.folded)
-        self.plot = self.add("", Plot(self, self._plot), "The histogram, each law, and their sum.")
+        self.plot = self.add(
+            "", Plot(self, self._plot), "The histogram, each class, and their sum."
+        )
         self.plot.redraw()
 
     def run(self) -> None:
@@ -47,10 +49,10 @@ class MixtureWidget(Panel):
         self.fit, mixture = fit, fit.mixture
         self.show_layers(fit.layers())
         self.plot.redraw()
-        laws = enumerate(zip(mixture.weights, mixture.alpha_squared, strict=True), start=1)
+        classes = enumerate(zip(mixture.weights, mixture.alpha_squared, strict=True), start=1)
         lines = [
             f"Class {k}: weight {w:.2f}, \N{GREEK SMALL LETTER ALPHA}² {a:.4g}"
-            for k, (w, a) in laws
+            for k, (w, a) in classes
         ]
         self.say("\n".join([*lines, f"Shift {mixture.shift:.4g}"]))
 
@@ -58,10 +60,10 @@ class MixtureWidget(Panel):
         axes.set(xlabel="grey level", ylabel="density", yticks=[])
         if self.fit is None:
             return
-        densities, edges = self.fit.histogram
-        axes.stairs(densities, edges, fill=True, color=self.plot.ink, alpha=0.25)
+        heights, edges = self.fit.histogram
+        axes.stairs(heights, edges, fill=True, color=self.plot.ink, alpha=0.25)
         levels = np.linspace(edges[0], edges[-1], 256)
-        laws = self.fit.mixture.densities(levels)
-        for label, law in enumerate(laws, start=1):
-            axes.plot(levels, law, color=colour_of(label))
-        axes.plot(levels, laws.sum(axis=0), color=self.plot.ink, linewidth=0.8, linestyle="--")
+        densities = self.fit.mixture.densities(levels)
+        for label, density in enumerate(densities, start=1):
+            axes.plot(levels, density, color=colour_of(label))
+        axes.plot(levels, densities.sum(axis=0), color=self.plot.ink, linewidth=0.8, linestyle="--")

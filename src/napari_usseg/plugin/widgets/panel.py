@@ -31,11 +31,11 @@ from napari_usseg.plugin.display.viewer_state import ViewerState
 from napari_usseg.plugin.display.workspace import UnconfirmedError
 from napari_usseg.plugin.layers.view import View
 from napari_usseg.plugin.napari_internals import add_unselected
-from napari_usseg.plugin.runner import Runner, sentence
+from napari_usseg.plugin.runner import Runner, error_sentence
 from napari_usseg.plugin.warm_up import WarmUpTask
 from napari_usseg.plugin.widgets.controls import (
     Chooser,
-    Scrolling,
+    FittedScrollArea,
     image_chooser,
     label_spinner,
     row_of,
@@ -58,8 +58,8 @@ class Panel(QWidget):
         super().__init__()
         self.state, self.connections = ViewerState.of(napari_viewer), Connections()
         self.viewer = self.state.viewer
-        self.state.prepare(self.warm_up_tasks)
-        self.status, self.notice = note(), note(_COMPILING)
+        self.state.warming.prepare(self.warm_up_tasks)
+        self.status, self.notice = text_label(), text_label(_COMPILING)
         self.bar = QProgressBar()
         self.cancel_button = self.button("Cancel", "Stop at the next step.", self.cancel)
         self._working = row_of(self.bar, self.cancel_button)
@@ -70,10 +70,8 @@ class Panel(QWidget):
         self._helpers: list[ManagedLayer] = []
         self._outputs: dict[Layer, str] = {}
         self._to_add: list[Layer] = []
-        self._show_progress, self._add_next = (
-            Debouncer(self._sync, _PROGRESS_DELAY_MS),
-            Debouncer(self._add_one, 1),
-        )
+        self._show_progress = Debouncer(self._sync, _PROGRESS_DELAY_MS)
+        self._add_next = Debouncer(self._add_one, 1)
         self._docking = Debouncer(self._join_tabs)
         self._docking.ask()
         self._lay_out()
@@ -84,7 +82,7 @@ class Panel(QWidget):
         connections = self.connections
         connections.on_close(self._show_progress.drop, self._add_next.drop, self._docking.drop)
         self._is_open = True
-        connections.on_close(partial(vars(self).update, _is_open=False))
+        connections.on_close(self._mark_closed)
         self.destroyed.connect(lambda: connections.close())
         self._sync()
 
@@ -209,7 +207,7 @@ class Panel(QWidget):
         except UnconfirmedError as error:
             self.ask(str(error), {"Replace it": error.confirm, "Keep it": lambda: None})
         except Exception as error:
-            self.warn(sentence(error))
+            self.warn(error_sentence(error))
 
     def show_layers(self, layers: list[Layer]) -> None:
         """Add results in place of the last run's. One that the user edited or renamed stays."""
@@ -250,7 +248,7 @@ class Panel(QWidget):
         column.setContentsMargins(6, 6, 2, 2)
         messages = self.status, self._answer_row, self.notice
         self._answer_row.hide()
-        for part in (Scrolling(body, self.fills), self._working, *messages):
+        for part in (FittedScrollArea(body, self.fills), self._working, *messages):
             column.addWidget(part)
         if not self.fills:
             column.addStretch()
@@ -270,6 +268,9 @@ class Panel(QWidget):
                 dock.show()
                 dock.raise_()
                 return
+
+    def _mark_closed(self) -> None:
+        self._is_open = False
 
     def _on_image_closed(self) -> None:
         """The current image is gone, so work on it is of no use."""
@@ -314,7 +315,7 @@ def _form_on(page: QWidget) -> QFormLayout:
     return form
 
 
-def note(text: str = "") -> QLabel:
+def text_label(text: str = "") -> QLabel:
     """Text that wraps, can be copied, and is never read as markup."""
     label = QLabel()
     label.setWordWrap(True)

@@ -6,9 +6,9 @@ from typing import Any
 
 from napari_usseg.annotation.priors import BUNDLED, bundled_name
 from napari_usseg.annotation.warm_up_tasks import warmed
-from napari_usseg.plugin.runner import call
+from napari_usseg.plugin.runner import single_step
 from napari_usseg.plugin.widgets.controls import Chooser
-from napari_usseg.plugin.widgets.panel import Panel, note
+from napari_usseg.plugin.widgets.panel import Panel, text_label
 from napari_usseg.prior.archive import SUFFIX
 from napari_usseg.prior.file import load_prior
 from napari_usseg.prior.model import Prior
@@ -33,7 +33,9 @@ class PriorChooser(Chooser):
         panel.connections.add(self._loader.ended, self._follow)
         tooltip = "What is known of the structure. One trained with images gives the best outlines."
         panel.add("Prior", self, tooltip)
-        self.terms = panel.add("", note(), "The terms that the prior's training data imposes.")
+        self.terms = panel.add(
+            "", text_label(), "The terms that the prior's training data imposes."
+        )
         self.terms.setStyleSheet("font-size: 8pt;")
         self._follow()
 
@@ -71,7 +73,7 @@ class PriorChooser(Chooser):
             self._use(name, self._state.priors.get(name))
 
     def _load(self, name: str, make: Callable[[], Prior]) -> None:
-        steps = call("Loading the prior", lambda: warmed(make()))
+        steps = single_step("Loading the prior", lambda: warmed(make()))
         self._loader.start(steps, lambda prior: self._use(name, prior))
 
     def _use(self, name: str, prior: Prior | None) -> None:

@@ -17,14 +17,14 @@ from napari_usseg.plugin.display.signals import Debouncer
 from napari_usseg.plugin.display.viewer_state import ExamplesKey
 from napari_usseg.plugin.functions.shapes import sheet_layers, sheet_steps
 from napari_usseg.plugin.functions.training import (
-    Wanted,
+    LabelsToLearn,
     keyframe_examples,
     layer_examples,
     training_steps,
     values_of,
 )
 from napari_usseg.plugin.layers.overlapping import scan_under
-from napari_usseg.plugin.runner import call
+from napari_usseg.plugin.runner import single_step
 from napari_usseg.plugin.widgets.controls import labels_chooser, row_of, scan_chooser
 from napari_usseg.plugin.widgets.panel import Panel
 from napari_usseg.plugin.widgets.priors import PRIOR_FILES, PriorChooser
@@ -86,7 +86,7 @@ class TrainWidget(Panel):
         self._list()
 
     @property
-    def wanted(self) -> Wanted:
+    def wanted(self) -> LabelsToLearn:
         """The label or the structures that the user typed."""
         parts = self.label.text().strip(", ").split(",")
         entries = [re.fullmatch(r"\s*(?:(.*?)\s*[=:])?\s*0*([1-9]\d{0,4})\s*", p) for p in parts]
@@ -155,7 +155,7 @@ class TrainWidget(Panel):
 
     def save(self, path: Path) -> None:
         """Write the chosen prior."""
-        self.write(call("Writing", self._chosen_prior().save, path), path)
+        self.write(single_step("Writing", self._chosen_prior().save, path), path)
 
     def _on_image_closed(self) -> None:
         """Examples are copies, so reading them carries on."""

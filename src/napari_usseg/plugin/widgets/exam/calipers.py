@@ -21,7 +21,7 @@ from napari_usseg.plugin.layers.view import View
 from napari_usseg.plugin.napari_internals import rewriting
 from napari_usseg.plugin.widgets.controls import number_box, row_of
 from napari_usseg.plugin.widgets.exam.pointer import Pointer
-from napari_usseg.plugin.widgets.panel import Panel, note
+from napari_usseg.plugin.widgets.panel import Panel, text_label
 from napari_usseg.plugin.widgets.table import Table
 
 _KINDS = {
@@ -61,7 +61,7 @@ class CalipersTab:
         hint = "Go back to the scale and frame rate of the file."
         self.reset = panel.button("Reset", hint, lambda: self._reading().reset_calibration())
         panel.add("Frame rate", row_of(self.rate, self.set_rate, self.reset))
-        self.now = panel.add("", note(), "The calibration that measurements use.")
+        self.now = panel.add("", text_label(), "The calibration that measurements use.")
 
     def refresh(self) -> None:
         """Show the current reading's calipers and calibration."""

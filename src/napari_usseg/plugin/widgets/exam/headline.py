@@ -13,7 +13,7 @@ from napari_usseg.base.palette import COLOURS, DOUBT
 from napari_usseg.io.headings import heading, quantity_and_unit
 from napari_usseg.measure.exam import indexed
 from napari_usseg.measure.tables import Row, column
-from napari_usseg.plugin.widgets.panel import note
+from napari_usseg.plugin.widgets.panel import text_label
 
 # Each quantity's title and decimals. A summary's first few that have a value are shown.
 QUANTITIES = {
@@ -45,7 +45,7 @@ class Headline(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.summary: Row = {}
-        self.tiles, self.caption = [QLabel() for _ in range(_MOST)], note()
+        self.tiles, self.caption = [QLabel() for _ in range(_MOST)], text_label()
         self.caption.setTextFormat(Qt.TextFormat.RichText)
         self.caption.setStyleSheet("font-size: 11px")
         grid = QGridLayout(self)

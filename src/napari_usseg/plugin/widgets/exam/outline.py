@@ -11,7 +11,7 @@ from napari_usseg.measure.tables import STRUCTURES
 from napari_usseg.plugin.display.signals import Debouncer
 from napari_usseg.plugin.widgets.controls import Chooser, number_box, row_of
 from napari_usseg.plugin.widgets.exam.discs import DiscsOverlay
-from napari_usseg.plugin.widgets.panel import Panel, note
+from napari_usseg.plugin.widgets.panel import Panel, text_label
 from napari_usseg.plugin.widgets.priors import PriorChooser
 from napari_usseg.plugin.widgets.prompting import PromptLayers
 from napari_usseg.plugin.widgets.tools import Tools
@@ -51,8 +51,10 @@ class OutlineTab:
         self.prior = PriorChooser(panel, self._on_prior)
         hint = "For a structure. Speckle motion is the most accurate; the snakes are the paper's."
         self.method = panel.add("Tracking", Chooser(_METHODS.items), hint)
-        self.keyframes = panel.add("Keyframes", note(), "The frames you outlined or corrected.")
-        self.lost = panel.add("Lost", note(), "The frames on which the structure was lost.")
+        self.keyframes = panel.add(
+            "Keyframes", text_label(), "The frames you outlined or corrected."
+        )
+        self.lost = panel.add("Lost", text_label(), "The frames on which the structure was lost.")
 
         self.times = [number_box(0.0, 36_000, 0, "s") for _ in range(3)]
         hints = (

@@ -8,7 +8,7 @@ from napari_usseg.annotation.model import Annotation
 from napari_usseg.base.errors import InputError
 from napari_usseg.io.study import STUDY_SUFFIX
 from napari_usseg.plugin.widgets.controls import row_of
-from napari_usseg.plugin.widgets.panel import Panel, note
+from napari_usseg.plugin.widgets.panel import Panel, text_label
 
 # By button: the kind of export, its files, and its tooltip.
 _EXPORTS: dict[str, tuple[ExportKind, dict[str, str], str]] = {
@@ -46,7 +46,7 @@ class SaveTab:
         ]
         panel.add("Export", row_of(*exports))
         panel.add(
-            "", note("Every change is also kept on this computer, and returns with its scan.")
+            "", text_label("Every change is also kept on this computer, and returns with its scan.")
         )
 
     def save(self, path: Path) -> None:

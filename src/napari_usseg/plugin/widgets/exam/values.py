@@ -5,7 +5,7 @@ from pathlib import Path
 from napari_usseg.base.errors import InputError
 from napari_usseg.io.tables import write_table
 from napari_usseg.measure.tables import Row
-from napari_usseg.plugin.runner import call
+from napari_usseg.plugin.runner import single_step
 from napari_usseg.plugin.widgets.controls import Chooser, row_of
 from napari_usseg.plugin.widgets.panel import Panel
 from napari_usseg.plugin.widgets.table import Table
@@ -74,4 +74,4 @@ def export_rows(panel: Panel, rows: list[Row], path: Path) -> None:
     """Write a table as CSV."""
     if not rows:
         raise InputError("This table is empty.")
-    panel.write(call("Writing", write_table, path, rows), path)
+    panel.write(single_step("Writing", write_table, path, rows), path)

@@ -1,6 +1,6 @@
 """The Exam panel: open a patient's scans, analyse them, correct them, and write the report."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -18,7 +18,7 @@ from napari_usseg.annotation.results import Results
 from napari_usseg.base.errors import InputError
 from napari_usseg.plugin.display.managed_layers import REDO_KEY, UNDO_KEY
 from napari_usseg.plugin.display.signals import Debouncer
-from napari_usseg.plugin.widgets.controls import Chooser, Scrolling, row_of
+from napari_usseg.plugin.widgets.controls import Chooser, FittedScrollArea, row_of
 from napari_usseg.plugin.widgets.exam.analysing import Analyser
 from napari_usseg.plugin.widgets.exam.beats import BeatsTab
 from napari_usseg.plugin.widgets.exam.calipers import CalipersTab
@@ -27,6 +27,7 @@ from napari_usseg.plugin.widgets.exam.headline import Headline
 from napari_usseg.plugin.widgets.exam.opening import Opener
 from napari_usseg.plugin.widgets.exam.outline import OutlineTab
 from napari_usseg.plugin.widgets.exam.patient import PatientTab
+from napari_usseg.plugin.widgets.exam.phases import PhaseNavigator
 from napari_usseg.plugin.widgets.exam.pointer import Pointer
 from napari_usseg.plugin.widgets.exam.readings import ReadingsTab
 from napari_usseg.plugin.widgets.exam.review import ReviewBar
@@ -41,7 +42,6 @@ _KINDS = {"Heart": "heart", "Vessel": "vessel", "Structure": "structure"}
 _WARM_UP = {"vessel": [tasks.vessel_analysis], "structure": [tasks.clicking]}
 _WIDTH, _REFRESH_MS = 430, 10
 _LONG = 1000  # records, which take some 20 ms to measure
-_GO_THERE, _IS_RIGHT = "Go there", "It is right"
 _STYLE = """
 QTabBar::tab {padding: 3px 5px; min-width: 0}
 QPushButton {padding: 3px 5px}
@@ -80,10 +80,8 @@ class ExamWidget(Panel):
         self.curves = Curves(self)
         self._add_tabs()
 
-        self._refresh, self._selecting = (
-            Debouncer(self._show, _REFRESH_MS),
-            Debouncer(self._follow_selection),
-        )
+        self._refresh = Debouncer(self._show, _REFRESH_MS)
+        self._selecting = Debouncer(self._follow_selection)
         self.curves.pressed.connect(lambda frame: self.state.workspace.go_to(frame))
         self.tabs.currentChanged.connect(self._refresh.ask)
         self.watch(self.state.jobs.runner)
@@ -92,7 +90,7 @@ class ExamWidget(Panel):
             (self.state.changed, self._refresh.ask),
             (self.state.jobs.runner.ended, self._refresh.ask),
             (self.state.switched, self._on_switched),
-            (self.state.moved, self._on_moved),
+            (self.state.moved, self._move_cursor),
             (self.state.opening, self.open),
             (self.viewer.layers.selection.events.active, self._selecting.ask),
         ):
@@ -134,7 +132,9 @@ class ExamWidget(Panel):
     def _add_main_row(self) -> None:
         self.kind = Chooser(_KINDS.items)
         self.kind.setToolTip("What Analyse looks for.")
-        self.kind.activated.connect(lambda: self.state.prepare(_WARM_UP.get(self.kind.value, ())))
+        self.kind.activated.connect(
+            lambda: self.state.warming.prepare(_WARM_UP.get(self.kind.value, ()))
+        )
         hint = "A heart needs nothing more. A vessel or another structure asks for one click."
         self.analyse_button = self.button("Analyse", hint, self.analyse)
         self.analyse_button.setObjectName("analyse")
@@ -163,15 +163,8 @@ class ExamWidget(Panel):
         self.structure.activated.connect(
             lambda: setattr(self.state.choices, "label", self.structure.value)
         )
-        self.steppers = {
-            ",": self.button(
-                "◀", "The previous ED or ES. Key: comma.", partial(self._step_phase, -1)
-            ),
-            ".": self.button(
-                "▶", "The next ED or ES. Key: full stop.", partial(self._step_phase, 1)
-            ),
-            "N": self.button("Doubt", "The next doubtful frame. Key: N.", self._step_doubtful),
-        }
+        self._navigator = PhaseNavigator(self)
+        self.steppers = self._navigator.buttons
         self.undo = self.button(
             "↶", "Undo: take back the last change.", lambda: self._reading().undo()
         )
@@ -194,7 +187,7 @@ class ExamWidget(Panel):
             self.form.setContentsMargins(2, 4, 2, 2)
             self.form.setVerticalSpacing(3)
             self._pages.append(made := make(self))
-        self.tabs.addTab(Scrolling(page, fills=True), title)
+        self.tabs.addTab(FittedScrollArea(page, fills=True), title)
         return made
 
     def _bind_keys(self) -> None:
@@ -236,21 +229,17 @@ class ExamWidget(Panel):
 
     def _show(self) -> None:
         current = self.state.current
-        if (
-            current
-            and (job := self.state.jobs.waiting(current.annotation, current.key))
-            and job.is_refit
-        ):
+        job = current and self.state.jobs.waiting(current.annotation, current.key)
+        if job and job.is_refit:
             return  # the numbers follow the refit
         if self._measure_long_cines():
             return
         with self.reporting():
-            reading, previous = self.state.reading, self.results
+            reading = self.state.reading
             self.results = reading.results() if reading and reading.records else None
+            self._navigator.show(self.results)
             if notes := self.state.autosaves.take_notes(self.state.exam):
                 self.say(" ".join(notes))
-            elif self.results is not previous:
-                self._lead_to_other_phase()
             self.scans.refresh()
             self.headline.show_exam(self.state.exam, reading)
             self.beats.show(self.results)
@@ -264,7 +253,6 @@ class ExamWidget(Panel):
             self._move_cursor()
             self.undo.setEnabled(bool(reading and reading.can_undo))
             self.redo.setEnabled(bool(reading and reading.can_redo))
-            self.steppers["N"].setEnabled(bool(self.results and self.results.doubtful))
             for page in {self.calipers, self._pages[self.tabs.currentIndex()]}:
                 getattr(page, "refresh", lambda: None)()
 
@@ -278,25 +266,6 @@ class ExamWidget(Panel):
                     self._measurer.start(reading.measuring_steps(label), lambda _: self._show())
         return self._measurer.busy
 
-    def _lead_to_other_phase(self) -> None:
-        """Once ED or ES alone is corrected, ask for the other: the EF may be worse until then."""
-        unchecked = self.results.unchecked if self.results else {}
-        if not unchecked:
-            if _GO_THERE in self.answers or _IS_RIGHT in self.answers:
-                self.say("")
-            return
-        workspace = self.state.workspace
-        reading, now = workspace.annotation, workspace.view.frame
-        frame = min(unchecked, key=lambda at: abs(at - now))
-        if frame == now:
-            accept = partial(reading.set_keyframe, True, reading.main_label, frame)
-            self.ask(f"Correct {unchecked[frame]} too, or accept it.", {_IS_RIGHT: accept})
-        else:
-            self.ask(
-                f"The model tends to err alike at both phases. Check {unchecked[frame]} too.",
-                {_GO_THERE: partial(workspace.go_to, frame)},
-            )
-
     def _show_structures(self) -> None:
         self.structure.refresh()
         self.structure.show_value(self.state.choices.label)
@@ -305,31 +274,8 @@ class ExamWidget(Panel):
             swatch.fill(QColor(self._reading().structure(label).colour))
             self.structure.setItemIcon(index, QIcon(swatch))
 
-    def _on_moved(self) -> None:
-        self._move_cursor()
-        frame = self.state.current and self.state.current.view.frame
-        is_unchecked = self.results is not None and frame in self.results.unchecked
-        if self.state.current and (is_unchecked or _IS_RIGHT in self.answers):
-            self._lead_to_other_phase()
-
     def _move_cursor(self) -> None:
         self.curves.move_cursor(self.state.current.view.frame if self.state.current else None)
-
-    def _step_phase(self, direction: int) -> None:
-        self._step(
-            (frame for pair in self._reading().results().phases for frame in pair), direction
-        )
-
-    def _step_doubtful(self) -> None:
-        self._step(self._reading().results().doubtful, 1)
-
-    def _step(self, frames: Iterable[int], direction: int) -> None:
-        """Go to the nearest of the frames in this direction, round the end of the cine."""
-        workspace = self.state.workspace
-        now, count = workspace.view.frame, workspace.annotation.source.frame_count
-        workspace.go_to(
-            min(frames, key=lambda at: (direction * (at - now) - 1) % count, default=now)
-        )
 
     def _ask_report(self) -> None:
         if not any(each.records or each.calipers for each in self.state.exam.scans):
