@@ -43,7 +43,7 @@ REPEATS = 3
 
 @dataclass(frozen=True)
 class Timing:
-    """In milliseconds. `first` is until the first outline, if the action drew one."""
+    """In milliseconds. `first` is until what was watched changed: by default, the outlines."""
 
     total: float
     freeze: float
@@ -91,23 +91,24 @@ class Session:
         self.viewer.window.remove_dock_widget(self.panels.pop())
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
-    def time(self, action, busy=lambda: False):
+    def time(self, action, busy=lambda: False, watch=None):
         """Run `action`, and then the event loop until the work that it started is on screen."""
-        start, shown = self._now(), self._outlines()
+        watch = watch or self._outlines
+        start, shown = self._now(), watch()
         first, freeze, task, calm = np.nan, 0.0, action, 0
         while calm < 2:
             self._turns, self._is_acting = [self._now()[1]], task is action
             task()
             freeze = max(freeze, *np.diff([*self._turns, self._now()[1]]))
-            if np.isnan(first) and self._outlines() not in (shown, None):
+            if np.isnan(first) and watch() not in (shown, None):
                 first = (self._now() - start)[0]
             task, calm = QApplication.processEvents, 0 if self._busy() or busy() else calm + 1
             time.sleep(0.001)
         return Timing(1000 * (self._now() - start)[0], 1000 * freeze, 1000 * first)
 
-    def repeat(self, action):
+    def repeat(self, action, watch=None):
         """The median times of `action(0)`, `action(1)` and so on, and the longest freeze."""
-        runs = [self.time(lambda i=i: action(i)) for i in range(REPEATS)]
+        runs = [self.time(lambda i=i: action(i), watch=watch) for i in range(REPEATS)]
         total, first = np.median([(run.total, run.first) for run in runs], axis=0)
         return Timing(total, max(run.freeze for run in runs), first)
 
@@ -201,7 +202,8 @@ def time_exam(session, folder, kind, size, count):
         state.jobs.submit_all(reading.drag_jobs(reading.key(), start, start + size / 100))
 
     session.time(lambda: None, is_writing)
-    row["correct"] = session.repeat(correct)
+    row["correct"] = session.repeat(correct, watch=lambda: repr(panel.headline.summary))
+    row["new numbers"] = f"{row['correct'].first:.0f}"
     row["autosave"] = session.time(lambda: None, is_writing)
     row["next frame"] = session.repeat(lambda i: state.workspace.go_to(i + 1))
     row["report"] = session.time(lambda: panel.report(paths[0].with_name("report.html")))
