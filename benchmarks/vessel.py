@@ -3,8 +3,10 @@
 DATA holds `brachial.mov` and the labelled still sets. The phantom parts need no data.
 """
 
+import itertools
 import pickle
 import time
+import timeit
 from pathlib import Path
 
 import datasets
@@ -109,9 +111,13 @@ def brachial(data):
     scan = us.read(data / "brachial.mov")
     frames = scan.data[:]
     ours = [us.analyse_vessel(frames, click).diameter for click in BRACHIAL_CLICKS]
-    start = time.process_time()
-    us.analyse_vessel(us.read(scan.path).data, BRACHIAL_CLICKS[0])
-    speed = len(frames) * scan.frame_time / (time.process_time() - start)
+    seconds = timeit.repeat(
+        lambda: us.analyse_vessel(us.read(scan.path).data, BRACHIAL_CLICKS[0]),
+        timer=time.process_time,
+        number=1,
+        repeat=3,
+    )
+    speed = len(frames) * scan.frame_time / np.median(seconds)
     naive = [np.array([caliper(frame, click) for frame in frames]) for click in BRACHIAL_CLICKS]
 
     def row(name, curves):
@@ -122,7 +128,23 @@ def brachial(data):
 
     header = ["method", "mean diameter, px", "pulses", "lowest correlation"]
     table("Brachial artery", header, [row("analyse_vessel", ours), row("caliper", naive)])
-    print(f"\nFrom the file: {speed:.0f}x faster than it plays")
+    print(f"\nFrom the file: {speed:.1f}x faster than it plays")
+
+
+def lumen(data):
+    """`us.segment` from a grid of clicks, against the walls that `analyse_vessel` follows."""
+    frames = us.read(data / "brachial.mov").data[:35]
+    walls, shares = us.analyse_vessel(frames, (250, 250)).walls, []
+    rows, cols = np.indices(frames.shape[1:])
+    for index in (0, 8, 20):
+        fits = (np.polyfit(*wall.contour.T[::-1], 2) for wall in walls[index])
+        near, far = (np.polyval(fit, cols[0]) for fit in fits)
+        inside = (rows > near - 4) & (rows < far + 4)
+        for col, depth in itertools.product(range(50, 500, 40), (0.15, 0.5, 0.85)):
+            click = near[col] + depth * (far[col] - near[col]), col
+            shares.append(inside[us.segment(frames[index], click).mask].mean())
+    found = f"{np.sum(np.array(shares) > 0.95)} of {len(shares)}", min(shares)
+    table("Brachial artery, us.segment", ["clicks with 95% in the lumen", "least share"], [found])
 
 
 def grey_maps(data):
@@ -169,7 +191,7 @@ def recognition(data):
 
 
 if __name__ == "__main__":
-    every = phantoms, dilation, brachial, grey_maps, carotid, recognition
+    every = phantoms, dilation, brachial, lumen, grey_maps, carotid, recognition
     parts = {part.__name__: part for part in every}
     parser = parser_for(__doc__, sections=parts)
     parser.add_argument("data", type=Path, nargs="?")

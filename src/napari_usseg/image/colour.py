@@ -36,7 +36,7 @@ def split_colour(rgb: Array) -> tuple[Array, Array]:
         pixels = np.ascontiguousarray(rgb[..., :3], None if is_8_bit else np.float32).reshape(-1, 3)
     grey, overlay = np.empty(len(pixels), np.float32), np.empty(len(pixels), bool)
     _luma(pixels.ravel(), grey)
-    white = np.fmax.reduce(grey, initial=0)
+    white = grey.max(initial=0) if is_8_bit else np.fmax.reduce(grey, initial=0)
     noise = _JPEG_NOISE / (255 if not is_8_bit and _runs_to_one(pixels) else 1)
     least = np.float32(max(_LEAST_COLOUR * white, noise))
     _beyond_tint(pixels.ravel(), grey, _tint(pixels, grey, white), least, overlay)
@@ -61,7 +61,7 @@ def _tint(pixels: Array, grey: Array, white: float) -> Array:
         return np.zeros(2, np.float32)
     shades = _CHROMA @ pixels[lit].T / grey[lit]
     palest = np.hypot(*shades).argsort()[: len(lit) // 3 + 1]
-    tint = np.median(shades[:, palest], axis=1)
+    tint = np.sort(shades[:, palest])[:, len(palest) // 2]  # `median` takes five times as long
     return tint if np.hypot(*tint) < _STRONGEST_TINT else np.zeros(2, np.float32)
 
 

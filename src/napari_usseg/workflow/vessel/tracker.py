@@ -131,10 +131,12 @@ class WallTracker:
         bare = self._fit(patch, patch, self._search(patch, fit.pose))
         return bare.match >= _LEAST_MATCH and abs(fit.pose[2] - bare.pose[2]) <= _BLOOMING
 
-    def _gradients(self, patch: Patch, pose: Array, reach: int) -> Array:
+    def _gradients(self, patch: Patch, pose: Array, reach: int, stride: int = 1) -> Array:
+        """Each section's gradient, from every `stride`th ray, `reach` samples past a template."""
         last = self._half + reach + 1
         offsets = np.arange(-last, last + 1) * self.step
-        return patch.profiles(self.model.moved(pose), self.model.normals, offsets, RAYS, lag=2)
+        points, normals = self.model.moved(pose)[::stride], self.model.normals[::stride]
+        return patch.profiles(points, normals, offsets, RAYS // stride, lag=2)
 
     def _search_grid(self) -> tuple[Array, Array, Array]:
         """The moves to try, where each puts each section in the table of scores, and its cost."""
@@ -149,7 +151,7 @@ class WallTracker:
 
     def _search(self, patch: Patch, pose: Array) -> Array:
         """The pose after the rigid move and widening that match best."""
-        gradients = self._gradients(patch, pose, self._reach)
+        gradients = self._gradients(patch, pose, self._reach, stride=2)
         scores, seen = correlate(gradients, self._templates, self._taper)
         scores = scipy.ndimage.maximum_filter1d(scores * seen**0.25, _GRID)
         totals = scores.take(self._lookup) @ self._weights - self._costs * self._weights.sum()
