@@ -10,7 +10,7 @@ import napari_usseg as us
 from napari_usseg.base.timing import frame_time_of, times_of
 from napari_usseg.base.types import PixelAspect
 from napari_usseg.geometry.prompt import Prompt
-from napari_usseg.io.recognition import pixel_signature, same_pixels
+from napari_usseg.io.fingerprints import pixel_signature, same_pixels
 from napari_usseg.io.study import StudyFile, read_study_file, write_study_file
 from napari_usseg.speckle import phantoms
 

@@ -14,9 +14,9 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, Steps
 from napari_usseg.base.types import Array
 from napari_usseg.io import names
+from napari_usseg.io.fingerprints import same_pixels, scan_fingerprint
 from napari_usseg.io.frames import still_or_cine
 from napari_usseg.io.reading import read
-from napari_usseg.io.recognition import same_pixels, scan_fingerprint
 from napari_usseg.io.scan import Scan
 from napari_usseg.io.study import Study
 

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, FramesLike, PixelAspect, PointsLike, Shape, Spacing
 from napari_usseg.io import names
+from napari_usseg.io.fingerprints import pixel_signature, same_pixels, scan_fingerprint
 from napari_usseg.io.frames import Frames, still_or_cine
 from napari_usseg.io.grouping import are_two_patients, in_one_folder
 from napari_usseg.io.personal_names import may_name_two_people
-from napari_usseg.io.recognition import pixel_signature, same_pixels, scan_fingerprint
 from napari_usseg.io.scan import Scan
 
 CALIBRATION = ("spacing", "aspect", "frame_time")

@@ -13,9 +13,9 @@ from napari_usseg.batch.priors import open_prior, prior_source
 from napari_usseg.batch.tables.case_table import CaseTable
 from napari_usseg.batch.tables.columns import spacing_in
 from napari_usseg.io import names
-from napari_usseg.io.labelled import TrainingSet, training_set_steps
 from napari_usseg.io.pairing import find_pairs
 from napari_usseg.io.scan import Scan
+from napari_usseg.io.training_sets import TrainingSet, training_set_steps
 from napari_usseg.prior.model import Prior
 from napari_usseg.prior.training import train_steps
 

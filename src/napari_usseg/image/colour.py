@@ -75,7 +75,9 @@ def _luma(channels: Array, grey: Array) -> None:
 
 
 @kernel
-def _beyond_tint(channels: Array, grey: Array, tint: Array, least: float, overlay: Array) -> None:
+def _beyond_tint(
+    channels: Array, grey: Array, tint: Array, least: np.float32, overlay: Array
+) -> None:
     """Mark the pixels whose chroma exceeds `least`, also without the part that `tint` explains."""
     tint_u, tint_v = tint[0], tint[1]
     norm = max(tint_u * tint_u + tint_v * tint_v, np.float32(1e-12))

@@ -8,8 +8,7 @@ import numpy as np
 
 from napari_usseg.base.checks import check_points, check_spacing
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.files import PathLike
-from napari_usseg.base.types import Array, SpacingLike
+from napari_usseg.base.types import Array, PathLike, SpacingLike
 from napari_usseg.geometry.outline import KINDS, Outline
 from napari_usseg.io.masks import Outlines, as_outline
 from napari_usseg.io.scan import Scan

@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 
 from napari_usseg.base.checks import as_numbers, check_points, check_spacing, pixel_size
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.files import PathLike, atomic_path
+from napari_usseg.base.files import atomic_path
 from napari_usseg.base.timing import UnevenFrameTime, frame_time_of, times_of
-from napari_usseg.base.types import Array, PixelAspect, Spacing, SpacingLike
+from napari_usseg.base.types import Array, PathLike, PixelAspect, Spacing, SpacingLike
 from napari_usseg.geometry.outline import Outline
-from napari_usseg.io import limits, names
+from napari_usseg.io import names
+from napari_usseg.io.calibration import plausible_spacing
 from napari_usseg.io.frames import Frames
 from napari_usseg.io.scan import Grid, Scan
 
@@ -167,5 +168,5 @@ def _encode_volume(
         rank = labels.ndim
         steps = (*pixel_size(scale)[::-1].tolist(), 1.0)[:rank]
         grid = Grid(labels.shape[::-1], steps, (0.0,) * rank, tuple(np.eye(rank).ravel()))
-    unitless = not check_spacing(scale) and bool(limits.plausible_spacing(*grid.spacing[:2]))
+    unitless = not check_spacing(scale) and bool(plausible_spacing(*grid.spacing[:2]))
     return encode_volume(path, labels, MaskGeometry(grid, unitless, times))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.files import PathLike
+from napari_usseg.base.types import PathLike
 from napari_usseg.io import names
 
 _CAMUS_PHASE = re.compile(r"patient\d+_[24]CH_E[DS]_gt\.")

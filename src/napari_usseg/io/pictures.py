@@ -11,10 +11,12 @@ from PIL import ExifTags, Image, ImageOps
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array, PixelAspect
 from napari_usseg.io import limits
+from napari_usseg.io.calibration import pixel_aspect
 from napari_usseg.io.scan import Scan
 
+TRANSPOSED = (5, 6, 7, 8)
+"""The EXIF and TIFF orientations whose stored rows are shown as columns."""
 _ANIMATED = ("GIF", "PNG", "WEBP")
-_TRANSPOSED = (5, 6, 7, 8)  # EXIF orientations
 _GIF_ASPECT_BYTE = 12
 
 
@@ -54,13 +56,13 @@ def _aspect(path: Path, picture: Image.Image) -> PixelAspect | None:
     if picture.format == "GIF":
         with path.open("rb") as file:
             code = file.read(_GIF_ASPECT_BYTE + 1)[-1]
-        return limits.pixel_aspect(64, code + 15) if code else None
+        return pixel_aspect(64, code + 15) if code else None
     info = picture.info
     # Pixels per unit across and down, which are in the ratio of a pixel's height to its width.
     across, down = info.get("aspect") or info.get("jfif_density") or info.get("dpi") or (1, 1)
-    if across != down and picture.getexif().get(ExifTags.Base.Orientation) in _TRANSPOSED:
+    if across != down and picture.getexif().get(ExifTags.Base.Orientation) in TRANSPOSED:
         across, down = down, across
-    return limits.pixel_aspect(across, down)
+    return pixel_aspect(across, down)
 
 
 def decode_picture(path: Path, page: int = 0) -> Array:

@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.files import PathLike
 from napari_usseg.base.timing import times_of
-from napari_usseg.base.types import Array
+from napari_usseg.base.types import Array, PathLike
 from napari_usseg.io import limits, names
 from napari_usseg.io.frames import still_or_cine
 from napari_usseg.io.scan import Scan

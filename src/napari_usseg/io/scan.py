@@ -12,7 +12,7 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.timing import frame_time_of
 from napari_usseg.base.types import Array, PixelAspect, Shape, Spacing
 from napari_usseg.image.panes import PanedImage
-from napari_usseg.io import limits
+from napari_usseg.io.calibration import pixel_aspect, plausible_frame_time
 from napari_usseg.io.frames import Frames
 
 
@@ -161,7 +161,7 @@ class Scan:
             return self
         times -= times[0]
         step = frame_time_of(times)
-        if limits.plausible_frame_time(step) is None:
+        if plausible_frame_time(step) is None:
             return self
         return replace(self, frame_time=step, frame_times=times)
 
@@ -188,7 +188,7 @@ class Scan:
     def checked_spacing(self, spacing: ArrayLike | None) -> Spacing | None:
         """A spacing that the user gives for this scan. One number needs square pixels."""
         checked, shape = check_spacing(spacing), self.aspect or self.spacing
-        if checked and shape and np.size(np.asarray(spacing)) == 1 and limits.pixel_aspect(*shape):
+        if checked and shape and np.size(np.asarray(spacing)) == 1 and pixel_aspect(*shape):
             mm, ratio = checked[0], shape[0] / shape[1]
             raise InputError(
                 f"The scan's pixels are {ratio:.4g} times as high as wide, so one size does not "

@@ -24,8 +24,8 @@ from napari_usseg.base.types import Array, PathLike, PixelAspect, Spacing
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.io import limits
+from napari_usseg.io.fingerprints import SIGNATURE_LENGTH
 from napari_usseg.io.json_pieces import EncodedList, json_pieces
-from napari_usseg.io.recognition import SIGNATURE_LENGTH
 from napari_usseg.io.record import Record, decode_record
 
 STUDY_SUFFIX = ".usstudy"

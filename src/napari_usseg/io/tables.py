@@ -17,7 +17,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from napari_usseg.base.errors import InputError
-from napari_usseg.base.files import PathLike, atomic_path
+from napari_usseg.base.files import atomic_path
+from napari_usseg.base.types import PathLike
 from napari_usseg.io import limits
 
 MAX_TABLE_BYTES = 256 << 20

@@ -44,7 +44,7 @@ class TextRemover:
         Moving speckle averages out, which leaves faint text that stands still easier to find.
         """
         mean = np.mean([self._reduced(frame) for frame in frames], axis=0, dtype=np.float32)
-        self._still_text |= find_text(mean.astype(np.uint8), self._shown)
+        self._still_text |= find_text(np.asarray(mean, np.uint8), self._shown)
 
     def cleared(self, frame: Array, size: tuple[int, int]) -> Image.Image:
         """The crop of `frame` without text, as an image of `size` (width, height)."""

@@ -13,11 +13,17 @@ from tifffile import COMPRESSION, PHOTOMETRIC
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.io import limits
+from napari_usseg.io.calibration import (
+    millimetres_per,
+    pixel_aspect,
+    plausible_frame_time,
+    plausible_spacing,
+    seconds_per,
+)
 from napari_usseg.io.frames import still_or_cine
-from napari_usseg.io.pictures import decode_picture
+from napari_usseg.io.pictures import TRANSPOSED, decode_picture
 from napari_usseg.io.scan import Scan
 
-_TRANSPOSED = (5, 6, 7, 8)  # the values of Orientation whose stored rows are shown as columns
 _SHARED_BY_PAGES = ("shape", "dtype", "photometric")
 
 
@@ -42,7 +48,7 @@ def read_tiff(path: Path) -> Scan:
         if not (_is_whole(tiff, planes.size) and _holds_its_pixels(page)):
             raise limits.truncated(path)
         plane = _plane_reader(path, tiff)
-        transposed = page.tags.valueof("Orientation", 1) in _TRANSPOSED
+        transposed = page.tags.valueof("Orientation", 1) in TRANSPOSED
 
     def shown(index: int) -> Array:
         with limits.decoding(path):
@@ -57,13 +63,13 @@ def read_tiff(path: Path) -> Scan:
     )
     pixels = still_or_cine((lambda index: ~shown(index)) if inverted_mask else shown, count)
     height, width = calibration.pixel[:: -1 if transposed else 1]
-    spacing = limits.plausible_spacing(height, width) if calibration.in_mm else None
+    spacing = plausible_spacing(height, width) if calibration.in_mm else None
     scan = Scan(
         pixels,
         rgb=pixels.ndim - (count > 1) == 3,
         spacing=spacing,
-        frame_time=limits.plausible_frame_time(calibration.frame_time) if count > 1 else None,
-        aspect=None if spacing else limits.pixel_aspect(height, width),
+        frame_time=plausible_frame_time(calibration.frame_time) if count > 1 else None,
+        aspect=None if spacing else pixel_aspect(height, width),
     )
     return scan.with_times(calibration.times)
 
@@ -187,8 +193,8 @@ def _imagej_calibration(tiff: tifffile.TiffFile) -> _Calibration:
     x_unit = str(metadata.get("unit"))
     y_unit = str(metadata.get("yunit", x_unit))
     width, height = (1 / (per_unit or math.nan) for per_unit in tiff.pages.first.get_resolution())
-    x_mm, y_mm = limits.millimetres_per(x_unit), limits.millimetres_per(y_unit)
-    seconds = metadata.get("finterval", 0) * limits.seconds_per(metadata.get("tunit", "s"))
+    x_mm, y_mm = millimetres_per(x_unit), millimetres_per(y_unit)
+    seconds = metadata.get("finterval", 0) * seconds_per(metadata.get("tunit", "s"))
     if x_unit == y_unit and math.isnan(x_mm):
         return _Calibration((height, width), False, seconds)
     return _Calibration((height * y_mm, width * x_mm), True, seconds)
@@ -212,11 +218,11 @@ def _ome_calibration(path: Path, tiff: tifffile.TiffFile) -> _Calibration:
 
 def _ome_image(pixels: ElementTree.Element) -> _Calibration:
     def seconds(element: ElementTree.Element, name: str) -> float:
-        return float(element.get(name, "nan")) * limits.seconds_per(element.get(f"{name}Unit", "s"))
+        return float(element.get(name, "nan")) * seconds_per(element.get(f"{name}Unit", "s"))
 
     sizes = [float(pixels.get(f"PhysicalSize{axis}", "nan")) for axis in "YX"]
     units = [pixels.get(f"PhysicalSize{axis}Unit", "um") for axis in "YX"]
-    factors = [limits.millimetres_per(unit) for unit in units]
+    factors = [millimetres_per(unit) for unit in units]
     in_mm = units[0] != units[1] or not math.isnan(factors[0])
     height, width = np.multiply(sizes, factors if in_mm else 1).tolist()
     planes = [plane for plane in pixels.iterfind("{*}Plane") if plane.get("TheC", "0") == "0"]

@@ -12,6 +12,7 @@ import numpy as np
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.io import limits
+from napari_usseg.io.calibration import pixel_aspect
 from napari_usseg.io.frames import still_or_cine
 from napari_usseg.io.scan import Scan
 
@@ -31,7 +32,7 @@ def read_video(path: Path) -> Scan:
         return np.ascontiguousarray(pixels[::down, ::across])
 
     shape = (video.sample_aspect, 1.0) if is_transposed else (1.0, video.sample_aspect)
-    scan = Scan(still_or_cine(upright, video.count), rgb=True, aspect=limits.pixel_aspect(*shape))
+    scan = Scan(still_or_cine(upright, video.count), rgb=True, aspect=pixel_aspect(*shape))
     return scan.with_times(video.seconds)
 
 

@@ -14,7 +14,7 @@ from napari_usseg.base.errors import InputError
 from napari_usseg.base.files import PathLike
 from napari_usseg.base.types import Array
 from napari_usseg.io import names
-from napari_usseg.io.labelled import aligned, holds_labels
+from napari_usseg.io.label_files import aligned, holds_labels
 from napari_usseg.io.masks import as_labels
 from napari_usseg.io.pairing import image_for
 from napari_usseg.io.reading import read, read_frames

@@ -20,7 +20,7 @@ from napari_usseg.batch.tables.prompts import CasePrompt
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.io import limits
 from napari_usseg.io.contours import read_contours
-from napari_usseg.io.labelled import aligned
+from napari_usseg.io.label_files import aligned
 from napari_usseg.io.masks import as_outline, paint
 from napari_usseg.io.reading import read
 from napari_usseg.io.scan import Scan

@@ -15,7 +15,7 @@ from napari_usseg.geometry.contours import ellipse_in
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.geometry.prompt import Prompt, make_prompt
 from napari_usseg.image.frame import Frame
-from napari_usseg.io.labelled import holds_labels, labelled_frames, select_label
+from napari_usseg.io.label_files import holds_labels, labelled_frames, select_label
 from napari_usseg.io.masks import as_outline
 from napari_usseg.io.scan import Scan
 from napari_usseg.prior.model import Prior

@@ -17,7 +17,7 @@ from napari_usseg.batch.segmentation.outlining import (
     ScanSegmenter,
 )
 from napari_usseg.geometry.masks import dice
-from napari_usseg.io.labelled import select_label
+from napari_usseg.io.label_files import select_label
 from napari_usseg.io.scan import Scan
 from napari_usseg.io.tables import rounded
 from napari_usseg.measure.tables import beat_rows, frame_rows

@@ -14,7 +14,7 @@ from napari_usseg.batch.segmentation.corrections import follow_mask, read_saved_
 from napari_usseg.batch.segmentation.outlining import FrameOutline, ScanSegmenter, by_frame
 from napari_usseg.batch.segmentation.rows import ResultRow, case_rows
 from napari_usseg.io.contours import write_contours
-from napari_usseg.io.labelled import read_pair
+from napari_usseg.io.label_files import read_pair
 from napari_usseg.io.masks import paint, write_mask
 from napari_usseg.io.reading import read
 

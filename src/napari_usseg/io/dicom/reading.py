@@ -8,7 +8,7 @@ import pydicom
 from pydicom.datadict import tag_for_keyword
 
 from napari_usseg.base.types import PixelAspect, Spacing
-from napari_usseg.io import limits
+from napari_usseg.io.calibration import pixel_aspect, plausible_frame_time, plausible_spacing
 from napari_usseg.io.dicom.enhanced import tissue_frames
 from napari_usseg.io.dicom.header import numbers, read_header
 from napari_usseg.io.dicom.pixels import PixelData
@@ -54,7 +54,7 @@ def _spacing(
 ) -> Spacing | None:
     """The scale that all panes share, or in a file without regions the `stated` Pixel Spacing."""
     if not header.get("SequenceOfUltrasoundRegions"):
-        return limits.plausible_spacing(*stated) if len(stated) == 2 else None
+        return plausible_spacing(*stated) if len(stated) == 2 else None
     scales = np.array([pane.spacing or (np.nan, np.nan) for pane in panes])
     return panes[0].spacing if panes and np.allclose(scales, scales[0], 1e-4, 0) else None
 
@@ -63,7 +63,7 @@ def _aspect(header: pydicom.Dataset, panes: tuple[ScreenRegion, ...]) -> PixelAs
     """The first pixel shape that the file states. Each element is (height, width)."""
     sizes = [pane.spacing for pane in panes if pane.spacing]
     sizes += [(s[0], s[1]) for key in _SHAPES if len(s := numbers(header, key)) == 2 and s.all()]
-    return limits.pixel_aspect(*sizes[0]) if sizes else None
+    return pixel_aspect(*sizes[0]) if sizes else None
 
 
 def _grid(header: pydicom.Dataset, count: int, spacing: Spacing | None) -> Grid | None:
@@ -91,4 +91,4 @@ def _timed(scan: Scan, header: pydicom.Dataset) -> Scan:
         step = steps
     if not step.any() and (rate := numbers(header, "CineRate")).any():
         step = 1 / rate
-    return replace(scan, frame_time=limits.plausible_frame_time(step[0])) if step.any() else scan
+    return replace(scan, frame_time=plausible_frame_time(step[0])) if step.any() else scan

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pydicom
 
 from napari_usseg.base.types import Spacing
-from napari_usseg.io import limits
+from napari_usseg.io.calibration import plausible_spacing
 from napari_usseg.io.scan import ScreenRegion
 
 _FORMAT_2D, _M_MODE, _SPECTRAL = 1, 2, 3
@@ -72,4 +72,4 @@ def _covers(
 def _spacing(item: pydicom.Dataset) -> Spacing | None:
     if any(item.get(f"PhysicalUnits{axis}Direction") != _CENTIMETRES for axis in "YX"):
         return None
-    return limits.plausible_spacing(*(10 * abs(item.get(f"PhysicalDelta{a}") or 0) for a in "YX"))
+    return plausible_spacing(*(10 * abs(item.get(f"PhysicalDelta{a}") or 0) for a in "YX"))

@@ -16,6 +16,7 @@ import numpy as np
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.io import limits, names
+from napari_usseg.io.calibration import pixel_aspect, plausible_frame_time, plausible_spacing
 from napari_usseg.io.frames import Frames, still_or_cine
 from napari_usseg.io.scan import Scan
 from napari_usseg.io.volumes.header import MaskGeometry, VolumeHeader
@@ -60,14 +61,14 @@ def read_volume(path: Path) -> Scan:
     col, row = header.grid.spacing[:2]
     across, down = header.grid.affine[:3, :2].T
     rectangular = abs(across @ down) <= _MAX_SKEW * row * col
-    spacing = limits.plausible_spacing(row, col) if header.in_mm and rectangular else None
+    spacing = plausible_spacing(row, col) if header.in_mm and rectangular else None
     scan = Scan(
         still_or_cine(decode, count),
         rgb=channels > 1,
         spacing=spacing,
-        frame_time=limits.plausible_frame_time(header.frame_time) if count > 1 else None,
+        frame_time=plausible_frame_time(header.frame_time) if count > 1 else None,
         grid=header.grid,
-        aspect=None if spacing or not header.same_units else limits.pixel_aspect(row, col),
+        aspect=None if spacing or not header.same_units else pixel_aspect(row, col),
     )
     return scan.with_times(header.times)
 

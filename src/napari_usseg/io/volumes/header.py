@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.io import limits
+from napari_usseg.io.calibration import plausible_frame_time
 from napari_usseg.io.scan import Grid
 from napari_usseg.io.volumes.pixel_data import Storage
 
@@ -113,7 +114,7 @@ def source_grid(
     matrix = np.eye(len(corner))
     matrix[:3, :3] = vectors.T
     if rank > 3:
-        matrix[3, 3] = limits.plausible_frame_time(frame_time) or 1
+        matrix[3, 3] = plausible_frame_time(frame_time) or 1
     spacing = np.linalg.norm(matrix[:rank, :rank], axis=0)
     return SourceGrid(
         (*map(int, size), 1, 1)[:rank],

@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
-from napari_usseg.io import limits
+from napari_usseg.io.calibration import millimetres_per
 from napari_usseg.io.frames import Frames
 from napari_usseg.io.volumes.header import (
     NO_UNIT_NOTE,
@@ -55,7 +55,7 @@ def read_header(path: Path) -> VolumeHeader:
         return np.array(words, float).reshape(default.shape)
 
     spacing, unit = numbers(_SPACING, np.ones(rank)), fields.get("DistanceUnits", "").strip("?")
-    millimetres = limits.millimetres_per(unit or "mm")
+    millimetres = millimetres_per(unit or "mm")
     factor = 1.0 if math.isnan(millimetres) else millimetres
     steps = numbers(_DIRECTION, np.eye(rank)) * spacing[:, None] * factor
     origin = numbers(_ORIGIN, np.zeros(rank)) * factor

@@ -13,7 +13,7 @@ import numpy as np
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
-from napari_usseg.io import limits
+from napari_usseg.io.calibration import millimetres_per, seconds_per
 from napari_usseg.io.frames import Frames
 from napari_usseg.io.volumes.header import (
     MaskGeometry,
@@ -117,7 +117,7 @@ def _per_axis(fields: Fields, name: str, default: Any) -> list[Any]:
 
 
 def _is_time(unit: str) -> bool:
-    return not math.isnan(limits.seconds_per(unit))
+    return not math.isnan(seconds_per(unit))
 
 
 def _time_coordinate(fields: Fields) -> int | None:
@@ -174,7 +174,7 @@ def _placement(fields: Fields, space: list[int]) -> tuple[Array, Array, list[boo
         units, in_plane = per_axis, [0, 1]
     # An empty unit is millimetres by convention, but beside another unit it is unknown.
     default = "mm" if all(units[n] in ("", "mm") for n in in_plane) else ""
-    millimetres = np.array([limits.millimetres_per(unit or default) for unit in units])
+    millimetres = np.array([millimetres_per(unit or default) for unit in units])
     known = [not math.isnan(millimetres[n]) for n in in_plane]
     factors = np.nan_to_num(millimetres, nan=1.0)
     steps = steps * (factors if by_coordinate else factors[:, None])
@@ -195,7 +195,7 @@ def _frame_time(fields: Fields, axis: int) -> float:
         step = fields["space directions"][axis, time]
         unit = "".join(fields.get("space units", [])[time : time + 1]) or unit
     is_list = _per_axis(fields, "kinds", "")[axis] == "list"
-    return float(step) * limits.seconds_per(unit or ("" if is_list else "s"))
+    return float(step) * seconds_per(unit or ("" if is_list else "s"))
 
 
 def _index(fields: Fields, axis: int) -> list[float]:
@@ -210,7 +210,7 @@ def _index_times(fields: Fields, axis: int) -> list[float]:
     is_timed = _per_axis(fields, "labels", "")[axis].lower() in ("", "t", "time")
     if not unit and is_timed and not all(value.is_integer() for value in values):
         unit = "s"
-    return [value * limits.seconds_per(unit) for value in values]
+    return [value * seconds_per(unit) for value in values]
 
 
 def _dtype(fields: Fields) -> np.dtype:

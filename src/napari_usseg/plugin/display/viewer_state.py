@@ -14,7 +14,7 @@ from napari_usseg.annotation.exam import Exam
 from napari_usseg.annotation.model import Annotation
 from napari_usseg.annotation.source import Source
 from napari_usseg.base.errors import InputError
-from napari_usseg.io.labelled import TrainingSet
+from napari_usseg.io.training_sets import TrainingSet
 from napari_usseg.plugin import napari_internals
 from napari_usseg.plugin.display.autosaves import Autosaves
 from napari_usseg.plugin.display.job_queue import JobQueue

@@ -14,8 +14,8 @@ from napari_usseg.base.steps import Step, Steps, finish
 from napari_usseg.base.types import Array, Shape
 from napari_usseg.geometry.masks import bounds, rasterise
 from napari_usseg.geometry.outline import Outline
-from napari_usseg.io.labelled import TrainingSet
 from napari_usseg.io.masks import paint
+from napari_usseg.io.training_sets import TrainingSet
 from napari_usseg.plugin.layers.labels import labels_on
 from napari_usseg.plugin.layers.outlines import is_closed, outline_of, shapes_by_label
 from napari_usseg.plugin.layers.prompts import closed_shapes

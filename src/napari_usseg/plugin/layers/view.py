@@ -16,7 +16,7 @@ from napari_usseg.annotation.source import Source
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.timing import UnevenFrameTime
 from napari_usseg.base.types import Array, PixelAspect, Shape, Spacing
-from napari_usseg.io.limits import pixel_aspect
+from napari_usseg.io.calibration import pixel_aspect
 from napari_usseg.io.scan import Scan
 
 SCAN = "scan"

@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QCheckBox, QFileDialog, QLineEdit, QListWidget, QPlai
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Steps
 from napari_usseg.base.types import Array
-from napari_usseg.io.labelled import TrainingSet, training_set_steps
+from napari_usseg.io.training_sets import TrainingSet, training_set_steps
 from napari_usseg.plugin.display.signals import Debouncer
 from napari_usseg.plugin.display.viewer_state import ExamplesKey
 from napari_usseg.plugin.functions.shapes import sheet_layers, sheet_steps

@@ -34,7 +34,7 @@ _MOST_MISSES = 3  # strides in a row
 # In diameters:
 _STRIDE = 1 / 3
 _SAMPLE = 1 / 32
-_PLAY = 0.125  # of a wall about its expected place
+_TOLERANCE = 0.125  # of a wall about its expected place
 _WIDTHS = 0.72, 1.35
 _EVEN = 0.12  # of an end's width about the median
 
@@ -143,7 +143,7 @@ def find_band(
     along = np.array([np.sin(angle), np.cos(angle)])
     centre = click + np.array([along[1], -along[0]]) * cell * (low + high) / 2
     (back, back_open), (ahead, ahead_open) = (
-        _march(patch, centre, way * along, cell * (high - low), rise, reach) for way in (-1, 1)
+        _trace_band(patch, centre, way * along, cell * (high - low), rise, reach) for way in (-1, 1)
     )
     found = {-i: pair[::-1] for i, pair in back.items()} | ahead
     if len(found) < _FEWEST_STATIONS or min(found) > 1 or max(found) < -1:
@@ -152,7 +152,7 @@ def find_band(
     return Band(stations, (back_open, ahead_open), len(found) / (max(found) - min(found) + 1))
 
 
-def _march(
+def _trace_band(
     patch: Patch, centre: Array, along: Array, width: float, rise: float, reach: float
 ) -> tuple[dict[int, Array], bool]:
     """Both walls at each stride that shows them, and whether the band runs off the scan."""
@@ -185,13 +185,13 @@ def _march(
 @kernel
 def _edges(profile: Array, least: float) -> Array:
     """The first rise near each expected wall, in widths; NaN unless it is a wall."""
-    middle, half, play = len(profile) // 2, round(0.5 / _SAMPLE), round(_PLAY / _SAMPLE)
-    lumen = profile[middle - half + play + 2 : middle + half - play - 1]
+    middle, half, margin = len(profile) // 2, round(0.5 / _SAMPLE), round(_TOLERANCE / _SAMPLE)
+    lumen = profile[middle - half + margin + 2 : middle + half - margin - 1]
     dark = _mean(lumen)
     edges = np.empty(2)
     for wall in range(2):
         way, edges[wall] = 2 * wall - 1, np.nan
-        near = profile[middle::way][half - play - 1 : half + play + 3]
+        near = profile[middle::way][half - margin - 1 : half + margin + 3]
         rise = _highest(near) - dark
         level = dark + _FIRST_ECHO * rise
         if near[0] < level and rise > max(least, 2 * (_highest(lumen) - dark)):
@@ -199,12 +199,13 @@ def _edges(profile: Array, least: float) -> Array:
             while not near[at] >= level:
                 at += 1
             part = (near[at] - level) / (near[at] - near[at - 1])
-            edges[wall] = way * (half - play - 1 + at - part) * _SAMPLE
+            edges[wall] = way * (half - margin - 1 + at - part) * _SAMPLE
     return edges
 
 
 @kernel
 def _mean(values: Array) -> float:
+    """NumPy's own takes Numba far longer to compile."""
     total = 0.0
     for value in values:
         total += value

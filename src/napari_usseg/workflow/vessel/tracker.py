@@ -25,7 +25,7 @@ _SIZES = 0.6, 1.6  # of the keyframe's diameter
 # In samples:
 _FEWEST = 8  # to each side, in a template or a search
 _GRID = 3  # between the moves that are tried
-_PLAY = 4  # of one section about the best of those moves
+_MAX_SHIFT = 4  # of one section about the best of those moves
 _OUTLIER = 2.0
 # Others:
 _POOLED_SECTIONS, _POOLED_PIXELS = 2.0, 30.0  # templates are averaged over both, against speckle
@@ -161,18 +161,17 @@ class WallTracker:
 
     def _fit(self, patch: Patch, echoes: Patch, pose: Array) -> _Fit:
         """The pose to a fraction of a sample. Sections count as far as `echoes` shows them."""
-        gradients = self._gradients(patch, pose, _PLAY + 1)
+        gradients = self._gradients(patch, pose, _MAX_SHIFT + 1)
         scores, seen = correlate(gradients, self._templates, self._taper)
-        inside = seen[:, _PLAY + 1] > 0
+        inside = seen[:, _MAX_SHIFT + 1] > 0
         if echoes is not patch:
-            seen = correlate(
-                self._gradients(echoes, pose, _PLAY + 1), self._templates, self._taper
-            )[1]
+            unfilled = self._gradients(echoes, pose, _MAX_SHIFT + 1)
+            seen = correlate(unfilled, self._templates, self._taper)[1]
         sections, best = np.arange(SECTIONS), scores[:, 1:-1].argmax(axis=1) + 1
         before, peak, after = scores[sections, best + np.array([[-1], [0], [1]])]
         curvature = np.minimum(before - 2 * peak + after, -1e-9)
-        shifts = best - _PLAY - 1 + ((before - after) / (2 * curvature)).clip(-1, 1)
-        seen = seen[:, _PLAY + 1]  # not at the best shift, which would favour outward ones
+        shifts = best - _MAX_SHIFT - 1 + ((before - after) / (2 * curvature)).clip(-1, 1)
+        seen = seen[:, _MAX_SHIFT + 1]  # not at the best shift, which would favour outward ones
         shown = self._weights * inside * (seen**4 + _COLOURED)
         weights = trusted = shown * peak.clip(0) ** 2
         stiffness = np.where(np.arange(len(pose)) < 3, 0, _STIFFNESS * trusted.sum())
@@ -183,11 +182,10 @@ class WallTracker:
             change = np.linalg.solve(weighted @ self._design + ridge, target)
             fitted = self._design @ change
             weights = trusted / (1 + ((shifts - fitted) / _OUTLIER) ** 2)
-        fitted = fitted.clip(-_PLAY, _PLAY) + _PLAY + 1
+        fitted = fitted.clip(-_MAX_SHIFT, _MAX_SHIFT) + _MAX_SHIFT + 1
         matches = scores[sections, np.rint(fitted).astype(int)]
-        visible, matched = np.reshape([shown, shown * matches], (2, self.model.count, -1)).sum(
-            axis=2
-        )
+        by_wall = np.reshape([shown, shown * matches], (2, self.model.count, -1))
+        visible, matched = by_wall.sum(axis=2)
         match = (matched / np.maximum(visible, 1e-12)).min()
         return _Fit(pose + change * self.step, float(match), seen >= _CLEAR)
 

@@ -5,8 +5,9 @@ from PIL import Image
 
 import napari_usseg as us
 from napari_usseg.io.grouping import patient_of, sequence_of
-from napari_usseg.io.labelled import holds_labels, read_pair, read_training_set, select_label
+from napari_usseg.io.label_files import holds_labels, read_pair, select_label
 from napari_usseg.io.pairing import find_pairs
+from napari_usseg.io.training_sets import read_training_set
 
 LABELS = np.zeros((40, 60), np.uint8)
 LABELS[5:35, 10:50], LABELS[10:30, 20:40] = 2, 1
