@@ -61,20 +61,21 @@ class Timer:
         first = run()
         return np.median([run() for _ in range(int(min(9, 500 // first)))] or [first])
 
-    def command(self, *arguments, runs=1, **environment):
-        """The median seconds of a command, with a new `--out` each time."""
-        seconds = []
-        for _ in range(runs):
-            with tempfile.TemporaryDirectory() as folder:
-                run = command(*arguments, "--out", Path(folder) / "out", **environment)
-            seconds.append(run.cpu_seconds if self.by_cpu else run.seconds)
-        return f"{np.median(seconds):.2f}"
+    def command_once(self, *arguments, **environment):
+        """The seconds of a command, with a new `--out`."""
+        with tempfile.TemporaryDirectory() as folder:
+            run = command(*arguments, "--out", Path(folder) / "out", **environment)
+        return run.cpu_seconds if self.by_cpu else run.seconds
+
+    def command(self, *arguments, runs=1):
+        """Their median, after a run that compiles any kernel not used before."""
+        return np.median([self.command_once(*arguments) for _ in range(1 + runs)][1:])
 
     def script(self, name, *arguments, **environment):
         """The seconds that another benchmark prints: by the wall clock, and then by CPU time."""
         line = [sys.executable, Path(__file__).with_name(name), *arguments]
         printed = subprocess.check_output(line, env=os.environ | environment)
-        return f"{float(printed.split()[self.by_cpu]):.2f}"
+        return float(printed.split()[self.by_cpu])
 
 
 def box_of(mask):
@@ -115,10 +116,11 @@ def still_times(timer, image, mask):
         "ICE": time_of(us.estimate_mixture, image),
         "volume from a mask": time_of(us.lv_volume, mask, spacing=0.3),
     }
+    ours = "general model, box", "general model, click", "heart model, no prompt"
     return times | {
-        "ratio: level set / general model, box": times[LEVEL_SET] / times["general model, box"],
-        "ratio: Chan-Vese / general model, box": times[CHAN_VESE] / times["general model, box"],
-        "ratio: Chan-Vese / heart model": times[CHAN_VESE] / times["heart model, no prompt"],
+        f"ratio: {name} / {each}": times[peer] / times[each]
+        for name, peer in (("level set", LEVEL_SET), ("Chan-Vese", CHAN_VESE))
+        for each in ours
     }
 
 
@@ -235,7 +237,7 @@ def command_rows(timer, scratch):
 
 
 def command_line(timer, scratch):
-    rows = command_rows(timer, scratch)
+    rows = ((name, f"{seconds:.2f}") for name, seconds in command_rows(timer, scratch))
     table("The command on one file, from start to exit", ["command", "seconds"], rows)
 
 
@@ -252,13 +254,13 @@ def first_use(timer, scratch):
             "first_result.py",
             "Segment",
         ),
-        "`segment`, 512 pixels": (timer.command, "segment", *still_arguments(scratch, 512)),
-        "`analyse`, 30 frames": (timer.command, "analyse", examples.get_path("ybr_color")),
+        "`segment`, 512 pixels": (timer.command_once, "segment", *still_arguments(scratch, 512)),
+        "`analyse`, 30 frames": (timer.command_once, "analyse", examples.get_path("ybr_color")),
     }
 
     def row(name, run, *arguments):
         cache = tempfile.mkdtemp(dir=scratch)
-        return name, *(run(*arguments, NUMBA_CACHE_DIR=cache) for _ in range(2))
+        return name, *(f"{run(*arguments, NUMBA_CACHE_DIR=cache):.2f}" for _ in range(2))
 
     rows = (row(name, *door) for name, door in doors.items())
     table("The first result in a new process", ["seconds", "after an install", "later"], rows)
