@@ -34,7 +34,7 @@ def texture(image):
 def test_correlation_agrees_with_scikit_image(speckle):
     source, target = texture(speckle), texture(speckle.T)
     site = np.array([[60.0, 50.0]])
-    _, scores, _ = Matches(source, site, target, site).best(np.zeros((1, 2)), pull=0)
+    _, scores, _ = Matches(source, site, target, site).best(np.zeros((1, 2)), prior_weight=0)
     expected = match_template(target.cells[49:72, 39:62], source.cells[54:67, 44:57])
     assert scores[0] == pytest.approx(expected.max(), abs=1e-4)
 
@@ -42,7 +42,7 @@ def test_correlation_agrees_with_scikit_image(speckle):
 @pytest.mark.parametrize("shift", [(0, 0), (0.3, -0.5), (-3.7, 2.2)])
 def test_shifts_are_found_to_a_fraction_of_a_cell(speckle, shift):
     matches = Matches(texture(speckle), OVAL, texture(ndimage.shift(speckle, shift)), OVAL)
-    found, _, _ = matches.best(np.zeros_like(OVAL), pull=0)
+    found, _, _ = matches.best(np.zeros_like(OVAL), prior_weight=0)
     assert np.abs(found - shift).mean() < 0.06
     np.testing.assert_allclose(matches.common(), shift, atol=0.5)
 
@@ -50,7 +50,7 @@ def test_shifts_are_found_to_a_fraction_of_a_cell(speckle, shift):
 def test_a_plain_edge_is_sharp_only_across_itself():
     edge = texture(1.0 + (np.indices((128, 128))[0] > 60))
     site = np.array([[60.0, 60.0]])
-    _, _, sharpness = Matches(edge, site, edge, site).best(np.zeros((1, 2)), pull=0.01)
+    _, _, sharpness = Matches(edge, site, edge, site).best(np.zeros((1, 2)), prior_weight=0.01)
     np.testing.assert_allclose(sharpness[0], [[1, 0], [0, 0]], atol=0.01)
 
 

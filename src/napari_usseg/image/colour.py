@@ -27,7 +27,8 @@ def split_colour(rgb: Array) -> tuple[Array, Array]:
     Returns
     -------
     grey : (rows, cols) float32 array
-        NaN where a channel is not finite.
+        NaN where a channel is not finite. Flow is painted over blood, so its brightness must not
+        pass for tissue's: an overlay has the level of its darkest channel.
     overlay : (rows, cols) bool array
         Colour Doppler and coloured traces. A tint of the whole B-mode image is no overlay.
     """
@@ -78,7 +79,7 @@ def _luma(channels: Array, grey: Array) -> None:
 def _beyond_tint(
     channels: Array, grey: Array, tint: Array, least: np.float32, overlay: Array
 ) -> None:
-    """Mark the pixels whose chroma exceeds `least`, also without the part that `tint` explains."""
+    """Mark and darken the pixels whose chroma exceeds `least`, also without the part of `tint`."""
     tint_u, tint_v = tint[0], tint[1]
     norm = max(tint_u * tint_u + tint_v * tint_v, np.float32(1e-12))
     for i in range(len(grey)):
@@ -90,3 +91,4 @@ def _beyond_tint(
         rest_u, rest_v = u - level * tint_u, v - level * tint_v
         chroma = min(u * u + v * v, rest_u * rest_u + rest_v * rest_v)
         overlay[i] = (chroma > least * least) & (grey[i] == grey[i])
+        grey[i] = np.float32(min(red, green, blue)) if overlay[i] else grey[i]

@@ -1,7 +1,7 @@
 """A scan as read from a file: its pixels, calibration and panes."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -228,12 +228,9 @@ class Scan:
         hidden = self._hidden.copy()
         if self.rgb:
             level, overlay = split_colour(pixels)
-            grey = (level if pixels.dtype.kind == "f" else np.rint(level, level)).astype(
-                pixels.dtype
-            )
-            # Flow is painted over blood, so its brightness must not pass for tissue's.
-            at = np.flatnonzero(overlay)
-            grey.put(at, reduce(np.minimum, pixels.reshape(grey.size, -1).take(at, axis=0).T))
+            if pixels.dtype.kind != "f":
+                np.rint(level, out=level)
+            grey = level.astype(pixels.dtype)
             hidden |= overlay
         if len(self.panes) > 1:
             image = PanedImage(grey, hidden, fill_value=0)

@@ -52,7 +52,9 @@ class GreyMap:
             return patch
         # The step from black to the next level must not become an edge.
         grey = (patch.grey - self.black) / self.span
-        np.power(np.maximum(grey, FAINTEST, out=grey), self.gamma, out=grey)
+        np.log(np.maximum(grey, FAINTEST, out=grey), out=grey)
+        grey *= self.gamma
+        np.exp(grey, out=grey)  # NumPy vectorises these two, but not `power`
         floor = FAINTEST**self.gamma
         grey *= (scale := self.span / (1 - floor))
         grey += self.black - floor * scale

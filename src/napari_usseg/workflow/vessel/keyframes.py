@@ -39,13 +39,18 @@ def found_keyframe(cine: Cine, point: Array) -> dict[int, WallKeyframe]:
     indices = [cine.start + later for later in _TRIED if cine.start + later < cine.count]
     found: list[tuple[float, int, WallModel]] = []
     may_be_transverse = True
-    for index in indices:
-        frame = cine.read(index)
-        if (model := _vessel_at(frame, point, may_be_transverse)) is not None:
-            found.append((max(_hidden_share(frame, model), _CLEAR), index, model))
-            may_be_transverse = model.count == 1
-            if found[-1][0] == _CLEAR:
-                break
+    untried = indices.copy()
+    while untried:
+        frame = cine.read(index := untried.pop(0))
+        if (model := _vessel_at(frame, point, may_be_transverse)) is None:
+            continue
+        found.append((max(_hidden_share(frame, model), _CLEAR), index, model))
+        if found[-1][0] == _CLEAR:
+            break
+        if may_be_transverse and model.count == 2:  # its walls show which frames have least colour
+            may_be_transverse = False
+            shares = {each: max(_hidden_share(cine.read(each), model), _CLEAR) for each in untried}
+            untried.sort(key=shares.__getitem__)
     if not found:
         return {}
     # A colour box cuts a round piece out of a long lumen, so the long view wins.
