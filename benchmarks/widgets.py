@@ -171,6 +171,10 @@ def time_opening(session, folder):
     for name, path in zip(("drop a cine", "drop another"), cines, strict=True):
         row[name] = session.time(lambda path=path: session.viewer.open(path, plugin="napari-usseg"))
     session.viewer.layers.clear()
+    session.time(lambda: None)
+    labels = np.zeros(grey.shape, np.uint8)
+    row["napari's own add_labels"] = session.time(lambda: session.viewer.add_labels(labels))
+    session.viewer.layers.clear()
     return row
 
 
@@ -201,7 +205,8 @@ def time_exam(session, folder, kind, size, count):
         start = state.workspace.record.contour[8 + 2 * repeat]
         state.jobs.submit_all(reading.drag_jobs(reading.key(), start, start + size / 100))
 
-    session.time(lambda: None, is_writing)
+    phases = reading.results().phases
+    session.time(lambda: state.workspace.go_to(phases[0][1] if phases else 0), is_writing)
     row["correct"] = session.repeat(correct, watch=lambda: repr(panel.headline.summary))
     row["new numbers"] = f"{row['correct'].first:.0f}"
     row["autosave"] = session.time(lambda: None, is_writing)
