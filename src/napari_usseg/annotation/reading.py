@@ -361,13 +361,17 @@ class Reading(RecordStore):
         Any thread may call the result, which takes too long for the GUI thread on a long cine.
         """
         (label, frame), old = key, self._unspread.get(key, self[key])
-        records, settings = self.of_structure(label), self._propagation_settings(label)
-        is_analysed_heart = self.state.heart is not None and label in self.state.labels
+        store, source, settings = self.copy(), self.source, self._propagation_settings(label)
 
         def changes(new: Record) -> dict[Key, Record]:
-            is_due = new.keyframe and new.tracked_points is None and not is_analysed_heart
-            moved = propagated(records | {frame: new}, frame, old, *settings) if is_due else {}
-            return {Key(label, other): record for other, record in moved.items()}
+            store.records[key] = new
+            if store.state.heart is not None and label in store.state.labels:
+                with suppress(InputError):  # `amend` makes the changes, from this cached analysis
+                    _ = heart.corrected_heart(store.state, store.records, source).contours
+            elif new.keyframe and new.tracked_points is None:
+                moved = propagated(store.of_structure(label), frame, old, *settings)
+                return {Key(label, other): record for other, record in moved.items()}
+            return {}
 
         return changes
 
