@@ -8,6 +8,7 @@ from typing import Any
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
@@ -53,6 +54,7 @@ class _Video:
         self._kept: dict[int, av.VideoFrame] = {}
         self._ahead: Iterator[tuple[int, av.VideoFrame]] = iter(())
         self._position: int | None = None
+        self._converter = VideoReformatter()  # a frame's own would be set up anew for each
         with av.open(str(path)) as container:
             if not container.streams.video:
                 raise InputError(f"{path.name} holds no video.")
@@ -87,7 +89,7 @@ class _Video:
     def pixels(self, index: int) -> Array:
         """Frame `index` as RGB, in its stored orientation."""
         with self._lock, limits.decoding(self._path):
-            return self.frame(index).to_ndarray(format="rgb24")
+            return self._converter.reformat(self.frame(index), format="rgb24").to_ndarray()
 
     def frame(self, index: int) -> av.VideoFrame:
         """Frame `index` in display order."""
