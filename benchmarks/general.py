@@ -10,6 +10,7 @@ import time
 from dataclasses import replace
 from functools import cache
 
+import appearance
 import datasets
 import numpy as np
 import peers
@@ -129,19 +130,24 @@ def few_labels(data, every):
     def draw(count, start, seed):
         cases = [taught[i] for i in np.random.default_rng(seed).permutation(len(taught))[:count]]
         arguments = ([getattr(c, name) for c in cases] for name in ("mask", "image", "spacing"))
-        prior, ms = processor_time(us.train_prior, *arguments, start=start)
+        prior, ms = peers.timed(us.train_prior, *arguments, start=start)
         scores = [
-            np.mean([us.dice(outline(case, prompt, prior=prior).mask, case.mask) for case in val])
+            score(val, prior, prompt)
             for prompt in ("landmarks", "click")
+            for score in (lambda *given: appearance.scores(*given).mean(), appearance.placed_score)
         ]
         return *scores, ms / 1000
 
     rows = (
-        [count, start or "general", *np.mean([draw(count, start, s) for s in range(5)], axis=0)]
-        for start in (None, "scratch")
+        [count, name, *np.mean([draw(count, start, seed) for seed in range(5)], axis=0)]
+        for name, start in {
+            "general": None,
+            "scratch": "scratch",
+            "heart": us.heart_prior(),
+        }.items()
         for count in (5, 20)
     )
-    header = ["labels", "start", "three points", "click", "processor seconds"]
+    header = ["labels", "start", "three points", "blind", "click", "blind", "seconds"]
     table("Few ventricle labels: the mean of five draws", header, rows)
 
 

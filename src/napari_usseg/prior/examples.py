@@ -156,7 +156,9 @@ class Examples:
             return None
         sources = self.structures.counterparts(self.start.structures)
         same_views = self.start.views == self.view_names
-        return Pretrained(self.start.appearance.networks, sources, same_views)
+        return Pretrained(
+            self.start.appearance.networks, sources, same_views, self.start.is_general
+        )
 
     def _negative(self, frame: Frame) -> ImagePyramids:
         """The pyramid of an image without the structures, as if they were of unit size in it."""

@@ -94,13 +94,15 @@ class AugmentedSamples:
         return Targets.of(sets, moved, *truth, self.classes[items])
 
 
-def make_samples(data: LabelledPyramids, count: int, rng: np.random.Generator) -> AugmentedSamples:
-    """An even `count` of random samples."""
+def make_samples(
+    data: LabelledPyramids, count: int, rng: np.random.Generator, distortion: float = 1.0
+) -> AugmentedSamples:
+    """An even `count` of random samples. `distortion` scales their stretch and tilt."""
     total, upright = len(data.sets), bool(data.has_base_plane.any())
     labels = rng.integers(total, size=count)
     paired = _pair_up(labels, data.sequences, rng) if data.paired else np.zeros(count, bool)
     like = np.arange(count) - np.arange(count) % 2 * paired
-    truths, warps, mirror = distorted(data.sets[labels], upright, like, rng)
+    truths, warps, mirror = distorted(data.sets[labels], upright, like, rng, distortion)
     decoys = rng.random(count) < _DECOY_SHARE
     truths[decoys] = _elsewhere(truths[decoys], upright, rng)
     first_negative = len(data.pyramids.maps) - data.negatives
@@ -153,7 +155,7 @@ def _pair_up(labels: Array, sequences: Array, rng: np.random.Generator) -> Array
 
 
 def distorted(
-    sets: Array, upright: Array | bool, like: Array, rng: np.random.Generator
+    sets: Array, upright: Array | bool, like: Array, rng: np.random.Generator, strength: float = 1.0
 ) -> tuple[Array, Array, Array]:
     """Sets mirrored at random and mapped by z -> a z + b conj(z); the inverse warps; the mirroring.
 
@@ -163,8 +165,8 @@ def distorted(
     # Without a base, a structure may lie at any tilt; its points are renumbered from the top.
     roll = np.where(upright, 0, _FREE_ROLL).reshape(-1, 1)
     steps = np.rint(rng.normal(0, roll, mirror.shape)).astype(int)[like]
-    a = np.exp(1j * rng.normal(steps * 2 * np.pi / ol.POINTS, _ROLL))[like]
-    b = a * ol.as_complex(rng.normal(0, _STRETCH, (*mirror.shape, 2)))[like]
+    a = np.exp(1j * rng.normal(steps * 2 * np.pi / ol.POINTS, strength * _ROLL))[like]
+    b = a * ol.as_complex(rng.normal(0, strength * _STRETCH, (*mirror.shape, 2)))[like]
     sets = np.where(mirror[..., None], ol.mirrored(sets), sets)
     sets = np.take_along_axis(sets, ((np.arange(ol.POINTS) - steps) % ol.POINTS)[:, None], axis=2)
     warps = np.hstack([a.conj(), -b]) / (1 - np.abs(b) ** 2)

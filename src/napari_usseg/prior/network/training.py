@@ -44,9 +44,11 @@ _SEVERAL_BORDERS_LONG = Recipe(80, _SEVERAL_BORDERS.reaches, rate=0.003, decay=0
 _LONG = 1000  # rounds from which the wider network gains
 _NETWORKS = 2
 _ROUNDS = {20: 54, 50: 200, 640: 700}  # by number of labels
+_DISTORTIONS = {5: 2.0, 20: 1.7, 160: 1.0}  # relative strengths, by number of labels
 # From trained networks, by number of labels: shares of the recipe's rate and of the change made.
-_TUNING_RATES = {5: 0.25, 20: 0.6, 160: 1.0}
-_TUNING_CHANGES = {5: 0.75, 20: 0.8, 160: 1.0}
+_RATES_FROM_GENERAL = {5: 0.55, 20: 1.0}
+_RATES_FROM_SPECIFIC = {5: 0.05, 20: 0.15, 160: 1.0}  # it knows more than a few labels show
+_TUNING_CHANGES = {5: 0.65, 20: 0.75, 160: 1.0}
 _MOVES = 3  # of each sample
 _BATCH, _BATCHES_PER_ROUND = 30, 8
 _LINK_WIDTH = 0.2  # object sizes
@@ -62,11 +64,12 @@ _DISTRIBUTION_SAMPLES = 1280
 
 @dataclass(frozen=True)
 class Pretrained:
-    """Trained networks to start from. See `transfer.adapted` for the other fields."""
+    """Trained networks to start from. `transfer.adapted` explains `sources` and `same_classes`."""
 
     networks: tuple[list[Array], ...]
     sources: tuple[int, ...]
     same_classes: bool
+    is_general: bool = True
 
 
 @dataclass(frozen=True)
@@ -95,11 +98,12 @@ def learn_appearance(
     recipe = _ONE_BORDER if data.sets.shape[1] == 1 else several
     change = 1.0
     if start is not None:
-        rate = recipe.rate * _by_count(_TUNING_RATES, count)
+        rates = _RATES_FROM_GENERAL if start.is_general else _RATES_FROM_SPECIFIC
+        rate = recipe.rate * _by_count(rates, count)
         change = _by_count(_TUNING_CHANGES, count)
         recipe = replace(recipe, width=start.networks[0][0].shape[2], rate=rate)
-    schedule = Schedule(recipe, rounds, partial(make_samples, data), start, change=change)
-    return (yield from train(data, schedule, rng))
+    draw = partial(make_samples, data, distortion=_by_count(_DISTORTIONS, count))
+    return (yield from train(data, Schedule(recipe, rounds, draw, start, change=change), rng))
 
 
 def train(

@@ -33,8 +33,8 @@ def scanned_tissue(layout: Layout, scans: Sequence[Array]) -> Array:
     extent = np.array([cols, rows]) * np.exp(rng.normal(0, 0.15, 2))
     extent *= (scan.shape[::-1] / extent).min() * rng.uniform(0.4, 0.99)
     corner = (scan.shape[::-1] - extent) * rng.beta([2, 1], [2, 2])
-    part = Image.fromarray(scan).resize(
-        (cols, rows), Image.Resampling.BILINEAR, (*corner, *(corner + extent))
-    )
+    (left, top), (right, bottom) = corner, corner + extent
+    box = left, top, right, bottom
+    part = Image.fromarray(scan).resize((cols, rows), Image.Resampling.BILINEAR, box)
     grey = np.asarray(part, np.float32)
     return (grey - np.median(grey[::4, ::4])) * rng.uniform(0.4, 0.9) / (grey[::4, ::4].std() + 5)
