@@ -109,15 +109,15 @@ def dilation(_):
 
 def brachial(data):
     scan = us.read(data / "brachial.mov")
-    frames = scan.data[:]
-    ours = [us.analyse_vessel(frames, click).diameter for click in BRACHIAL_CLICKS]
     seconds = timeit.repeat(
         lambda: us.analyse_vessel(us.read(scan.path).data, BRACHIAL_CLICKS[0]),
         timer=time.process_time,
         number=1,
-        repeat=3,
+        repeat=5,
     )
-    speed = len(frames) * scan.frame_time / np.median(seconds)
+    speed = scan.frame_count * scan.frame_time / np.median(seconds)
+    frames = scan.data[:]
+    ours = [us.analyse_vessel(frames, click).diameter for click in BRACHIAL_CLICKS]
     naive = [np.array([caliper(frame, click) for frame in frames]) for click in BRACHIAL_CLICKS]
 
     def row(name, curves):
