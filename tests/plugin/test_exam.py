@@ -323,6 +323,29 @@ def test_edits_outlast_scans_of_other_axes_and_colours(painted, user, cine, tmp_
         assert len(user.viewer.layers) == 4
 
 
+@pytest.mark.parametrize("frames", [5, slice(None)], ids=["a still", "a cine"])
+def test_a_half_drawn_region_stays_on_the_scan_that_is_left(user, still, cine, tmp_path, frames):
+    tifffile.imwrite(tmp_path / "1.tif", still.image)
+    tifffile.imwrite(tmp_path / "2.tif", cine.image[frames])
+    panel = user.dock("Exam")
+    panel.open(tmp_path)
+    user.wait()
+    left, other = user.state.exam.scans
+    other.draw([(10, 10), (50, 10), (50, 50)])
+    panel.scans.cellClicked.emit(0, 0)
+    user.wait()
+    user.press(panel.outline.tools.buttons["Region"])
+    for corner in (corners := [(40, 40), (100, 40), (100, 120)]):
+        user.click(corner)
+    panel.scans.cellClicked.emit(1, 0)
+    user.wait()
+    assert left.labels().sum() == pytest.approx(60 * 80 / 2, rel=0.05)
+    assert user.vertices().max() == 50
+    panel.scans.cellClicked.emit(0, 0)
+    user.wait()
+    assert sorted(user.vertices().tolist()) == pytest.approx(np.array(corners), abs=1)
+
+
 def test_a_correction_in_the_review_queue_reaches_the_cohorts_table(user, tmp_path):
     def table():
         rows = csv.DictReader((tmp_path / "out" / "patients.csv").read_text().splitlines())

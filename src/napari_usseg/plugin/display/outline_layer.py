@@ -62,6 +62,11 @@ class OutlineLayer(ManagedLayer):
             style.put_beside(layer, view, "outlines")
             bind_undo(layer, annotation)
 
+    def finish_drawing(self) -> None:
+        """End a shape that the user is in the middle of, as choosing another tool does."""
+        if self._drawing and self.layer is not None:
+            self.layer.mode = "pan_zoom"
+
     def forget(self) -> None:
         """Have the next `show` draw afresh, even if the records are the same."""
         self._shown_records = None

@@ -70,7 +70,7 @@ class ResultLayers:
 
     def detach(self) -> None:
         """Stop showing the annotation, until `attach`."""
-        self.collect_paint()
+        self.finish_edits()
         self._connections.close()
         painted = self.labels.layer, self.strokes.layer
         self._paused = [layer for layer in painted if layer and layer.visible]
@@ -108,6 +108,11 @@ class ResultLayers:
         """Take in paint that napari has not announced: a stroke under way, or the console's."""
         self.labels.collect_paint()
         self.strokes.collect_paint()
+
+    def finish_edits(self) -> None:
+        """Take in paint and a half-drawn shape, because the user is leaving this scan."""
+        self.collect_paint()
+        self.outlines.finish_drawing()
 
     def remove(self) -> None:
         """Take the layers out of the viewer. They come back with the next change."""

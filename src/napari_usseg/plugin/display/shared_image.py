@@ -43,7 +43,7 @@ class SharedImage:
             return False
         if old is not None and old.layers and old.view.layer.ndim != axes:
             old.results.is_covered = True
-            old.results.collect_paint()
+            old.results.finish_edits()
             viewer.layers.remove(old.layers[-1])
         elif viewer.dims.ndim < axes and not viewer.layers:
             viewer.dims.ndim = axes  # makes the slider
