@@ -300,7 +300,9 @@ def test_my_outlines_are_those_of_every_scan_and_a_namesake_replaces_none(user, 
             user.press(train.add_outlines_button)
     sets = list(train.sets.values())
     np.testing.assert_array_equal([each.images for each in sets], [scan[1:2] for scan in scans])
-    assert len({each.groups[0] for each in sets}) == 4
+    a_2ch, a_4ch, b_2ch, b_4ch = (each.groups[0] for each in sets)
+    assert a_2ch == a_4ch != b_2ch == b_4ch
+    assert len({each.sequences[0] for each in sets}) == 4
 
 
 def test_edits_outlast_scans_of_other_axes_and_colours(painted, user, cine, tmp_path):

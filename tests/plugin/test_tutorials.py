@@ -83,6 +83,7 @@ def test_any_other_structure(user, tmp_path):
     inside = np.argwhere(truth.data)
     user.drag([inside.min(axis=0), (128, 128), inside.max(axis=0)])
     assert user.record.prompt.kind == "box"
+    assert panel.status.text() == ""
 
     assert panel.structure.itemText(1) == "Add a structure"
     panel.structure.choose(2)

@@ -11,6 +11,7 @@ from psygnal import Signal
 from napari_usseg.annotation.autosave import has_earlier_work, read_ahead_steps
 from napari_usseg.annotation.choices import Choices
 from napari_usseg.annotation.exam import Exam
+from napari_usseg.annotation.lineage import Lineage
 from napari_usseg.annotation.model import Annotation
 from napari_usseg.annotation.source import Source
 from napari_usseg.base.errors import InputError
@@ -68,6 +69,7 @@ class ViewerState:
         self.choices, self.jobs = Choices(), JobQueue()
         self.priors: dict[str, Prior] = {}
         self.examples: dict[ExamplesKey, TrainingSet] = {}
+        self.lineage = Lineage()
         self.workspaces: list[Workspace] = []
         self.current: Workspace | None = None
         self.exam = Exam()
@@ -294,7 +296,7 @@ class ViewerState:
             show()
 
     def _remove(self, workspace: Workspace) -> None:
-        workspace.results.collect_paint()
+        workspace.results.finish_edits()
         workspace.remove_layers()
         if workspace.view.layer in self.viewer.layers:
             self.viewer.layers.remove(workspace.view.layer)

@@ -70,7 +70,11 @@ def train_from_layers(
 
 
 def layer_examples(
-    layer: Layer, image: Image | None, wanted: LabelsToLearn = 1, separate_frames: bool = False
+    layer: Layer,
+    image: Image | None,
+    wanted: LabelsToLearn = 1,
+    separate_frames: bool = False,
+    patient: str | None = None,
 ) -> Steps[TrainingSet]:
     """Copy the examples out of one layer, with their frames of `image` if there is one."""
     if not isinstance(layer, Labels | Shapes):
@@ -99,23 +103,28 @@ def layer_examples(
     else:
         read, ending = labels_on(layer, view), ", frame {}" if count > 1 else ""
         examples = ((name + ending.format(i), i, _only(read(i), wanted)) for i in range(count))
-    group = view.source.signature if image else str(layer.unique_id)
-    return _collect(view.source, group, examples, image is not None, separate_frames)
+    scan = view.source.signature if image else str(layer.unique_id)
+    return _collect(view.source, scan, patient, examples, image is not None, separate_frames)
 
 
 def keyframe_examples(
-    reading: Reading, wanted: LabelsToLearn, separate_frames: bool = False
+    reading: Reading,
+    wanted: LabelsToLearn,
+    separate_frames: bool = False,
+    patient: str | None = None,
 ) -> Steps[TrainingSet]:
     """The frames on which the user made or corrected a wanted region, with their images."""
     labels, source = values_of(wanted), reading.source
     frames = sorted({frame for label in labels for frame in reading.keyframes(label)})
+    # A wall's record is its outer border, so the cavity has to be painted over it.
+    labels += filter(None, [reading.structure(label).wraps for label in labels])
     found = {frame: {label: reading[label, frame].outline for label in labels} for frame in frames}
     outlines = {
         frame: {label: outline for label, outline in each.items() if outline and outline.closed}
         for frame, each in found.items()
     }
     examples = _drawn_examples(source.name, outlines, source.frame_shape, wanted)
-    return _collect(source, source.signature, examples, True, separate_frames)
+    return _collect(source, source.signature, patient, examples, True, separate_frames)
 
 
 def values_of(wanted: LabelsToLearn) -> list[int]:
@@ -141,11 +150,16 @@ def _drawn_examples(
 
 
 def _collect(
-    source: Source, group: str, examples: Iterable[Example], with_images: bool, separate: bool
+    source: Source,
+    scan: str,
+    patient: str | None,
+    examples: Iterable[Example],
+    with_images: bool,
+    separate: bool,
 ) -> Steps[TrainingSet]:
     """Gather masks on the frames of a scan. The unpainted frames of a stack are skipped.
 
-    Cross-validation keeps the examples of one `group` together, unless the frames are `separate`.
+    Cross-validation keeps a `patient`, or else a `scan`, together, unless frames are `separate`.
     """
     count = source.frame_count
 
@@ -160,8 +174,8 @@ def _collect(
             found.masks.append(mask)
             found.names.append(name)
             found.spacings.append(source.scale_at(corners))
-            found.groups.append(f"{group} {frame}" if separate else group)
-            found.sequences.append(found.groups[-1])
+            found.sequences.append(f"{scan} {frame}" if separate else scan)
+            found.groups.append(patient if patient and not separate else found.sequences[-1])
             if found.images is not None:
                 found.images.append(np.array(source.frames[frame]))
         return found

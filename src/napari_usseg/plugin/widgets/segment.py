@@ -90,6 +90,7 @@ class SegmentWidget(OutliningPanel):
             (self.state.switched, self._setting_up.ask),
             (self.state.changed, self._update),
             (self.state.moved, self._update),
+            (self.state.priors_changed, self._update),
         ):
             self.connections.add(signal, callback)
         self._setting_up.ask()
@@ -137,8 +138,11 @@ class SegmentWidget(OutliningPanel):
                 self.run()
 
     def _run_again(self) -> None:
-        workspace = self.state.current
-        if workspace is not None and workspace.record.prompt is not None:
+        if (workspace := self.state.current) is None:
+            return
+        if workspace.annotation.structure().prior:  # it would overrule the choice
+            workspace.annotation.set_structure(prior=self.state.choices.prior)
+        if workspace.record.prompt is not None:
             workspace.segment()
 
     def _update(self) -> None:
@@ -147,6 +151,8 @@ class SegmentWidget(OutliningPanel):
         self.undo.setEnabled(workspace is not None and workspace.annotation.can_undo)
         self.redo.setEnabled(workspace is not None and workspace.annotation.can_redo)
         self.clear.setEnabled(record is not None)
+        own = workspace.annotation.structure().prior if workspace else None
+        self.prior.show_prior(own or self.state.choices.prior)
         if record is not self._shown:
             self._shown = record
             if record is not None and record.outline is not None:

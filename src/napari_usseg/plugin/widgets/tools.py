@@ -57,7 +57,7 @@ class Tools:
         hint = "Step to the next outline that the click may have meant."
         self.other_size = panel.add("", panel.button("Other size", hint, self._other_size))
         panel.connections.add(panel.viewer.layers.selection.events.active, self._follow)
-        panel.connections.add(panel.state.tool_released, self._follow)
+        panel.connections.add(panel.state.tool_released, self._on_released)
 
     def use(self, tool: str) -> None:
         """Give the mouse to one of the tools."""
@@ -88,6 +88,13 @@ class Tools:
     def _check(self, tool: str | None) -> None:
         for name, button in self.buttons.items():
             button.setChecked(name == tool)
+
+    def _on_released(self) -> None:
+        """The tool has done its job, so there is nothing to carry on with."""
+        self._follow()
+        if self._panel.status.text() == _NO_TOOL:
+            self._panel.say("")
+        self._tool = "", "", None
 
     def _follow(self) -> None:
         """A tool is in use for as long as its layer is the active one, in its mode."""

@@ -9,6 +9,7 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 from qtpy.QtWidgets import QCheckBox, QFileDialog, QLineEdit, QListWidget, QPlainTextEdit
 
+from napari_usseg.annotation.source import Source
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Steps
 from napari_usseg.base.types import Array
@@ -24,6 +25,7 @@ from napari_usseg.plugin.functions.training import (
     values_of,
 )
 from napari_usseg.plugin.layers.overlapping import scan_under
+from napari_usseg.plugin.layers.view import view_of
 from napari_usseg.plugin.runner import single_step
 from napari_usseg.plugin.widgets.controls import labels_chooser, row_of, scan_chooser
 from napari_usseg.plugin.widgets.panel import Panel
@@ -33,6 +35,9 @@ from napari_usseg.prior.model import Prior
 
 TRAINED = "Trained here"
 _FOLDS = 3
+_STARTED_AGAIN = "The chosen prior came from these examples, so training began where it had begun."
+_SEEN = "There is no Dice: the chosen prior has learned some of these patients already."
+_UNKNOWN_START = "The Dice holds only if the starting prior was not trained on these patients."
 
 _Sources = dict[ExamplesKey, Steps[TrainingSet]]
 
@@ -55,7 +60,7 @@ class TrainWidget(Panel):
         self._pair()
         hint = "One label, or several to learn jointly: 1, 2, 3 or with names, cavity=1, wall=2."
         self.label = self.add("Learn", QLineEdit("1"), hint)
-        hint = "Each frame of a stack is another patient, so cross-validation may split them."
+        hint = "Each frame, and each scan of an exam, is another patient. Tick it before adding."
         self.separate = self.add("", QCheckBox("Frames are different patients"), hint)
         hint = (
             "Go on from the prior chosen below, and inherit its terms. Else from the general model."
@@ -114,7 +119,8 @@ class TrainWidget(Panel):
         for reading in self.state.open_readings:
             if any(map(reading.keyframes, values_of(wanted))):
                 key = ExamplesKey(f"{reading.source.name} outlines", reading.source.signature)
-                sources[key] = keyframe_examples(reading, wanted, separate)
+                patient = self._patient_of(reading.source)
+                sources[key] = keyframe_examples(reading, wanted, separate, patient)
         if not sources:
             raise InputError(f"No open scan has your outline of label {self.label.text()} yet.")
         self._add(sources)
@@ -124,24 +130,32 @@ class TrainWidget(Panel):
         if not self.sets:
             self._add(self._layer_source(), then_train=True)
             return
-        sets = list(self.sets.values())
+        examples, lineage = dict(self.sets), self.state.lineage
+        sets = list(examples.values())
+        chosen = self._chosen_prior() if self.continues.isChecked() else None
+        start = lineage.start_for(chosen, examples)
+        is_seen = lineage.has_seen(start, examples)
+        notes = [_STARTED_AGAIN] * (start is not chosen) + [_SEEN] * is_seen
+        if start and start not in lineage and not is_seen:
+            notes.append(_UNKNOWN_START)
         ready: list[Prior] = []
 
         def use(_: object = None) -> None:
             if ready:
-                self.state.choose_prior(TRAINED, prior := ready.pop())
-                self._report(sets, prior)
+                lineage.add(prior := ready.pop(), start, examples)
+                self.state.choose_prior(TRAINED, prior)
+                self._report(sets, prior, notes)
                 self.say("The new prior is in use. Cancel stops only its cross-validation.")
 
         def validated(prior: Prior) -> None:
             use()
-            self._report(sets, prior)
+            self._report(sets, prior, notes)
             self.say("The new prior is ready. Save it to keep it.")
 
         structures = None if isinstance(self.wanted, int) else self.wanted
-        start = self._chosen_prior() if self.continues.isChecked() else None
+        folds = 0 if is_seen else _FOLDS
         steps = training_steps(
-            sets, structures=structures, start=start, folds=_FOLDS, on_trained=ready.append
+            sets, structures=structures, start=start, folds=folds, on_trained=ready.append
         )
         self._trainer.start(steps, validated, use)
         self.say("Training…")
@@ -174,10 +188,18 @@ class TrainWidget(Panel):
             self._paired = pair
             self.image.show_value(pair[1])
 
+    def _patient_of(self, source: Source) -> str | None:
+        """A name that the files of one exam share. Arrays may be anyone's, so they have none."""
+        exams = (self.state.exam, *(each.exam for each in self.state.workspaces))
+        exam = next((each for each in exams if source.path and each.readings_of(source)), None)
+        paths = (each.source.path for each in exam.readings) if exam else ()
+        return min((str(path) for path in paths if path), default=None)
+
     def _layer_source(self) -> _Sources:
         self._pair()
-        layer = self.labels.value
-        steps = layer_examples(layer, self.image.value, self.wanted, self.separate.isChecked())
+        layer, image = self.labels.value, self.image.value
+        patient = image and self._patient_of(view_of(image).source)
+        steps = layer_examples(layer, image, self.wanted, self.separate.isChecked(), patient)
         return {ExamplesKey(layer.name, str(layer.unique_id)): steps}
 
     def _add(self, sources: _Sources, then_train: bool = False) -> None:
@@ -198,8 +220,8 @@ class TrainWidget(Panel):
 
         self._start(steps(), added)
 
-    def _report(self, sets: list[TrainingSet], prior: Prior) -> None:
-        lines = [prior.report.summary()] if prior.report else []
+    def _report(self, sets: list[TrainingSet], prior: Prior, notes: list[str]) -> None:
+        lines = [prior.report.summary(), *notes] if prior.report else [*notes]
         if not prior.has_appearance:
             lines.append("Only the shape was learned, since not every label came with its image.")
         self.report.setPlainText("\n".join(lines + [line for s in sets for line in s.problems]))
