@@ -13,6 +13,7 @@ from napari_usseg.speckle.scenes.tissue import scanned_tissue
 
 COPY_STYLES = ("uneven gain", "clutter", "speckle reduction", "sharpening", "black blood")
 WARPS = {1.2: 0.11, 0.45: 0.035}  # the strongest warp of each wavelength, in object sizes
+HIDDEN = {"patches": 0.3, "flow": 0.15, "bar": 0.2, "end": 0.35}  # the share of each kind
 
 
 def changed(image, mask, scanned, backgrounds, rng):
@@ -50,3 +51,19 @@ def _restyled(grey, scanned, layout, backgrounds):
         if rng.random() < 0.5 * share:
             grey = change(grey, scanned, rng).clip(0, 1)
     return grey.max() - grey if rng.random() < 0.06 else grey
+
+
+def partly_hidden(frame, contour, rng):
+    """The frame with no evidence in some places: colour flow, a bar, or past the scan's end."""
+    layout = Layout(contour, frame.shape, None, rng)
+    direction = np.exp(2j * np.pi * rng.random() if rng.random() < 0.5 else 1j * rng.normal(0, 0.3))
+    along = ((layout.pixels - complex(*contour.mean(axis=0))) / direction).real / layout.size
+    hidden = {
+        "patches": lambda: layout.noise(rng.uniform(0.1, 0.5)) > rng.uniform(0.7, 1.6),
+        "flow": lambda: layout.distance + 0.04 * layout.noise(0.3) < -rng.uniform(0, 0.25),
+        "bar": lambda: np.abs(along - rng.normal(0, 0.3)) < rng.uniform(0.01, 0.12),
+        "end": lambda: along > np.quantile(along[layout.mask], rng.uniform(0.7, 1)),
+    }[rng.choice(list(HIDDEN), p=list(HIDDEN.values()))]()
+    return Frame(
+        frame.pixels, None, ~hidden if frame.valid is None else frame.valid & ~hidden, frame.sector
+    )

@@ -15,7 +15,7 @@ from pathlib import Path
 import imageio.v3 as iio
 import numpy as np
 import pandas as pd
-from copies import changed
+from copies import changed, partly_hidden
 from general_confidence import confidence_weights, observations, scans_to_judge
 
 from napari_usseg.base.steps import finish
@@ -43,6 +43,7 @@ TERMS = (
 ORGANS = ("breast", "head", "carotid")
 SIMULATED = 24000
 ORIGINALS, COPIES = 6, 18  # of each real image; the originals differ in their pyramids' detail
+HIDDEN_SCENES, HIDDEN_COPIES = 4000, 4  # with parts that are no evidence
 HINGED, UPRIGHT = 0.5, 0.4  # the share of outlines with a base below, and its tilt in radians
 SHAPES = 200  # from which the shape model and the prompt regressor are fitted
 
@@ -61,7 +62,8 @@ PRETRAINING = Stage(Recipe(64, REACHES, 0.002, 0.035), 26000, {"simulated": 0.92
 TUNING = Stage(
     Recipe(64, REACHES, 0.001, 0.05),
     6000,
-    {"simulated": 0.58, "hinged": 0.04, "breast": 0.25, "head": 0.08, "carotid": 0.05},
+    {"simulated": 0.42, "hinged": 0.04, "hidden scene": 0.15, "hidden copy": 0.04}
+    | {"breast": 0.24, "head": 0.07, "carotid": 0.04},
 )
 
 
@@ -92,13 +94,18 @@ def labelled_scans(data, organ):
     return [(iio.imread(images / f"{n}.png"), iio.imread(labels / f"{n}.png") == 1) for n in names]
 
 
+def framed(image, mask):
+    """A labelled scan's frame, and the mask of its sector."""
+    frame = Frame(image)
+    frame.include(mask)
+    return frame, rasterise(frame.sector, frame.shape)
+
+
 def real_examples(organ, scans, backgrounds, rng):
     for image, mask in scans:
-        frame = Frame(image)
-        frame.include(mask)
-        scanned, contour = rasterise(frame.sector, frame.shape), trace(mask)
+        frame, scanned = framed(image, mask)
         for _ in range(ORIGINALS):
-            yield Example.of(organ, frame, contour, rng)
+            yield Example.of(organ, frame, trace(mask), rng)
         for _ in range(COPIES):
             yield Example.of(organ, *changed(image, mask, scanned, backgrounds, rng), rng)
 
@@ -107,6 +114,18 @@ def simulated_examples(count, backgrounds, rng):
     for _ in range(count):
         scan = random_scan(rng, backgrounds=backgrounds)
         yield Example.of("simulated", Frame(scan.image, sector=scan.sector), scan.contour, rng)
+
+
+def hidden_examples(count, scans, backgrounds, rng):
+    for _ in range(count):
+        scan = random_scan(rng, backgrounds=backgrounds)
+        frame = partly_hidden(Frame(scan.image, sector=scan.sector), scan.contour, rng)
+        yield Example.of("hidden scene", frame, scan.contour, rng)
+    for image, mask in scans:
+        _, scanned = framed(image, mask)
+        for _ in range(HIDDEN_COPIES):
+            frame, contour = changed(image, mask, scanned, backgrounds, rng)
+            yield Example.of("hidden copy", partly_hidden(frame, contour, rng), contour, rng)
 
 
 def fit(examples, stage, effort, rng, start=None):
@@ -149,15 +168,17 @@ def main():
     arguments = parser.parse_args()
     effort, seeded = arguments.effort, np.random.default_rng
     scans = {o: labelled_scans(arguments.data, o) for o in ORGANS if o != arguments.without}
-    backgrounds = [image for pairs in scans.values() for image, _ in pairs]
+    labelled = [pair for pairs in scans.values() for pair in pairs]
+    backgrounds = [image for image, _ in labelled]
     examples = list(simulated_examples(round(effort * SIMULATED), backgrounds, seeded(0)))
     pretrained = fit(examples, PRETRAINING, effort, seeded(0))
     # Having seen no real label, this network meets the real scans as it will meet other organs.
-    judged = scans_to_judge([pair for pairs in scans.values() for pair in pairs], seeded(9))
+    judged = scans_to_judge(labelled, seeded(9))
     table = np.array(list(observations(pretrained, judged, seeded(9))))
     print("Weights for prior/support.py:", *confidence_weights(table))
     for seed, (organ, pairs) in enumerate(scans.items(), 1):
         examples += real_examples(organ, pairs, backgrounds, seeded(seed))
+    examples += hidden_examples(round(effort * HIDDEN_SCENES), labelled, backgrounds, seeded(8))
     fit(examples, TUNING, effort, seeded(0), pretrained).save(arguments.out)
 
 
