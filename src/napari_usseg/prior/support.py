@@ -39,8 +39,12 @@ CONTRAST_WEIGHT = 0.34
 """That of one more term in the same fit: the log of the confidence by contrast alone."""
 LEAST_CONTRAST = 0.02
 """Added to that first: a thin rim or a texture makes no step, and may still be right."""
+# In log odds. The finished network trusts its own outlines more than the one in that fit did.
+# Set on the training split of two organs that it has not seen.
+_OWN_MARGIN = 1.25
 
 
 def confidence_of(support: Support) -> float:
     """Roughly the chance that the outline has a Dice overlap above 0.8 with the structure."""
-    return float(0.5 + 0.5 * np.tanh((_BIAS + np.dot(_WEIGHTS, support)) / 2))
+    odds = _BIAS + np.dot(_WEIGHTS, support) - _OWN_MARGIN * (1 - support.foreign)
+    return float(0.5 + 0.5 * np.tanh(odds / 2))
