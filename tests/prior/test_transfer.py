@@ -70,7 +70,7 @@ def score(prior, hearts):
 
 def test_a_short_training_gains_from_the_general_model_and_inherits_its_terms(taught, unseen):
     tuned, fresh = (train(taught[:3], effort=0.1, start=start) for start in (None, "scratch"))
-    assert score(tuned, unseen) > max(score(fresh, unseen) + 0.02, 0.9)
+    assert 1 - score(tuned, unseen) < min(0.8 * (1 - score(fresh, unseen)), 0.04)
     assert (tuned.terms, fresh.terms) == (us.general_prior().terms, "")
     assert not tuned.is_general
 

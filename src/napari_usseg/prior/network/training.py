@@ -44,6 +44,7 @@ _SEVERAL_BORDERS_LONG = Recipe(80, _SEVERAL_BORDERS.reaches, rate=0.003, decay=0
 _LONG = 1000  # rounds from which the wider network gains
 _NETWORKS = 2
 _ROUNDS = {20: 54, 50: 200, 640: 700}  # by number of labels
+_TUNING_ROUNDS = {20: 54, 50: 150, 640: 480}  # from trained networks, which are wider and know more
 _DISTORTIONS = {5: 2.0, 20: 1.7, 160: 1.0}  # relative strengths, by number of labels
 # From trained networks, by number of labels: shares of the recipe's rate and of the change made.
 _RATES_FROM_GENERAL = {5: 0.55, 20: 1.0}
@@ -93,7 +94,7 @@ def learn_appearance(
 ) -> Steps[Appearance]:
     """Train networks for as long as suits the number of labels."""
     count = len(data.sets)
-    rounds = max(round(effort * _by_count(_ROUNDS, count)), 1)
+    rounds = max(round(effort * _by_count(_ROUNDS if start is None else _TUNING_ROUNDS, count)), 1)
     several = _SEVERAL_BORDERS if rounds < _LONG else _SEVERAL_BORDERS_LONG
     recipe = _ONE_BORDER if data.sets.shape[1] == 1 else several
     change = 1.0
