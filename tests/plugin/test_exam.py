@@ -251,6 +251,20 @@ def test_other_size_steps_through_nested_structures_and_comes_round(user):
     np.testing.assert_array_equal(user.labels(), masks[0])
 
 
+def test_other_size_of_a_corrected_outline_asks_nothing_and_keeps_the_pin(user, still):
+    user.viewer.add_image(still.image)
+    panel = user.dock("Exam")
+    panel.kind.choose("structure")
+    user.press(panel.analyse_button)
+    user.click(np.argwhere(still.mask).mean(axis=0))
+    vertex = user.vertices()[0]
+    user.drag([vertex, vertex + 2, vertex + 4])
+    (pin,) = user.record.pins
+    user.press(panel.outline.tools.other_size)
+    assert not panel.answers
+    assert nearest_on(user.record.contour, pin[None])[0] < 0.1
+
+
 def test_training_two_labels_from_the_heart_model_inherits_its_terms(user, exam):
     pull_outward(user, 4)
     panel = user.dock("Train prior")

@@ -91,6 +91,7 @@ def test_any_other_structure(user, tmp_path):
     user.click((25, 25))
     assert user.state.reading.outlined_labels == [1, 2]
     user.press(panel.undo)
+    assert user.state.reading.outlined_labels == [1]
     panel.saving.export("masks", tmp_path / "masks.tif")
     user.wait()
     assert us.dice(us.read(tmp_path / "masks.tif").frame(0) == 1, truth.data) > 0.9

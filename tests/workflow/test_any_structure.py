@@ -27,6 +27,13 @@ def nested():
     return speckle(np.select([disc(28), disc(80)], [6, 25], 90))
 
 
+def test_an_outline_that_a_stray_click_spoils_is_not_confident():
+    image, click = speckle(np.where(disc(60), 15, 80)), (150, 150)
+    spoilt, nudged = (us.segment(image, click, outside=[(150, col)]) for col in (175, 226))
+    assert us.dice(spoilt.mask, disc(60)) < 0.8 < us.dice(nudged.mask, disc(60))
+    assert spoilt.confidence < 0.5 < nudged.confidence
+
+
 @pytest.mark.parametrize("radius", [7, 18, 45, 110])
 @pytest.mark.parametrize("scales", [(12, 45), (45, 12)])
 def test_a_click_finds_a_structure_of_any_size_and_polarity(radius, scales):

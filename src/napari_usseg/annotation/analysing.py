@@ -159,7 +159,7 @@ def structure_job(reading: Reading, **options: Any) -> AnalysisJob:
             tracking.apply(tracked)
         if not reading.state.is_heart_or_vessel:
             state = replace(reading.state, kind="structure", labels=(key.label,))
-            (reading.amend if tracking else reading.commit)({}, state)
+            reading.amend({}, state)
 
     return AnalysisJob(steps(), apply, tracking.apply_steps if tracking else None)
 

@@ -18,6 +18,7 @@ from napari_usseg.workflow.task import Edits, Task
 _LONGEST_PERIMETER = 6.6  # object sizes: that of an ellipse seven times as long as it is wide
 _OUTLINE_POINTS = 48  # a shaky hand adds no length at this spacing
 _CHANGE_COST = 0.15  # object sizes by which another outline must fit the edits better
+_OVERRULED = 0.1  # object sizes by which edits move an outline that is then judged afresh
 _MOST_PIXELS = 200  # of a stroke, that are tested
 
 
@@ -51,6 +52,11 @@ def place_with_edits(task: Task) -> Placement:
         if is_compact(bent, frame.aspect):
             refitted = prior.place(frame, Prompt("contour", contours.anticlockwise(bent)))
             chosen = replace(refitted, confidence=chosen.confidence)
+    if misfits[best] > _OVERRULED:
+        # The search judged an outline that the edits have since changed.
+        forced = contours.anticlockwise(apply_constraints(chosen.contour, edits, frame))
+        confidence = prior.confidence_in(frame, task.prompt, forced)
+        chosen = replace(chosen, confidence=min(confidence, chosen.confidence or 0.0))
     rivals = np.delete(misfits, best) <= misfits[best] + _CHANGE_COST
     return replace(
         chosen, alternatives=tuple(x for x, ok in zip(options, rivals, strict=True) if ok)

@@ -83,7 +83,8 @@ class Tools:
         self._panel.say(hint)
 
     def _other_size(self) -> None:
-        self._panel.state.workspace.segment(other_size=True)
+        # There is nothing to confirm: it keeps the edits, and refuses outlines of no click.
+        self._panel.state.workspace.segment(other_size=True, replace=True)
 
     def _check(self, tool: str | None) -> None:
         for name, button in self.buttons.items():
