@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tifffile
 
 import napari_usseg as us
 from napari_usseg.annotation.priors import GENERAL, HEART
@@ -82,3 +83,23 @@ def test_segment_shows_and_replaces_the_prior_that_exam_gave_a_structure(user, o
     assert outlined.prior.value == GENERAL
     assert user.state.reading.outlined_labels == [1]
     assert GENERAL in user.state.reading.provenance()["model"]
+
+
+def test_the_labels_of_one_scan_are_not_offered_on_another(user, tmp_path):
+    scans = [phantoms.ventricle(96, seed=seed) for seed in range(2)]
+    for number, scan in enumerate(scans):
+        tifffile.imwrite(tmp_path / f"{number}.tif", scan.image)
+    exam, panel, segment = map(user.dock, ("Exam", "Train prior", "Segment"))
+    exam.open(tmp_path)
+    user.wait()
+    mine = user.viewer.add_labels(scans[0].mask.astype(np.uint8), name="mine")
+    segment.prompt.choose(mine)
+    user.wait()
+    for row, is_offered in ((1, False), (0, True)):
+        exam.scans.cellClicked.emit(row, 0)
+        user.wait()
+        assert (panel.labels.findText("mine") >= 0) == is_offered
+        assert (segment.prompt.findText("mine") >= 0) == is_offered
+    user.press(panel.add_layer_button)
+    (examples,) = panel.sets.values()
+    np.testing.assert_array_equal(examples.images, [scans[0].image])

@@ -1,6 +1,7 @@
 """Small controls that several widgets use."""
 
 from collections.abc import Callable, Iterable
+from itertools import filterfalse
 from typing import Any
 
 from napari.layers import Labels, Layer, Shapes
@@ -90,14 +91,18 @@ class FittedScrollArea(QScrollArea):
 def layer_chooser(
     state: ViewerState, connections: Connections, wanted: Callable[[Layer], bool], nothing: str = ""
 ) -> Chooser:
-    """A list that follows the viewer's `wanted` layers, led by an entry for None if it is named."""
+    """A list that follows the viewer's `wanted` layers, led by an entry for None if it is named.
+
+    It leaves out the layers of a scan that no image layer holds: they would be read on another.
+    """
 
     def options() -> list[tuple[str, Any]]:
-        layers = [(layer.name, layer) for layer in reversed(state.viewer.layers) if wanted(layer)]
+        present = filterfalse(state.visibility.is_absent, reversed(state.viewer.layers))
+        layers = [(layer.name, layer) for layer in present if wanted(layer)]
         return [(nothing, None), *layers] if nothing else layers
 
     chooser, events = Chooser(options), state.viewer.layers.events
-    for event in (events.inserted, events.removed, events.renamed):
+    for event in (events.inserted, events.removed, events.renamed, state.switched):
         connections.add(event, chooser.refresh)
     return chooser
 

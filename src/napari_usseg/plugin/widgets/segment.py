@@ -117,6 +117,7 @@ class SegmentWidget(OutliningPanel):
 
     def _set_up(self) -> None:
         self._shown = None
+        self.prompting.watch(self.prompt.value)
         with self.reporting():
             if self.state.current is None:
                 self.say("Open a scan, or a sample from File > Open Sample.")
