@@ -362,6 +362,25 @@ def test_a_half_drawn_region_stays_on_the_scan_that_is_left(user, still, cine, t
     assert sorted(user.vertices().tolist()) == pytest.approx(np.array(corners), abs=1)
 
 
+def test_the_zoom_and_the_brush_suit_a_smaller_scan(user, tmp_path):
+    for number, size in enumerate((100, 1400)):
+        tifffile.imwrite(tmp_path / f"{number}.tif", np.eye(size, dtype=np.uint8))
+    panel = user.dock("Exam")
+    panel.open(tmp_path)
+    user.wait()
+    zoom, brush = user.viewer.scene.camera.zoom, user.workspace.results.labels.layer.brush_size
+    for row in (1, 0):
+        panel.scans.cellClicked.emit(row, 0)
+        user.wait()
+        factor = 14 if row else 1
+        assert user.viewer.scene.camera.zoom == pytest.approx(zoom / factor, rel=0.15)
+        assert user.workspace.results.labels.layer.brush_size == pytest.approx(
+            brush * factor, rel=0.2
+        )
+        user.state.reading.draw(factor * np.array([(40, 40), (90, 40), (90, 90)]))
+        user.wait()
+
+
 def test_a_correction_in_the_review_queue_reaches_the_cohorts_table(user, tmp_path):
     def table():
         rows = csv.DictReader((tmp_path / "out" / "patients.csv").read_text().splitlines())

@@ -10,6 +10,8 @@ from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours, topology
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.io.record import Record
+from napari_usseg.workflow.constraints.apply import REACH
+from napari_usseg.workflow.constraints.strokes import are_buried
 
 _UNMOVED = 1.0  # pixels
 
@@ -21,9 +23,8 @@ def among(points: Array, others: Array) -> Array:
 
 def drawn(record: Record, outline: Outline) -> Record:
     """The record with an outline that the user drew: each vertex is a pin."""
-    return Record(
-        outline, record.prompt, outline.vertices, record.inside, record.outside, keyframe=True
-    )
+    strokes = record.inside, record.outside
+    return _as_left(Record(outline, record.prompt, outline.vertices, *strokes, keyframe=True))
 
 
 def with_part(record: Record, polygon: Array) -> Record:
@@ -35,7 +36,7 @@ def with_part(record: Record, polygon: Array) -> Record:
     paths = () if record.outline is None else record.outline.paths
     polygon = contours.untangle(polygon)
     outline = Outline.region(*paths, polygon)
-    return _corrected(record, outline, np.vstack([record.pins, polygon]))
+    return _as_left(_corrected(record, outline, np.vstack([record.pins, polygon])))
 
 
 def without_paths(record: Record, numbers: set[int]) -> Record | None:
@@ -52,7 +53,8 @@ def without_paths(record: Record, numbers: set[int]) -> Record | None:
     if not kept:
         return None
     pins = record.pins[np.isin(outline.nearest_path(record.pins)[0], kept)]
-    return _corrected(record, Outline.region(*(outline.paths[number] for number in kept)), pins)
+    outline = Outline.region(*(outline.paths[number] for number in kept))
+    return _as_left(_corrected(record, outline, pins))
 
 
 def edited(
@@ -80,12 +82,12 @@ def edited(
             change = {"dragged_from": before[gone][-1]}
     outline = _with_paths(handles, paths)
     if moved_whole:
-        moved = _corrected(record, outline, pins[among(pins, outline.vertices)])
+        moved = _as_left(_corrected(record, outline, pins[among(pins, outline.vertices)]))
         return replace(moved, confidence=None, doubtful=None, method=""), None
     if outline.kind == "pair":
         return _corrected(record, outline, pins), None
     start = outline if "deleted" in change else _with_paths(handles, {})
-    return _corrected(record, outline, pins), change | {"contour": start}
+    return _with_room_for_pins(_corrected(record, outline, pins)), change | {"contour": start}
 
 
 def reshaped(record: Record, outline: Outline) -> Record:
@@ -104,6 +106,31 @@ def doubt_at(contour: Array, doubtful: Array, points: Array) -> Array:
 
 def _corrected(record: Record, outline: Outline, pins: Array) -> Record:
     return reshaped(replace(record, pins=pins, keyframe=True, lost=False), outline)
+
+
+def _as_left(record: Record) -> Record:
+    """The record without the paint that contradicts its outline, which no refit will move."""
+    outline, painted = record.outline, np.vstack([record.inside, record.outside])
+    if outline is None or not outline.closed or not len(painted):
+        return record
+    mask = outline.to_mask(tuple(painted.max(axis=0) + 1))
+    inside, outside = (
+        record.inside[mask[*record.inside.T]],
+        record.outside[~mask[*record.outside.T]],
+    )
+    return replace(record, inside=inside, outside=outside)
+
+
+def _with_room_for_pins(record: Record) -> Record:
+    """The record without a stroke's paint round any pin that was put in it: the newer edit wins."""
+    assert record.contour is not None
+    reach, strokes = REACH * contours.perimeter(record.contour), [record.inside, record.outside]
+    for side, pixels in enumerate(strokes):
+        buried = record.pins[are_buried(record.pins, pixels)]
+        strokes[side] = pixels[
+            (np.linalg.norm(pixels[:, None] - buried, axis=2) > reach).all(axis=1)
+        ]
+    return replace(record, inside=strokes[0], outside=strokes[1])
 
 
 def _with_paths(outline: Outline, changed: dict[int, Array]) -> Outline:

@@ -8,6 +8,7 @@ from napari_usseg.base.types import Array, Shape
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.io.masks import paint
 from napari_usseg.io.record import Record
+from napari_usseg.workflow.constraints.strokes import are_buried
 
 INSIDE, OUTSIDE = 1, 2
 """The values of the strokes layer."""
@@ -61,12 +62,16 @@ def _changed(before: Array, after: Array) -> Array:
 
 
 def _with_sides(record: Record, pixels: Array, sides: Array, shape: tuple[int, ...]) -> Record:
-    """The record with each pixel put on its side: `INSIDE`, `OUTSIDE`, or 0 for neither."""
+    """The record with each pixel put on its side: `INSIDE`, `OUTSIDE`, or 0 for neither.
+
+    A pin that is painted over is released: the newer edit wins.
+    """
     repainted = np.zeros(shape, dtype=bool)
     repainted[*pixels.T] = True
     inside, outside = (
         np.vstack([stroke[~repainted[*stroke.T]], pixels[sides == side]])
         for stroke, side in ((record.inside, INSIDE), (record.outside, OUTSIDE))
     )
-    record = replace(record, inside=inside, outside=outside)
+    pins = record.pins[~(are_buried(record.pins, inside) | are_buried(record.pins, outside))]
+    record = replace(record, pins=pins, inside=inside, outside=outside)
     return replace(record, keyframe=True, lost=False, tracked_points=None)

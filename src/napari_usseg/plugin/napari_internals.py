@@ -116,6 +116,11 @@ def rewriting(layer: Layer) -> Iterator[None]:
     layer.refresh(extent=False, thumbnail=False)
 
 
+def forget_extent(layer: Layer) -> None:
+    """napari keeps the old extent of a layer whose data changed while it was hidden."""
+    layer._clear_extent()
+
+
 def keep_sliders_on_edits(viewer: ViewerModel, layer: Layer) -> None:
     """Stop the viewer from recomputing its sliders whenever the layer's data change."""
     layer.events.data.disconnect(viewer)

@@ -33,6 +33,7 @@ class MarksLayer(ManagedLayer):
         """Mark another scan in the same layer."""
         self._view, self._shown = view, None
         if self.layer is not None:
+            self.show(view.frame, [])  # or the view would be zoomed to hold the old marks too
             style.put_beside(self.layer, view, _NAME)
 
     def show(self, frame: int, records: list[Record], hinges: Array | None = None) -> None:

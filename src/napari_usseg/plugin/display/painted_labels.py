@@ -34,6 +34,7 @@ class PaintedLabels(ManagedLayer):
         super().__init__(viewer, self._new_layer)
         self._view, self._store, self._name, self._colours = view, store, name, colours
         self._stack, self._draw, self._on_paint = DrawnStack(view.frames, draw), draw, on_paint
+        self._brush_size = 0
 
     def collect_paint(self, *_: object) -> None:
         """Pass on whatever was painted, or written from the console, since the last call."""
@@ -46,6 +47,8 @@ class PaintedLabels(ManagedLayer):
         self._view, self._store, self._stack = view, store, DrawnStack(view.frames, self._draw)
         if self.layer is not None:
             self.layer.data = self._stack
+            if (size := _brush_size(view)) != self._brush_size:  # or else the user's choice stays
+                self.layer.brush_size = self._brush_size = size
             style.put_beside(self.layer, view, self._name)
             redirect_undo(self.layer, store.undo, store.redo)
 
@@ -68,7 +71,7 @@ class PaintedLabels(ManagedLayer):
 
     def _new_layer(self) -> Labels:
         layer = style.new_labels(self._view, self._name, self._stack, self._colours)
-        layer.brush_size = max(round(8 * style.line_width(self._view)), 2)
+        layer.brush_size = self._brush_size = _brush_size(self._view)
         redirect_undo(layer, self._store.undo, self._store.redo)
         layer.events.paint.connect(self.collect_paint)
         layer.events.data.connect(self._on_data)
@@ -77,3 +80,7 @@ class PaintedLabels(ManagedLayer):
     def _on_data(self) -> None:
         if self.layer is not None and self.layer.data is not self._stack:
             self.release()
+
+
+def _brush_size(view: View) -> int:
+    return max(round(8 * style.line_width(view)), 2)

@@ -10,7 +10,7 @@ from napari.utils.colormaps.standardize_color import transform_color
 from napari_usseg.base.palette import COLOURS
 from napari_usseg.base.types import Array
 from napari_usseg.plugin.layers.view import SCAN, View, place_like, placement
-from napari_usseg.plugin.napari_internals import rewriting
+from napari_usseg.plugin.napari_internals import forget_extent, rewriting
 
 RESULT, LIVE = "napari-usseg result", "napari-usseg live"
 """Metadata keys: of the plugin's output, and of the part of it that the plugin keeps up to date."""
@@ -39,6 +39,7 @@ def put_beside(layer: Layer, view: View, name: str) -> None:
     layer.metadata.update(arguments["metadata"])
     layer.name = arguments["name"]
     place_like(view.layer, [layer])
+    forget_extent(layer)
 
 
 def label_colours(colours: Sequence[str]) -> CyclicLabelColormap:

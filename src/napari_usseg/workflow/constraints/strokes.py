@@ -16,6 +16,7 @@ _MOST_PUSHES = 40
 _CLEARANCE = 0.75  # pixels between a stroke and the outline that was pushed past it
 _PIN_PRECEDENCE = 1.5  # pixels around a pin in which it overrules a stroke
 _MOST_PIXELS_RANKED = 256
+_AROUND_PIN = np.mgrid[-2:3, -2:3].reshape(2, -1).T
 
 
 @dataclass(frozen=True)
@@ -101,10 +102,15 @@ def apply_strokes(
     return carved
 
 
+def are_buried(pins: Array, stroke: Array) -> Array:
+    """Which pins lie so deep in a stroke of (n, 2) pixels that no outline can obey both."""
+    around = (np.rint(pins)[:, None] + _AROUND_PIN) @ (1, 1j)
+    return np.asarray(np.isin(around, stroke @ (1, 1j)).all(axis=1))
+
+
 def _clear_around(mask: Array, pin: Array) -> bool:
     """Erase the mask next to a pin, and say whether the pin lay deep inside it."""
-    offsets = np.mgrid[-2:3, -2:3].reshape(2, -1).T
-    pixels = np.rint(pin).astype(int) + offsets
+    pixels = np.rint(pin).astype(int) + _AROUND_PIN
     on_mask = ((pixels >= 0) & (pixels < mask.shape)).all(axis=1)
     buried = on_mask.all() and mask[tuple(pixels.T)].all()
     mask[tuple(pixels[on_mask & (np.hypot(*(pixels - pin).T) <= _PIN_PRECEDENCE)].T)] = False
