@@ -10,6 +10,7 @@ import napari_usseg as us
 from napari_usseg.annotation import autosave as autosave_module
 from napari_usseg.annotation import background_writes, saving
 from napari_usseg.annotation.autosave import Autosave, autosave_folder
+from napari_usseg.speckle.phantoms import ArteryCine
 
 TRIANGLE = np.array([[5.0, 5], [20, 5], [20, 25]])
 
@@ -258,3 +259,21 @@ def test_scans_opened_together_keep_their_own_patients_height():
     exam.describe(height_cm=175)
     autosave.close()
     assert [opened(seed)[1].exam.height_cm for seed in range(3)] == [175] * 3
+
+
+@pytest.mark.parametrize("kind", ["heart", "vessel"])
+def test_an_edit_whose_refit_never_came_has_reached_the_other_frames(heart, kind):
+    reading = heart
+    if kind == "vessel":
+        reading = us.Annotation(np.array(list(ArteryCine(20))))
+        reading.analyse("vessel", (96, 128))
+    autosave, before = Autosave(us.Exam([reading])), reading[1, 10].contour
+    start = reading[1, 9].contour[len(before) // 4]
+    (_refit,) = reading.drag_jobs(reading.key(1, 9), start, np.add(start, (-5, 5)))
+    autosave.close()
+
+    reopened = us.Exam([us.Annotation(reading.source)])
+    Autosave(reopened).close()
+    assert reopened.scans[0].results().problem == reading.results().problem
+    assert np.abs(reading[1, 10].contour - before).max() > 1
+    np.testing.assert_allclose(reopened.scans[0][1, 10].contour, reading[1, 10].contour, atol=0.01)

@@ -38,6 +38,7 @@ _AUTOSAVED, _BACK = "autosaved", "was brought back"
 _STATED = ("kind", "view", "phases", "left_out", "baseline")
 
 # Writing many records competes with the window for the GIL, so it waits until that has caught up.
+# So does writing an edit, until its refit is done.
 _MANY_RECORDS, _DELAY = 1000, 0.5  # seconds
 
 _READ_AHEAD: dict[Path, tuple[tuple[int, int], OpenedStudy]] = {}
@@ -135,7 +136,8 @@ class Autosave:
             is_queued, self._waiting[path] = path in self._waiting, steps
         if not is_queued:
             is_long = sum(len(each.records) for each in readings) > _MANY_RECORDS
-            background_writes.submit(path, partial(self._write, path), _DELAY * is_long)
+            waits = is_long or not all(each.is_spread for each in readings)
+            background_writes.submit(path, partial(self._write, path), _DELAY * waits)
 
     def _body_of(self, path: Path) -> dict[str, Any]:
         """The height and weight to save. Those that came back with another scan are not its own."""

@@ -17,6 +17,8 @@ ExportKind: TypeAlias = Literal["masks", "contours", "overlay"]
 
 def export_steps(annotation: Annotation, kind: ExportKind, path: Path) -> Steps[None]:
     """Export the annotation as it is now. A still overlay shows its current frame."""
+    annotation.about_to_read.emit()
+    annotation.finish_spreading()
     study, source, frame = annotation.snapshot(), annotation.source, annotation.frame
     spacing = source.spacing or source.aspect
     calibration: dict[str, Any] = {"spacing": spacing, "frame_time": source.frame_time}

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ from psygnal import Signal
 
 from napari_usseg.annotation import heart
 from napari_usseg.annotation.choices import Choices
+from napari_usseg.annotation.consequences import consequences, propagation_settings
 from napari_usseg.annotation.contents import Contents
 from napari_usseg.annotation.measuring import Measurer
 from napari_usseg.annotation.priors import bundled_name, model_columns
@@ -23,11 +25,11 @@ from napari_usseg.annotation.records import Changes, Key, RecordStore
 from napari_usseg.annotation.results import Results, is_within, phases_of
 from napari_usseg.annotation.source import CALIBRATION, Source, SourceLike
 from napari_usseg.annotation.state import Caliper, Kind, ReadingState, Structure
-from napari_usseg.base.checks import check_choice, check_spacing, pixel_size
+from napari_usseg.base.checks import check_choice, check_spacing
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.steps import Step, Steps
 from napari_usseg.base.timing import times_of
-from napari_usseg.base.types import Array, PointsLike, SpacingLike
+from napari_usseg.base.types import PointsLike, SpacingLike
 from napari_usseg.geometry.outline import Outline
 from napari_usseg.io.record import Record
 from napari_usseg.io.study import Study
@@ -311,6 +313,12 @@ class Reading(RecordStore):
             analysis=self.state.encode(),
         )
 
+    def spread_later(self) -> Callable[[], dict[Any, Record]]:
+        """What `finish_spreading` would change now. Any thread may call the result."""
+        if self.is_spread:
+            return dict
+        return partial(consequences, self.copy(), self.source, dict(self._unspread), self.state)
+
     def restore(self, study: Study, contents: Contents | None = None) -> None:
         """Replace the records, calibration and settings with a study's. Its scan is not checked.
 
@@ -361,7 +369,7 @@ class Reading(RecordStore):
         Any thread may call the result, which takes too long for the GUI thread on a long cine.
         """
         (label, frame), old = key, self._unspread.get(key, self[key])
-        store, source, settings = self.copy(), self.source, self._propagation_settings(label)
+        store, source = self.copy(), self.source
 
         def changes(new: Record) -> dict[Key, Record]:
             store.records[key] = new
@@ -369,35 +377,15 @@ class Reading(RecordStore):
                 with suppress(InputError):  # `amend` makes the changes, from this cached analysis
                     _ = heart.corrected_heart(store.state, store.records, source).contours
             elif new.keyframe and new.tracked_points is None:
+                settings = propagation_settings(store.state, source, label)
                 moved = propagated(store.of_structure(label), frame, old, *settings)
                 return {Key(label, other): record for other, record in moved.items()}
             return {}
 
         return changes
 
-    def _propagation_settings(self, label: int) -> tuple[Array, bool]:
-        """The `aspect` and `lasting` arguments of `propagated`."""
-        aspect = pixel_size(self.source.scale_at())
-        return aspect / aspect.min(), self.structure(label).measure == "vessel"
-
     def _consequences(self, replaced: dict[Key, Record], earlier: ReadingState) -> Changes:
-        changes: dict[Key, Record] = {}
-        analysed = self.state.labels if self.state.heart else ()
-        if any(key.label in analysed for key in replaced):
-            with suppress(InputError):  # a keyframe is no cavity, which `results` reports
-                is_new = self.state.heart is not earlier.heart
-                changes = heart.spread_corrections(self, self.source, replaced, is_new)
-        structures: dict[int, dict[int, Record]] = {}
-        for key, old in replaced.items():
-            (label, frame), new = key, self.records.get(key)
-            if new and new.keyframe and new.tracked_points is None and label not in analysed:
-                if label not in structures:
-                    structures[label] = self.of_structure(label)
-                settings = self._propagation_settings(label)
-                moved = propagated(structures[label], frame, old, *settings)
-                structures[label] |= moved
-                changes |= {Key(label, other): record for other, record in moved.items()}
-        return changes
+        return consequences(self, self.source, replaced, earlier)
 
     def _known_results(self, label: int) -> Results | None:
         measured, results = self._results.get(label, (None, None))

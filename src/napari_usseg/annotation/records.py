@@ -83,6 +83,11 @@ class RecordStore:
         return not (self.records or self.state.calipers or self.can_undo or self.can_redo)
 
     @property
+    def is_spread(self) -> bool:
+        """Whether every change has reached the frames around it, and none waits for a refit."""
+        return not self._unspread
+
+    @property
     def outlined_labels(self) -> list[int]:
         """The labels that have a record, in order."""
         return [n for n in self._labels if self._by_structure.get(n) or self.of_structure(n)]

@@ -20,13 +20,19 @@ def writing_steps(
     verify: bool = True,
 ) -> Steps[None]:
     """Write readings as they are now, with their priors. Any thread may run the steps."""
-    snapshots = [(each.snapshot(collect_paint=False), each.source) for each in readings]
+    snapshots = [
+        (each.snapshot(collect_paint=False), each.source, each.spread_later()) for each in readings
+    ]
     priors = [prior for each in readings for prior in each.priors]
     others, settings = list(unopened), deepcopy(settings)
 
     def steps() -> Steps[None]:
         yield Step("Saving", 0.0)
-        studies = [replace(study, signature=source.signature) for study, source in snapshots]
+        studies = [
+            # An edit whose refit is under way has yet to reach the other frames.
+            replace(study, records={**study.records, **spread()}, signature=source.signature)
+            for study, source, spread in snapshots
+        ]
         save_priors(priors, path.parent)
         # Last, so that a full disk leaves no study whose prior is missing.
         write_study_file(path, StudyFile(studies + others, settings), verify=verify)
