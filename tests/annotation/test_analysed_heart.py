@@ -84,6 +84,16 @@ def test_a_hinge_goes_where_it_is_dragged_and_lengthens_the_axis(heart, which):
     assert heart.hinges(ed + 1)[which, 0] > next_hinges[which, 0] + 3
 
 
+@pytest.mark.parametrize("which", [0, 1])
+def test_moving_a_hinge_keeps_a_correction_of_the_wall_beside_it(heart, which):
+    hinge, contour = heart.hinges(9)[which], heart[1, 9].contour
+    start = contour[np.hypot(*(contour - hinge + (12, 0)).T).argmin()]
+    heart.drag(start, pin := np.add(start, (0, 3)), frame=9)
+    heart.move_hinge(hinge, end := hinge + 4, frame=9)
+    assert heart[1, 9].outline.nearest_path(np.array([pin, end]))[1].max() < 0.01
+    assert (heart[1, 9].pins == pin).all(axis=1).any()
+
+
 def test_a_stray_click_changes_nothing(heart):
     records = dict(heart.records)
     with pytest.raises(us.InputError, match="outlined already"):

@@ -25,7 +25,8 @@ METHOD = "heart"
 
 # Set by hand.
 _ON_OUTLINE = 2.0  # pixels, within which a stated hinge still belongs to the outline
-_HINGE_REACH = 0.2  # of the wall's length, over which it follows a hinge
+_HINGE_REACH = 0.2  # of the wall's length, over which it follows a hinge, unless a pin holds it
+_LEAST_REACH = 0.03  # a pin as near as this belongs to the hinge
 _SAME = 1e-6  # pixels
 _CACHED = 3  # analyses: before and after a correction, and the uncorrected reading's
 
@@ -102,7 +103,9 @@ def with_hinge_moved(record: Record, hinges: Array, which: int, end: Array) -> R
     order = order[(along[order] > _ON_OUTLINE / 4) & (along[order] < span - _ON_OUTLINE / 4)]
     wall = np.vstack([hinges[:1], contour[order], hinges[1:]])
     apart = np.abs(np.r_[0, along[order] / span, 1] - which)
-    wall += bell(apart / _HINGE_REACH)[:, None] * (end - hinges[which])
+    pinned = np.interp(nearest_on(wall, record.pins, False)[1], np.arange(len(wall)), apart)
+    reach = pinned[pinned > _LEAST_REACH].min(initial=_HINGE_REACH)
+    wall += bell(apart / reach)[:, None] * (end - hinges[which])
     wall[-which] = end
     pins = np.vstack([record.pins[nearest_on(wall, record.pins)[0] < _SAME], wall[[0, -1]]])
     pins = np.unique(pins, axis=0)
