@@ -44,6 +44,14 @@ def test_every_irregular_pulse_is_found_on_a_wandering_curve(rate, fps):
     assert starts[1:] == pytest.approx(feet[1:-1], abs=0.2 * 60 / rate)
 
 
+def test_a_dip_early_in_diastole_does_not_change_a_steady_heart_rate():
+    frames = np.arange(400)
+    diameter = 50 + np.interp((frames + 10) % 40, (0, 4, 18, 40), (0, 1, 0.05, 0))
+    diameter -= 0.15 * np.exp(-(((frames - 135) / 2) ** 2))
+    beats = measure_vessel(diameter, "px", frames / 40).beats
+    assert [beat["heart_rate_bpm"] for beat in beats[:-1]] == pytest.approx([60] * 9, abs=2)
+
+
 def test_noise_has_no_beats_but_still_gives_a_dilation():
     diameter, times = recording(distension=0, noise=0.15)
     measured = measure_vessel(diameter, "px", times, PROTOCOL)

@@ -301,3 +301,14 @@ def test_a_click_between_the_lines_of_a_doppler_gate_measures_the_vessel():
     cine, frames = filmed(4, size=(300, 400), lumen=60, tilt=0, drift=0)
     frames[:, 90:210, [192, 193, 206, 207]] = 200
     assert_close(us.analyse_vessel(frames, (150, 200)).diameter, cine.diameter, 0.5)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_click_beside_a_line_at_the_scans_edge_finds_the_vessel_and_not_the_gap(side):
+    cine, frames = filmed(2, size=(300, 400), lumen=56, tilt=0, drift=0)
+    frames[:, 60:240, [378, 379, 393, 394]] = 200
+    frames = np.pad(frames, ((0, 0), (0, 0), (0, 100)))[:, :, ::side]
+    click = 150, 386 if side == 1 else 113
+    assert_close(us.analyse_vessel(frames, click).diameter, cine.diameter, 1)
+    rows = np.argwhere(us.segment(frames[0], click).mask)[:, 0]
+    assert np.abs(rows - 150).max() < 32

@@ -22,6 +22,7 @@ _NOISE_PROMINENCE = 3.0  # standard deviations of the noise
 _FAINTEST = 0.004  # of the diameter
 _FAINTEST_ALONE = 0.01  # the same, for a pulse that does not repeat
 _RETURN = 0.25  # of the pulse: how far the first frame may lie above the next end-diastole
+_FOOT = 0.25  # of the pulse: how far end-diastole may lie above an earlier dip
 # In periods:
 _SMOOTHING = 1 / 6
 _SHORTEST = 0.5
@@ -60,7 +61,7 @@ def find_pulses(diameter: Array, times: Array | None = None) -> list[Pulse]:
     faintest = (_FAINTEST if repeat else _FAINTEST_ALONE) * float(np.median(curve))
     peaks = _peaks(curve, period, max(faintest, _NOISE_PROMINENCE * _noise(diameter)))
     starts = np.maximum(peaks - round(_LONGEST_RISE * period), np.r_[0, peaks[:-1]])
-    eds = [int(a + curve[a:b].argmin()) for a, b in zip(starts, peaks, strict=True)]
+    eds = [int(a) + _foot(curve[a : b + 1]) for a, b in zip(starts, peaks, strict=True)]
     gaps = _gaps(known, int(_LONGEST_GAP * period))
     gaps[1:] |= steps > (_LONGEST_GAP * period + 2.5) * step  # the recording pauses
     pulses = []
@@ -115,6 +116,19 @@ def _peaks(curve: Array, period: float, least: float) -> Array:
         return peaks[:0]
     usual = scipy.ndimage.percentile_filter(heights, 75, _NEIGHBOURS, mode="reflect")
     return peaks[heights >= _LEAST_PROMINENCE * np.maximum(usual, least)]
+
+
+def _foot(rise: Array) -> int:
+    """Where the upstroke begins in a curve that ends at a peak.
+
+    That is its lowest point, unless the curve stays low for a while after that.
+    """
+    lowest = int(rise[:-1].argmin())
+    low = np.flatnonzero(rise[:-1] <= rise[lowest] + _FOOT * (rise[-1] - rise[lowest]))
+    foot = int(low.max(initial=lowest))
+    while foot > lowest and rise[foot - 1] < rise[foot]:
+        foot -= 1
+    return foot
 
 
 def _gaps(known: Array, longest: int) -> Array:

@@ -4,13 +4,14 @@ The scan sector is not used: a black lumen that crosses the whole scan looks lik
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from napari_usseg.base.errors import InputError
 from napari_usseg.base.types import Array
 from napari_usseg.geometry.contours import whole_image
+from napari_usseg.geometry.topology import contains
 from napari_usseg.image.frame import Frame
 from napari_usseg.workflow.vessel.grey_map import GreyMap
 from napari_usseg.workflow.vessel.interface import snap_to_interface
@@ -25,6 +26,8 @@ _LEAST_LENGTHS = 6.0, 4.0, 2.0  # in diameters, by the number of ends that run o
 _TOO_DARK = 1.25  # times the standard gamma, beyond which a faint wall may have been missed
 _NARROWER = 0.8
 _CLEARLY_LONG = 1 / 3  # of the image's longer side
+_WIDEST_GAP = 0.05  # of that side
+_ASIDE = 4.0  # widths of a narrow band, at which a vessel across it is sought
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ _TO_THE_EDGE = 0.25  # diameters from the last station to the scan's edge
 def longitudinal_walls(frame: Frame, point: Array) -> Array | None:
     """The isotropic walls of the vessel that runs through `point`, or None."""
     with suppress(InputError):  # the fitted walls meet, so this was no vessel
-        if band := _longest_band(frame, point, _MEASURING):
+        if band := _vessel_band(frame, point, _MEASURING):
             return snap_to_interface(frame, band.trimmed().walls())
     return None
 
@@ -59,10 +62,38 @@ def longitudinal_lumen(frame: Frame, point: Array) -> Array | None:
     """The contour, in pixels, of what is clearly a vessel along its axis at `point`, or None."""
     frame = Frame(frame.pixels, frame.scale, frame.valid, whole_image(frame.shape))
     with suppress(InputError):
-        if band := _longest_band(frame, point, _OUTLINING):
+        if band := _vessel_band(frame, point, _OUTLINING):
             contour = lumen_contour(snap_to_interface(frame, band.walls(_TO_THE_EDGE)))
             return (contour / frame.aspect).clip(-0.5, np.array(frame.shape) - 0.5)
     return None
+
+
+def _vessel_band(frame: Frame, point: Array, searches: tuple[_Search, ...]) -> Band | None:
+    """The band at `point`; or, if that is narrow, a wider and clearly long one across it.
+
+    At the scan's edge no strip through the click shows the vessel, and the gap between the edge
+    and a line on the screen can pass for one.
+    """
+    band = _longest_band(frame, point, searches)
+    if band is None or band.width > _WIDEST_GAP * (frame.aspect * frame.shape).max():
+        return band
+    for beside in point + np.outer((-_ASIDE, _ASIDE), band.across * band.width / frame.aspect):
+        is_inside = (beside >= 0).all() and (beside <= np.array(frame.shape) - 1).all()
+        other = _longest_band(frame, beside, searches[:2]) if is_inside else None
+        if other and _is_clearly_long(other, frame) and _crosses(other, band):
+            lumen = lumen_contour(replace(other, open_ends=(True, True)).walls(beyond=1))
+            if contains(lumen, (point * frame.aspect)[None])[0]:
+                return other
+    return band
+
+
+def _crosses(wide: Band, narrow: Band) -> bool:
+    """Whether a band is at least twice as wide as another, and at over 45 degrees to it."""
+    return wide.width > 2 * narrow.width and bool((wide.across @ narrow.across) ** 2 < 0.5)
+
+
+def _is_clearly_long(band: Band, frame: Frame) -> bool:
+    return bool(band.length * band.width > _CLEARLY_LONG * (frame.aspect * frame.shape).max())
 
 
 def _longest_band(frame: Frame, point: Array, searches: tuple[_Search, ...]) -> Band | None:
@@ -72,7 +103,7 @@ def _longest_band(frame: Frame, point: Array, searches: tuple[_Search, ...]) -> 
         band = _band(frame, point, search)
         if band and band.length * band.width > most:
             longest, most = band, band.length * band.width
-            if most > _CLEARLY_LONG * (frame.aspect * frame.shape).max():
+            if _is_clearly_long(band, frame):
                 break
     return longest
 

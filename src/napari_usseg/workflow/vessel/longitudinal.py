@@ -65,6 +65,12 @@ class Band:
         return float(np.median(self.widths))
 
     @property
+    def across(self) -> Array:
+        """The unit vector from one wall to the other."""
+        mean = (self.stations[:, 1] - self.stations[:, 0]).mean(axis=0)
+        return mean / np.hypot(*mean)
+
+    @property
     def length(self) -> float:
         """The length in widths."""
         ends = self.stations[[0, -1]].mean(axis=1)
