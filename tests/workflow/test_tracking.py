@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import dask.array as da
 import numpy as np
 import pytest
+from pydicom.data import get_testdata_file
 
 import napari_usseg as us
 from napari_usseg.base.steps import finish
@@ -367,3 +368,10 @@ def test_a_keyframe_that_its_own_prior_contradicts(
     monkeypatch.setattr(keyframe_check, "segment", segment)
     start = (too_long if drawn == "too long" else heart.mask)[3]
     assert us.track(heart.image, start, 3, prior=prior).lost.sum() == lost
+
+
+def test_areas_tracked_through_a_real_breath_stay_near_those_of_the_heart_model():
+    frames = list(us.read(get_testdata_file("color3d_jpeg_baseline.dcm")).data)
+    cavity = np.asarray(us.analyse_heart(frames).labels) == 1
+    areas = [us.track(frames, cavity[k], k).masks.sum(axis=(1, 2)) for k in range(0, 120, 20)]
+    assert np.abs(areas / cavity.sum(axis=(1, 2)) - 1).mean() < 0.055

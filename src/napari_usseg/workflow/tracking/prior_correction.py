@@ -16,7 +16,7 @@ from napari_usseg.workflow.tracking.wall import weights_on
 _RATE = 0.5  # of the correction that is renewed in each frame, to average its errors
 _MOST_MOVES = 3
 _SHARES = 0.5, 1.0  # of the way from the motion's outline to the prior's
-_SHARE_FRAMES = 15, 35  # from the keyframe, between which the motion's drift raises the share
+DRIFT_FRAMES = 15, 35  # from the keyframe, between which the motion's drift comes to matter
 _USABLE = 0.25  # a confidence; below it the correction is renewed more slowly
 
 
@@ -45,7 +45,7 @@ class PriorCorrection:
         smaller, larger = sorted((abs(signed_area(outline)), self._area))
         disagreement = self._correction + move - self._offset * (smaller / larger) ** 2
         self._frames += 1
-        share = np.interp(self._frames, _SHARE_FRAMES, _SHARES)
+        share = np.interp(self._frames, DRIFT_FRAMES, _SHARES)
         rate = _RATE * min(confidence / _USABLE, 1)
         self._correction += rate * (share * disagreement - self._correction)
         return outline + self._correction

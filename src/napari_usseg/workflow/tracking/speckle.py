@@ -10,12 +10,12 @@ from napari_usseg.geometry.outline import Outline
 from napari_usseg.image.frame import Frame
 from napari_usseg.prior.model import Prior
 from napari_usseg.workflow.tracking.matching import SPECKLE, DetailBand, Matches, Texture
-from napari_usseg.workflow.tracking.prior_correction import PriorCorrection
+from napari_usseg.workflow.tracking.prior_correction import DRIFT_FRAMES, PriorCorrection
 from napari_usseg.workflow.tracking.reference import LOST_BELOW, KeyframeReference, confidence_of
 from napari_usseg.workflow.tracking.wall import Wall
 
 _MOMENTUM = 0.5  # of the last motion, that is expected again
-_ANCHOR_WEIGHT = 0.1  # beside a step of speckle motion that correlates as well
+_ANCHOR_WEIGHTS = 0.1, 0.3  # beside a step of speckle motion that correlates as well
 _WALL_DEPTH = 0.1  # radii: how far outside the border a patch's echoes lie
 _OTHER_PHASE = 0.1  # correlation with the keyframe that the beat alone may cost
 _UNSEEN = 0.15  # confidence below which the outline does not move
@@ -58,13 +58,14 @@ class SpeckleTracker:
             self._correction = PriorCorrection(prior, frame, outline)
         speckle = self._wall.texture(frame, outline, SPECKLE)
         self._last = _Observation(frame, speckle, outline, np.zeros_like(outline))
-        self._outline = outline
+        self._outline, self._frames = outline, 0
 
     def advance(self, frame: Frame) -> tuple[Array, float]:
         """The outline in the next frame, and the confidence in it.
 
         Where the wall is not seen, the outline waits where it last was.
         """
+        self._frames += 1
         seen, ceiling = self._observe(frame, np.zeros(2)), 1.0
         if confidence_of(seen.like_last) < 1 and (jump := self._jump(frame)) is not None:
             elsewhere = self._observe(frame, jump)
@@ -87,7 +88,7 @@ class SpeckleTracker:
         velocity = moved.outline - start
         outline = moved.outline + self._thickening(start, velocity)
         anchored = self._reference.find(frame, outline)
-        trust = _weight(anchored.score) * _ANCHOR_WEIGHT
+        trust = _weight(anchored.score) * np.interp(self._frames, DRIFT_FRAMES, _ANCHOR_WEIGHTS)
         gain = trust / (trust + _weight(moved.score))
         outline += gain * (anchored.outline - outline)
         return _Observation(frame, speckle, outline, velocity, moved.score, anchored.score)
