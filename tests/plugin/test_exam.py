@@ -406,3 +406,37 @@ def test_a_correction_in_the_review_queue_reaches_the_cohorts_table(user, tmp_pa
     assert panel.headline.summary["ef_pct"] == pytest.approx(before[second], abs=0.05)
     assert "reviewed" in panel.review.patient.itemText(0)
     assert list(user.viewer.layers) == layers
+
+
+def test_grey_and_colour_cines_with_other_units_take_turns_without_a_warning(user, cine, tmp_path):
+    sizes = {"axes": "TYX", "unit": "mm"}
+    tifffile.imwrite(tmp_path / "a.tif", cine.image, imagej=True, resolution=(2, 2), metadata=sizes)
+    told = len(notification_manager.records)
+    panel = analysed(user, tmp_path / "a.tif", ONE_BEAT)
+    for row in (1, 0, 1):
+        click_cell(user, panel.scans, row, 0)
+        assert user.workspace.view.layer.rgb == (user.state.reading.source.path == ONE_BEAT)
+        user.state.reading.calibrate(0.4)
+        user.press(panel.calipers.place["Length"])
+        user.drag([(60, 100), (80, 100), (100, 100)])
+    assert not notification_manager.records[told:]
+
+
+@pytest.mark.parametrize(("frames", "reason"), [(1, "no pulse"), (90, "baseline")])
+def test_a_vessel_shows_its_diameter_beside_why_another_number_is_missing(
+    user, tmp_path, frames, reason
+):
+    artery = phantoms.ArteryCine(frames)
+    user.viewer.add_image(np.array(list(artery)), scale=(1 / 30, 1, 1), units=("s", "mm", "mm"))
+    panel = user.dock("Exam")
+    panel.kind.choose("vessel")
+    user.press(panel.analyse_button)
+    user.click(artery.centre())
+    if frames > 1:
+        user.state.reading.set_protocol((0, 1))
+    panel.report(tmp_path / "report.html")
+    user.wait()
+    (row,) = csv.DictReader((tmp_path / "report.csv").read_text().splitlines())
+    assert reason in panel.headline.caption.text()
+    for shown in (panel.headline.summary, row):
+        assert float(shown["mean_diameter_mm"]) == pytest.approx(artery.diameter.mean(), abs=0.5)

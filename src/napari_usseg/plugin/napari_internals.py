@@ -66,6 +66,7 @@ def rearranging_layers(viewer: ViewerModel) -> Iterator[None]:
     updates = [viewer._on_layers_change]
     with suppress(AttributeError):  # there is no window
         updates.append(canvas_of(viewer)._deferred_world_units_update)
+        canvas_of(viewer)._needs_world_units_update = False  # hiding a layer would run it now
     events = ("data", "scale", "units", "axis_labels")
     with ExitStack() as held:
         for layer, event, update in product(viewer.layers, events, updates):

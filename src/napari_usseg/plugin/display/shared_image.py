@@ -68,17 +68,22 @@ class SharedImage:
         image.visible = True
         return image
 
+    def match_units(self, shown: Image) -> None:
+        """Give the hidden layers the units of this one, or napari would warn that they differ."""
+        for spare in self._spares:
+            shared = min(spare.ndim, shown.ndim)
+            spare.units = (*spare.units[:-shared], *shown.units[-shared:])
+
     def _spare_for(self, source: Source) -> Image | None:
         present = (each for each in self._spares if each in self._viewer.layers)
         return next((each for each in present if _fits(each, source)), None)
 
     def _set_aside(self, spare: Image, shown: Image | None) -> None:
-        """Hide a layer from the user and the widgets. napari would warn if the units differed."""
+        """Hide a layer from the user and the widgets."""
         spare.metadata, spare.visible = {RESULT: True, LIVE: id(spare)}, False
-        if shown is not None:
-            shared = min(spare.ndim, shown.ndim)
-            spare.units = (*spare.units[:-shared], *shown.units[-shared:])
         self._spares.append(spare)
+        if shown is not None:
+            self.match_units(shown)
 
     def _remove_spare(self) -> None:
         layers = self._viewer.layers

@@ -279,6 +279,7 @@ class ViewerState:
                 self._close(old)
         self.viewer.dims.order = tuple(range(self.viewer.dims.ndim))
         shared.workspace.show_calibration()
+        shared.match_units(image)
         shared.workspace.go_to(frame)
         shared.tidying.ask()
         zoom_to(self.viewer, image)

@@ -70,7 +70,7 @@ class Headline(QWidget):
             warnings = ["The two views are by different observers"] * (len(people) > 1)
             self._show_results(reading.results(), exam.summary, ["Biplane"], warnings)
         elif problem := reading.results().problem:
-            self._show({}, "", problem)
+            self._show(_despite_problem(reading.results()), "", problem)
         else:
             self._show_scan(exam, reading, reading.results())
 
@@ -126,6 +126,13 @@ class Headline(QWidget):
             tile.setToolTip(heading(name))
         warning = warning and f"<span style='color: {DOUBT}'>{escape(warning)}</span>"
         self.caption.setText(" · ".join(filter(None, [escape(caption), warning])))
+
+
+def _despite_problem(results: Results) -> Row:
+    """A vessel's diameter needs neither a pulse nor a dilation, only walls on most frames."""
+    summary = results.summary
+    is_seen = results.kind == "vessel" and summary.get("frames_lost", 0) < len(results.frames) / 2
+    return summary if is_seen else {}
 
 
 def _is_by_hand(reading: Annotation) -> bool:
