@@ -75,6 +75,15 @@ def test_a_short_training_gains_from_the_general_model_and_inherits_its_terms(ta
     assert not tuned.is_general
 
 
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_a_box_uses_the_image_even_with_very_few_labels(taught, unseen, count):
+    prior = train(taught[:count], effort=0.1)
+    for heart in unseen:
+        low, high = heart.contour.min(axis=0), heart.contour.max(axis=0)
+        loose = low - 0.08 * (high - low), high + 0.08 * (high - low)
+        assert us.dice(us.segment(heart.image, box=loose, prior=prior).mask, heart.mask) > 0.9
+
+
 def test_few_labels_of_one_width_still_let_the_hinges_widen_the_outline():
     circle = 50 - 20 * np.exp(2j * np.pi * (np.arange(POINTS) - ol.APEX) / POINTS)
     field, wide = Field(np.ones(2), 1, 0, 100.0, None), ol.stretch(circle, np.array(1 + 1.3j))

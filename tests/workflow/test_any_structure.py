@@ -1,5 +1,7 @@
 """The general model, as `segment` uses it without a prior."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -63,6 +65,21 @@ def test_a_further_click_chooses_between_them(nested, side, radius):
     assert us.dice(result.mask, disc(radius)) > 0.95
     assert np.array_equal(result.mask, us.segment(nested, CENTRE, **{side: stroke}).mask)
     assert all(each.mask[click] == (side == "inside") for each in (result, *result.alternatives))
+
+
+def test_a_click_just_outside_trims_the_outline_and_takes_no_doubtful_speck(monkeypatch):
+    image = speckle(np.where(disc(60), 12, 45))
+    place = us.Prior.place
+
+    def with_a_speck(prior, frame, prompt):
+        placed = place(prior, frame, prompt)
+        speck = replace(placed, contour=(placed.contour - CENTRE) / 10 + CENTRE, confidence=1e-4)
+        return replace(placed, alternatives=(speck,))
+
+    monkeypatch.setattr(us.Prior, "place", with_a_speck)
+    result = us.segment(image, CENTRE, outside=[(150, 200)])
+    assert not result.mask[150, 200]
+    assert us.dice(result.mask, disc(60)) > 0.8
 
 
 def test_an_empty_list_of_further_clicks_changes_nothing(nested):

@@ -17,7 +17,8 @@ from napari_usseg.workflow.task import Edits, Task
 # Set by hand.
 _LONGEST_PERIMETER = 6.6  # object sizes: that of an ellipse seven times as long as it is wide
 _OUTLINE_POINTS = 48  # a shaky hand adds no length at this spacing
-_CHANGE_COST = 0.15  # object sizes by which another outline must fit the edits better
+_CHANGE_COST = 0.2  # object sizes by which another outline must fit the edits better
+_DOUBT_COST = 0.04  # and more of them, for each unit of log odds by which it is less confident
 _OVERRULED = 0.1  # object sizes by which edits move an outline that is then judged afresh
 _MOST_PIXELS = 200  # of a stroke, that are tested
 
@@ -45,7 +46,7 @@ def place_with_edits(task: Task) -> Placement:
     options = [replace(first, alternatives=()), *first.alternatives]
     marks = some_pixels(edits.inside, _MOST_PIXELS), some_pixels(edits.outside, _MOST_PIXELS)
     misfits = np.array([_misfit(each.contour, frame.aspect, edits, *marks) for each in options])
-    best = int((misfits + _CHANGE_COST * (np.arange(len(options)) > 0)).argmin())
+    best = int((misfits + _switching_costs(options)).argmin())
     chosen = options.pop(best)
     if misfits[best] > 0:
         bent = apply_constraints(chosen.contour, edits, frame)
@@ -61,6 +62,13 @@ def place_with_edits(task: Task) -> Placement:
     return replace(
         chosen, alternatives=tuple(x for x, ok in zip(options, rivals, strict=True) if ok)
     )
+
+
+def _switching_costs(options: list[Placement]) -> Array:
+    """Counts against leaving the first outline. Any tiny one obeys a click outside, for example."""
+    confidences = np.clip([each.confidence or 0.0 for each in options], 1e-9, 1 - 1e-9)
+    odds = np.log(confidences / (1 - confidences))
+    return np.append(0, _CHANGE_COST + _DOUBT_COST * np.maximum(odds[0] - odds[1:], 0))
 
 
 def _misfit(contour: Array, aspect: Array, edits: Edits, inside: Array, outside: Array) -> float:

@@ -13,8 +13,9 @@ from napari_usseg.prior.network.sampling import OFFSETS, profiles
 
 _QUARTERS = 4
 SIZE = (_QUARTERS + 2) * len(OFFSETS) - 1
-_SHRINKAGE = 0.03  # of the mean variance
+_LEAST_SHRINKAGE = 0.03  # of the mean variance
 _FOLDS = 4
+_UNSEEN_RATIO = 2.0  # about how much farther a second image lies than views of the only one
 
 
 @dataclass(frozen=True)
@@ -27,15 +28,18 @@ class OutOfDistribution:
     @classmethod
     def fit(cls, features: Array, images: Array) -> "OutOfDistribution":
         """Learn from the features of outlines near the border, each from one of `images`."""
-        summaries, folds = _summaries(features), images % _FOLDS
-        model = cls._gaussian(summaries)
-        if len(np.unique(folds)) < _FOLDS:
-            return model
-        unseen = [
-            cls._gaussian(summaries[folds != fold])._distance(summaries[folds == fold])
-            for fold in range(_FOLDS)
-        ]
-        typical = max(float(np.median(np.concatenate(unseen))), 1.0)
+        summaries, folds, count = _summaries(features), images % _FOLDS, len(np.unique(images))
+        # A few images show little of how others will differ, so the model is made more tolerant.
+        shrinkage, quantile = max(1 / count, _LEAST_SHRINKAGE), min(0.5 + 1 / count, 0.7)
+        model = cls._gaussian(summaries, shrinkage)
+        if count == 1:
+            unseen = [_UNSEEN_RATIO * model._distance(summaries)]
+        else:
+            unseen = [
+                cls._gaussian(summaries[~own], shrinkage)._distance(summaries[own])
+                for own in np.unique(folds)[:, None] == folds
+            ]
+        typical = max(float(np.quantile(np.concatenate(unseen), quantile)), 1.0)
         return cls(model.mean, model.whitening / typical)
 
     def distances(self, features: Array) -> Array:
@@ -43,9 +47,9 @@ class OutOfDistribution:
         return self._distance(_summaries(features))
 
     @classmethod
-    def _gaussian(cls, summaries: Array) -> "OutOfDistribution":
+    def _gaussian(cls, summaries: Array, shrinkage: float) -> "OutOfDistribution":
         variances, axes = np.linalg.eigh(np.cov(summaries.T))
-        whitening = axes / np.sqrt(variances + _SHRINKAGE * variances.mean() + 1e-6)
+        whitening = axes / np.sqrt(variances + shrinkage * variances.mean() + 1e-6)
         return cls(summaries.mean(axis=0), whitening.astype(np.float32))
 
     def _distance(self, summaries: Array) -> Array:

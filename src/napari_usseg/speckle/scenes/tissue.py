@@ -29,7 +29,7 @@ def simulated_tissue(layout: Layout) -> Array:
 def scanned_tissue(layout: Layout, scans: Sequence[Array]) -> Array:
     """A random part of one of some real 8-bit `scans`, at a random magnification."""
     rng, (rows, cols) = layout.rng, layout.shape
-    scan = scans[rng.integers(len(scans))][:, :: rng.choice([1, -1])]
+    scan = scans[int(rng.integers(len(scans)))][:, :: rng.choice([1, -1])]
     extent = np.array([cols, rows]) * np.exp(rng.normal(0, 0.15, 2))
     extent *= (scan.shape[::-1] / extent).min() * rng.uniform(0.4, 0.99)
     corner = (scan.shape[::-1] - extent) * rng.beta([2, 1], [2, 2])
