@@ -5,6 +5,8 @@ import pytest
 
 from napari_usseg.annotation.model import Annotation
 from napari_usseg.annotation.records import Key
+from napari_usseg.base.errors import InputError
+from napari_usseg.geometry.outline import Outline
 
 
 def disc(centre, radius):
@@ -53,3 +55,33 @@ def test_a_painted_piece_can_be_deleted(reading):
     reading.paint(inside=disc((20, 20), 12))
     reading.delete_paths({Key(1, 0): {1}})
     assert not reading.labels()[:40, :40].any()
+
+
+def test_a_refused_stroke_leaves_no_trace(reading):
+    reading.add_vertex((100, 143))
+    before = reading[1, 0]
+    with pytest.raises(InputError, match="whole outline"):
+        reading.paint(outside=disc((100, 100), 70))
+    assert reading[1, 0] is before and not reading.can_redo
+    assert_mask_is_measured(reading)
+    reading.undo()
+    assert not len(reading[1, 0].pins)
+
+
+def test_a_late_refusal_keeps_the_steps_since(reading):
+    before, blank = reading[1, 0], np.zeros((200, 200), np.uint8)
+    (refit,) = reading.paint_strokes(Key(1, 0), blank, blank + 2)
+    reading.add_caliper([(0, 0), (9, 9)])
+    with pytest.raises(InputError, match="whole outline"):
+        refit.run()
+    assert reading[1, 0] is before and reading.calipers
+    reading.undo()
+    assert reading[1, 0] is before
+
+
+def test_a_curve_takes_no_paint(reading):
+    reading.paint(inside=disc((100, 143), 9))
+    reading.draw(Outline.curve([(10, 10), (10, 50), (30, 90)]))
+    with pytest.raises(InputError, match="no inside"):
+        reading.paint(inside=disc((150, 50), 9))
+    assert not reading.labels()[50:].any()

@@ -99,6 +99,12 @@ def reshaped(record: Record, outline: Outline) -> Record:
     return replace(record, outline=outline, doubtful=doubtful, tracked_points=None)
 
 
+def has_unfitted_paint(record: Record) -> bool:
+    """Whether any paint lies on the wrong side of the outline."""
+    fitted = _as_left(record)
+    return len(fitted.inside) < len(record.inside) or len(fitted.outside) < len(record.outside)
+
+
 def doubt_at(contour: Array, doubtful: Array, points: Array) -> Array:
     """Whether the contour is doubtful where it passes closest to each point."""
     return doubtful[np.rint(contours.nearest_on(contour, points)[1]).astype(int) % len(contour)]
@@ -111,8 +117,10 @@ def _corrected(record: Record, outline: Outline, pins: Array) -> Record:
 def _as_left(record: Record) -> Record:
     """The record without the paint that contradicts its outline, which no refit will move."""
     outline, painted = record.outline, np.vstack([record.inside, record.outside])
-    if outline is None or not outline.closed or not len(painted):
+    if outline is None or not len(painted):
         return record
+    if not outline.closed:
+        return replace(record, inside=painted[:0], outside=painted[:0])
     mask = outline.to_mask(tuple(painted.max(axis=0) + 1))
     inside, outside = (
         record.inside[mask[*record.inside.T]],

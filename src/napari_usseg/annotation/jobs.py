@@ -17,13 +17,19 @@ class RecordJob(Generic[Result]):
 
     `compute` gives steps that any thread may run, and changes nothing. `apply` stores their result.
     If the record changed in between, the job is computed again, so that it undoes no edit.
+    A refit has `withdraw`, which takes back its edit if it fails.
     """
 
     store: RecordStore
     key: Key
     compute: Callable[[Record], Steps[Result]]
     apply: Callable[[Record, Result], object]
-    is_refit: bool = False
+    withdraw: Callable[[], None] | None = None
+
+    @property
+    def is_refit(self) -> bool:
+        """Whether it completes an edit that is already recorded."""
+        return self.withdraw is not None
 
     def run(self) -> Result:
         """Compute and apply the job now, in this thread."""
@@ -31,6 +37,10 @@ class RecordJob(Generic[Result]):
         try:
             result = finish(self.compute(record))
             self.apply(record, result)
+        except Exception:
+            if self.withdraw is not None:
+                self.withdraw()
+            raise
         finally:
             self.store.finish_spreading()
         return result

@@ -39,7 +39,7 @@ class Annotation(Reading):
     `frame`, with that structure's prior or else `choices.prior`, unless its arguments say
     otherwise. In napari, those are the chosen structure and the frame in view.
     `annotation[label, frame]` is a `Record`. A correction also moves the frames and structures
-    next to it, within the same step.
+    next to it, within the same step. An edit that no outline can obey is refused, and taken back.
 
     Parameters
     ----------
@@ -360,12 +360,19 @@ class Annotation(Reading):
         return handles, number, path, contours.nearest_on(path, point, handles.closed)[1][0]
 
     def _commit_paint(self, frame: int, records: dict[int, Record]) -> list[RecordJob]:
-        starts = {Key(label, frame): self[label, frame].outline for label in records}
+        # Paint for a region may cross a curve or a pair, which takes none.
+        crossed = {
+            label
+            for label, record in records.items()
+            if record.outline and not record.outline.closed and not len(record.inside)
+        }
+        labels = [label for label in records if label not in crossed] or list(records)
+        starts = {Key(label, frame): self[label, frame].outline for label in labels}
         self.commit({key: records[key.label] for key in starts})
         return [
             outlining.refit_job(self, key, {"contour": start})
             for key, start in starts.items()
-            if start is not None and start.closed
+            if start is not None
         ]
 
 

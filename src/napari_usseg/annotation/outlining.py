@@ -84,7 +84,7 @@ def segment_job(
 
 
 def refit_job(reading: Reading, key: Key, change: dict[str, Any]) -> RecordJob:
-    """The job that refits an outline to its hand edits. `change` holds arguments of `refit`."""
+    """The job that refits an outline to the last step. `change` holds arguments of `refit`."""
     source, prior = reading.source, reading.prior_for(key.label)
     others = reading.on_frame(key.frame)
     joint = prior if len(others) > 1 and _has_neighbours(reading, key.label, prior) else None
@@ -109,7 +109,7 @@ def refit_job(reading: Reading, key: Key, change: dict[str, Any]) -> RecordJob:
             changes |= result.propagated
         reading.amend(changes)
 
-    return RecordJob(reading, key, compute, apply, is_refit=True)
+    return RecordJob(reading, key, compute, apply, reading.withdrawal(key))
 
 
 def with_neighbours_moved(reading: Reading, key: Key, record: Record) -> Changes:

@@ -1,7 +1,7 @@
 """The records of one scan by structure and frame, with undo and redo."""
 
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -147,6 +147,26 @@ class RecordStore:
         self._write(further := self._consequences(replaced, earlier) if spread else {})
         self._announce((*changes, *further))
 
+    def withdrawal(self, key: Key) -> Callable[[], None]:
+        """What takes back the step that has just edited `key`, so that redo cannot repeat it.
+
+        If other steps have followed by then, they stay, and only this record is put back.
+        """
+        step, edited = self._past[-1], self[key]
+
+        def withdraw() -> None:
+            if self._past and self._past[-1] is step:
+                self._unspread = {}
+                others = [each for each in self._restore(self._past.pop()) if each != key]
+                self.interrupted.emit(others)
+            elif self[key] is edited:
+                for records, _ in self._past:
+                    if records.get(key) is edited:
+                        records[key] = step[0][key]
+                self.amend({key: step[0][key]})
+
+        return withdraw
+
     def finish_spreading(self) -> None:
         """Make the changes that were left to a refit, since that will not come."""
         if self._unspread:
@@ -202,9 +222,18 @@ class RecordStore:
 
     def _move(self, source: _History, target: _History) -> None:
         if source:
+            step = source[-1]
             self.interrupted.emit(None)
-            self.finish_spreading()
-            target.append((left := self.records, self.state))
-            (self.records, self.state), self._by_structure = source.pop(), {}
-            changed = [key for key, record in left.items() if self.records.get(key) is not record]
-            self._announce((*changed, *(self.records.keys() - left.keys())))
+            if source and source[-1] is step:  # or else its refit has just failed
+                self.finish_spreading()
+                target.append((self.records, self.state))
+                self._restore(source.pop())
+
+    def _restore(self, step: tuple[dict[Key, Record], ReadingState]) -> list[Key]:
+        """Go to a point of the history. Returns the keys that changed."""
+        left = self.records
+        (self.records, self.state), self._by_structure = step, {}
+        changed = [key for key, record in left.items() if self.records.get(key) is not record]
+        changed += self.records.keys() - left.keys()
+        self._announce(changed)
+        return changed

@@ -1,13 +1,14 @@
 """Runs the jobs of annotations off the GUI thread, while the user goes on editing."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from psygnal import Signal
 
+from napari_usseg.annotation.edits import has_unfitted_paint
 from napari_usseg.annotation.jobs import RecordJob
 from napari_usseg.annotation.records import Key, RecordStore
 from napari_usseg.base.errors import InputError
@@ -21,6 +22,11 @@ class _Entry:
     job: RecordJob
     on_result: Callable[[Record, Any], object] | None
     on_steps: Callable[[list[Step]], object] | None
+    displaced: tuple[RecordJob, ...] = ()  # the refits whose edits this job takes in, oldest first
+
+    @property
+    def refits(self) -> tuple[RecordJob, ...]:
+        return (*self.displaced, self.job) if self.job.is_refit else self.displaced
 
 
 class JobQueue:
@@ -54,9 +60,13 @@ class JobQueue:
 
         A refit gives way to a waiting segmentation, which starts again and so takes in the edit.
         """
-        target, waiting = (job.store, job.key), self.waiting(job.store, job.key)
-        if not job.is_refit or waiting is None or waiting.is_refit:
-            self._entries[target] = _Entry(job, on_result, on_steps)
+        waiting = self._entries.get(target := (job.store, job.key))
+        if job.is_refit and waiting and not waiting.job.is_refit:
+            self._entries[target] = replace(waiting, displaced=(*waiting.displaced, job))
+        else:
+            self._entries[target] = _Entry(
+                job, on_result, on_steps, waiting.refits if waiting else ()
+            )
         if next(iter(self._entries)) == target:
             self._start_first()
 
@@ -83,9 +93,11 @@ class JobQueue:
 
     def _drop(self, is_dropped: Callable[[RecordJob, _Entry], bool]) -> None:
         running, stores = next(iter(self._entries), None), {store for store, _ in self._entries}
-        self._entries = {at: e for at, e in self._entries.items() if not is_dropped(e.job, e)}
+        dropped = [at for at, entry in self._entries.items() if is_dropped(entry.job, entry)]
+        refits = [job for at in dropped for job in self._entries.pop(at).refits]
         if running not in self._entries:
             self.runner.cancel()
+        self._fit_paint(refits)
         for store in stores - {store for store, _ in self._entries}:
             store.finish_spreading()
 
@@ -104,5 +116,16 @@ class JobQueue:
             del self._entries[store, key]
 
     def _on_failure(self, message: str) -> None:
-        self._entries.pop(next(iter(self._entries))).job.store.finish_spreading()
+        entry = self._entries.pop(next(iter(self._entries)))
+        if entry.job.withdraw is not None:
+            entry.job.withdraw()
+        self._fit_paint(entry.displaced)
+        entry.job.store.finish_spreading()
         self.failed.emit(message)
+
+    def _fit_paint(self, refits: Sequence[RecordJob]) -> None:
+        """Run abandoned refits at once where the mask would otherwise differ from the outline."""
+        for job in reversed(refits):
+            if has_unfitted_paint(job.store[job.key]):
+                with self.reporting():
+                    job.run()
