@@ -15,6 +15,7 @@ import napari_usseg as us
 from napari_usseg.annotation.priors import HEART
 from napari_usseg.batch.cli import app
 from napari_usseg.geometry.contours import centroid, nearest_on
+from napari_usseg.io.headings import heading
 from napari_usseg.measure.size import lumen_diameter
 from napari_usseg.speckle import phantoms
 
@@ -440,3 +441,19 @@ def test_a_vessel_shows_its_diameter_beside_why_another_number_is_missing(
     assert reason in panel.headline.caption.text()
     for shown in (panel.headline.summary, row):
         assert float(shown["mean_diameter_mm"]) == pytest.approx(artery.diameter.mean(), abs=0.5)
+
+
+def test_a_still_that_is_measured_as_a_ventricle_shows_its_size(user):
+    rows, cols = np.indices((200, 200))
+    half_ellipse = (np.hypot((rows - 169.5) / 140, (cols - 100) / 40) < 1) & (rows < 170)
+    user.viewer.add_image(np.where(half_ellipse, 10, 90).astype(np.uint8))
+    panel = user.dock("Exam")
+    user.state.reading.calibrate(0.5)
+    user.state.reading.import_outline(half_ellipse)
+    panel.outline.measure.choose("ventricle")
+    user.wait()
+    true = {"volume_ml": 2 / 3 * np.pi * 2**2 * 7, "area_mm2": np.pi * 700, "long_axis_mm": 70}
+    for tile, name in zip(panel.headline.tiles, true, strict=False):
+        assert panel.headline.summary[name] == pytest.approx(true[name], rel=0.03)
+        assert tile.isVisibleTo(panel) and tile.toolTip() == heading(name)
+    assert "no beat" in panel.headline.caption.text()

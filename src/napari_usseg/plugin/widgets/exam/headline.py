@@ -12,7 +12,7 @@ from napari_usseg.annotation.summary import counted_readings
 from napari_usseg.base.palette import COLOURS, DOUBT
 from napari_usseg.io.headings import heading, quantity_and_unit
 from napari_usseg.measure.exam import indexed
-from napari_usseg.measure.tables import Row, column
+from napari_usseg.measure.tables import Row, column, outline_row
 from napari_usseg.plugin.widgets.panel import text_label
 
 # Each quantity's title and decimals. A summary's first few that have a value are shown.
@@ -28,6 +28,9 @@ QUANTITIES = {
     "diastolic_diameter": ("Diastole", 2),
     "systolic_diameter": ("Systole", 2),
     "distension": ("Change", 2),
+    "volume": ("Volume", 0),
+    "area": ("Area", 1),
+    "long_axis": ("Length", 1),
     "mean_area": ("Area", 1),
     "mean_length": ("Length", 1),
     "mean_distance": ("Distance", 1),
@@ -69,6 +72,10 @@ class Headline(QWidget):
             people = {each.observer for each in exam.pairing if each and _is_by_hand(each)}
             warnings = ["The two views are by different observers"] * (len(people) > 1)
             self._show_results(reading.results(), exam.summary, ["Biplane"], warnings)
+        elif sizes := _sizes_of_still(reading):
+            results = reading.results()
+            reason = [results.problem or ""]
+            self._show_results(results, results.summary | sizes, ["Single plane"], reason)
         elif problem := reading.results().problem:
             self._show(_despite_problem(reading.results()), "", problem)
         else:
@@ -126,6 +133,17 @@ class Headline(QWidget):
             tile.setToolTip(heading(name))
         warning = warning and f"<span style='color: {DOUBT}'>{escape(warning)}</span>"
         self.caption.setText(" · ".join(filter(None, [escape(caption), warning])))
+
+
+def _sizes_of_still(reading: Annotation) -> Row:
+    """A ventricle on one frame has no beat, but it has a size. Empty for any other reading."""
+    results = reading.results()
+    if results.kind != "heart" or len(results.frames) != 1 or (row := results.frames[0])["lost"]:
+        return {}
+    label = reading.main_label if reading.state.is_heart_or_vessel else None
+    outline = reading[reading.key(label, row["frame"])].outline
+    assert outline is not None
+    return outline_row(outline, reading.source.scale_at(outline.vertices)) | row
 
 
 def _despite_problem(results: Results) -> Row:
