@@ -56,20 +56,18 @@ def confined(contour: Array, task: Task) -> Array:
     """The contour with its vertices outside the scan moved onto the scan's edge.
 
     Pins stay, and a prior may carry an outline across that edge, as experts do. The general
-    model still keeps to its pane.
+    model still keeps to its pane, and out of a curved probe.
     """
-    sector, hollows = task.frame.sector, task.frame.hollows
-    if task.placement is not None:
-        if task.frame.pane is None or task.prior is None or not task.prior.is_general:
-            return contour
-        sector, hollows = task.frame.pane, ()
-    moved, is_free = contour.copy(), ~is_among(contour, task.edits.pins)
-    if (strays := is_free & contours.beyond(sector, contour)).any():
-        moved[strays] = contours.points_at(sector, contours.nearest_on(sector, moved[strays])[1])
-    for hollow in hollows:
-        # A vertex that was just moved lies on the hollow's chord, up to rounding.
-        strays = is_free & ~contours.beyond(hollow, moved + 1e-6 * (hollow.mean(axis=0) - moved))
-        places = contours.nearest_on(hollow, moved[strays], closed=False)[1]
+    if task.placement is not None and not (task.prior is not None and task.prior.is_general):
+        return contour
+    frame, is_free = task.frame, ~is_among(contour, task.edits.pins)
+    limit = frame.sector if task.placement is None else frame.pane
+    moved = contour.copy() if limit is None else _moved_into(limit, contour, is_free)
+    for hollow in frame.hollows:
+        # A vertex behind the probe lands on the hollow's chord, up to rounding.
+        near = _moved_into(frame.sector, moved, is_free)
+        strays = is_free & ~contours.beyond(hollow, near + 1e-6 * (hollow.mean(axis=0) - near))
+        places = contours.nearest_on(hollow, near[strays], closed=False)[1]
         moved[strays] = contours.points_at(hollow, places)
     if np.array_equal(moved, contour):
         return contour
@@ -77,6 +75,14 @@ def confined(contour: Array, task: Task) -> Array:
     if len(contour) < 3 or not contours.signed_area(contour := contours.untangle(contour)) > 0:
         raise InputError("The prompt lies outside the scanned part of the image.")
     return contour
+
+
+def _moved_into(convex: Array, contour: Array, is_free: Array) -> Array:
+    """A copy of the contour with its free vertices beyond a convex polygon moved onto it."""
+    moved = contour.copy()
+    if (strays := is_free & contours.beyond(convex, contour)).any():
+        moved[strays] = contours.points_at(convex, contours.nearest_on(convex, moved[strays])[1])
+    return moved
 
 
 def check_pins(pins: Array, frame: Frame) -> None:
