@@ -177,6 +177,27 @@ def test_text_on_real_screens_is_found_and_echoes_and_flow_are_not():
     assert found[150:290, 100:520].mean() < 0.4
 
 
+@pytest.mark.parametrize("width", [320, 323])
+def test_a_side_panel_does_not_black_out_the_scan(width):
+    pixels, shown = np.zeros((240, width, 3), np.uint8), np.zeros((240, width), bool)
+    pixels[:, :264], shown[:, :264] = 40, True
+    pixels[:, 256] = 120
+    for row in range(20, 220, 16):
+        pixels, _ = written(pixels, at=(264, row), size=12, text="Frq 10.0")
+    assert not find_text(pixels, shown)[shown].any()
+    named, strokes = written(pixels, at=(150, 100))
+    assert find_text(named, shown)[strokes & shown].all()
+
+
+@pytest.mark.parametrize("grain", [(0.8, 1.8), (0.8, 0.8), (2, 1)])
+def test_a_block_of_text_in_fine_speckle_is_not_taken_for_lines(grain):
+    pixels, letters = echoes(grain=grain), False
+    for row in range(20, 220, 14):
+        pixels, strokes = written(pixels, at=(40, row))
+        letters = letters | strokes
+    assert find_text(pixels)[letters].all()
+
+
 def test_holes_pieces_curves_and_pairs_are_drawn():
     scan = Scan(echoes(), rgb=True)
     square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])

@@ -41,6 +41,8 @@ _NEXT_LETTER = 0.2  # the least weight that continues a word
 _WORD_WEIGHT, _LEVEL_WEIGHT = 11.0, 0.3  # the least of a word's upright and level strokes
 _SLANTED_WEIGHTS = 16.0, 4.0  # the same for slanted text
 _NEW_STROKES = 2  # the least pixels on a word's strokes that are not yet covered
+_LINE_REACH, _LINE_MARGIN = 6, 12  # cells up and down that a line runs, and pixels to its sides
+_LINE_SHARE, _WIDEST_LINE = 0.9, 5.0  # of that run, and in pixels
 _FAINT_WORD, _FEW = 22, 6  # pixels on faint strokes, at most two to a cell
 _DETAIL_RATIO, _LEAST_DETAIL, _SMOOTH_GROUND = 1.45, 3.0, 10.0
 
@@ -48,14 +50,17 @@ _DETAIL_RATIO, _LEAST_DETAIL, _SMOOTH_GROUND = 1.45, 3.0, 10.0
 def find_text(picture: Array, within: Array | None = None) -> Array:
     """The mask that covers the writing in a grey or RGB uint8 picture, with a margin.
 
-    Words that lie wholly outside the mask `within` are passed over.
+    Words that lie wholly outside the mask `within`, or on a long upright line, are passed over.
     """
     channels, found = _channels(picture), np.zeros(picture.shape[:2], dtype=bool)
     size, within = channels[0].size, ~found if within is None else within
+    # A line down the screen would carry on the words of a side panel into the scan.
+    off_lines = within & ~_near_long_lines(np.asarray(channels[0]))
     for (shrink, angles), channel in product(_SEARCHES, channels):
         small = channel.resize([math.ceil(side / shrink) for side in size], Image.Resampling.BOX)
         for angle in angles:
-            if (text := _text_at(small, angle, shrink, within, found)) is not None:
+            text = _text_at(small, angle, shrink, within if angle else off_lines, found)
+            if text is not None:
                 found |= np.asarray(text.resize(size))
     return found
 
@@ -139,6 +144,16 @@ def _words(strokes: Array, detail: Array) -> tuple[Array, Array]:
     count = _sums(faint, 1, _WORD)
     is_blurred = (has_bars & (count >= _FAINT_WORD)) | (has_detail & (count >= _FEW))
     return words | (likely & is_blurred), likely
+
+
+def _near_long_lines(grey: Array) -> Array:
+    """The mask round each thin, bright, upright line that is taller than so thin a letter."""
+    rows = np.pad(grey[::_CELL].astype(np.int16), ((0, 0), (2, 2)), "edge")
+    ridges = rows[:, 2:-2] - np.maximum(rows[:, :-4], rows[:, 4:]) >= _LEAST_RISE // 2
+    filled = _sums(_sums(ridges, 0, 1) > 0, _LINE_REACH, 0) / (2 * _LINE_REACH + 1)
+    # Fine speckle and blocks of text fill some columns too, but none of those stands alone.
+    lines = (filled > _LINE_SHARE) & (_sums(filled, 0, _LINE_MARGIN // 2) < _WIDEST_LINE)
+    return (_sums(lines, _LINE_REACH, _LINE_MARGIN) > 0).repeat(_CELL, axis=0)[: len(grey)]
 
 
 def _line_detail(grey: Array) -> Array:
