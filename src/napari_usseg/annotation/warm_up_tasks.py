@@ -16,7 +16,9 @@ from napari_usseg.base.garbage import collect_seldom
 from napari_usseg.base.types import Array
 from napari_usseg.geometry import contours, topology
 from napari_usseg.geometry.outline import Outline
+from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.image.colour import split_colour
+from napari_usseg.image.frame import Frame
 from napari_usseg.prior.model import Prior
 from napari_usseg.speckle.phantoms import Phantom, pulsing_vessel, ventricle
 
@@ -32,6 +34,14 @@ def drawing() -> None:
     contours.nearest_on(contour, contour)
     topology.contains(contour, contour)
     topology.find_crossing([contour, contour + 1])
+
+
+@cache
+def networks() -> None:
+    """The networks alone. An outline needs them last, so a second process can get ahead on them."""
+    image = _phantom().image
+    frame = Frame(image, sector=contours.whole_image(image.shape))
+    us.heart_prior().place(frame, Prompt("landmarks", _phantom().landmarks))
 
 
 @cache

@@ -62,7 +62,8 @@ class Prior:
     chosen: int = 0
 
     def __getitem__(self, structure: str | int) -> "Prior":
-        return replace(self, chosen=self.learned.structures.index(structure))
+        chosen = self.learned.structures.index(structure)
+        return self if chosen == self.chosen else replace(self, chosen=chosen)  # keeps its cache
 
     @property
     def structures(self) -> dict[str, int]:

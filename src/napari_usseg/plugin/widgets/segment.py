@@ -4,7 +4,7 @@ from napari.components import ViewerModel
 from napari.layers import Labels, Points, Shapes
 
 from napari_usseg.annotation.model import Annotation
-from napari_usseg.annotation.warm_up_tasks import clicking, drawing, refitting
+from napari_usseg.annotation.warm_up_tasks import clicking, drawing, networks, refitting
 from napari_usseg.base.confidence import CHECK_BELOW
 from napari_usseg.geometry.prompt import Prompt
 from napari_usseg.io.record import Record
@@ -20,7 +20,7 @@ from napari_usseg.plugin.widgets.tools import Tools
 class OutliningPanel(Panel):
     """A widget that outlines the chosen structure, keeping every hand edit."""
 
-    warm_up_tasks = (clicking, drawing, refitting)
+    warm_up_tasks = (clicking, networks, drawing, refitting)
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
