@@ -41,7 +41,7 @@ def networks() -> None:
     """The networks alone. An outline needs them last, so a second process can get ahead on them."""
     image = _phantom().image
     frame = Frame(image, sector=contours.whole_image(image.shape))
-    us.heart_prior().place(frame, Prompt("landmarks", _phantom().landmarks))
+    us.heart_prior().place(frame, Prompt("contour", _phantom().contour))
 
 
 @cache
